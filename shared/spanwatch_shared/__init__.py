@@ -1,0 +1,1 @@
+"""What the edge and the cloud must do alike. No network and no database."""

@@ -1,0 +1,15 @@
+"""Names and ids that people type."""
+
+import unicodedata
+
+from spanwatch_shared.errors import SpanwatchError
+
+MAX_NAME_CHARS = 64
+
+
+def clean_name(text: str, limit: int = MAX_NAME_CHARS) -> str:
+    """Any printable text, with its spaces and accents in one spelling."""
+    name = " ".join(unicodedata.normalize("NFC", text).split())
+    if not 0 < len(name) <= limit or not name.isprintable():
+        raise SpanwatchError(f"{text[: limit + 1]!r} cannot be a name: use 1 to {limit} printable characters")
+    return name

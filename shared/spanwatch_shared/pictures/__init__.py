@@ -1,0 +1,1 @@
+"""From files to upright gray pictures and what is known about them."""

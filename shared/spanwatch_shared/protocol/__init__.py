@@ -1,0 +1,1 @@
+"""What devices and workers say to each other. No I/O."""

@@ -1,0 +1,186 @@
+"""The messages, as MessagePack. Decoding checks every limit, so a decoded message can be trusted to be in bounds.
+
+Every message down answers one message up, and repeats its `serial`. Unknown fields are ignored, so that
+devices and workers can be upgraded apart.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from spanwatch_shared.names import MAX_NAME_CHARS
+from spanwatch_shared.pictures.metadata import Metadata
+from spanwatch_shared.pictures.photos import MAX_PIXELS, MAX_SIDE_PX
+from spanwatch_shared.signatures.evidence import MAX_EVIDENCE_BYTES, MAX_OVERVIEW_BYTES
+from spanwatch_shared.signatures.signing import SIGNATURE_BYTES
+from spanwatch_shared.signatures.tiles import Grid
+
+MAX_MESSAGE_BYTES = 512 * 1024
+MAX_TILES = 4096
+MAX_LISTED = 100
+"""Losses in one heartbeat, and wishes in one answer."""
+
+_NO_NUL = r"\A[^\x00]*\Z"  # PostgreSQL cannot store it
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS, pattern=_NO_NUL)]
+Text = Annotated[str, Meta(max_length=500, pattern=_NO_NUL)]
+Sha256 = Annotated[bytes, Meta(min_length=32, max_length=32)]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+Tile = Annotated[int, Meta(ge=0, lt=MAX_TILES)]
+Side = Annotated[int, Meta(ge=1, le=MAX_SIDE_PX)]
+Instant = Annotated[datetime, Meta(tz=True)]
+
+LossCause = Literal["pixels-evicted", "pixels-damaged", "frame-evicted", "frame-damaged", "disk-full", "rejected"]
+
+
+class MalformedError(Exception):
+    """A message that can never be accepted. The text is the reason."""
+
+
+class FrameKey(NamedTuple):
+    bridge: Name
+    sha256: Sha256
+
+
+class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What every message about a frame has. It can often be read from one that is otherwise malformed."""
+
+    key: FrameKey
+    serial: Count = 0
+
+
+class Frame(Envelope, frozen=True, kw_only=True):
+    name: Text
+    width: Side
+    height: Side
+    recipe: Name
+    signatures: bytes
+    overview: Annotated[bytes, Meta(max_length=MAX_OVERVIEW_BYTES)]
+    metadata: Metadata = Metadata()
+    unusable: Text | None = None
+    """Why it could not be inspected. It then has no signatures."""
+    view: Name | None = None
+    mm_per_px: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    read_at: Instant = datetime.fromtimestamp(0, UTC)
+    """When the device took it in."""
+    clock_checked: bool = False
+    """Whether `read_at` came from a clock that had been compared with the server's."""
+    age_s: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    """The time since `read_at` by a clock that cannot jump, unless the device has rebooted since."""
+
+    def __post_init__(self) -> None:
+        if self.width * self.height > MAX_PIXELS:
+            raise ValueError(f"{self.width} × {self.height} px is past the limit of {MAX_PIXELS // 1_000_000} MP")
+        expected = 0 if self.unusable else len(self.grid) * SIGNATURE_BYTES
+        if len(self.signatures) != expected:
+            raise ValueError(f"{len(self.signatures)} bytes of signatures, where its size calls for {expected}")
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.width, self.height)
+
+
+class Evidence(Envelope, frozen=True, kw_only=True):
+    """With no tiles at all, it only asks what the frame still lacks."""
+
+    tiles: Annotated[dict[Tile, Annotated[bytes, Meta(max_length=MAX_EVIDENCE_BYTES)]], Meta(max_length=256)] = {}
+    gone: Annotated[tuple[Tile, ...], Meta(max_length=MAX_TILES)] = ()
+
+
+class Unchanged(Envelope, frozen=True, kw_only=True):
+    """A fixed view still looks as it does in this frame."""
+
+
+class Loss(Struct, frozen=True):
+    sha256: Sha256
+    name: Text
+    cause: LossCause
+
+
+class Heartbeat(Struct, frozen=True, kw_only=True):
+    serial: Count = 0
+    version: Name
+    recipe: Name
+    backlog: Count | None = None
+    """None from a program that is only checking the link."""
+    trimmed: Count = 0
+    """Complete frames whose pixels were dropped to make room."""
+    losses: Annotated[tuple[Loss, ...], Meta(max_length=MAX_LISTED)] = ()
+    """Repeated until a heartbeat that carried them is answered."""
+
+
+class Receipt(Struct, frozen=True, kw_only=True, tag="receipt", omit_defaults=True):
+    kind: Literal["wanted", "complete", "later", "unknown", "rejected"]
+    key: FrameKey | None = None
+    serial: Count = 0
+    epoch: Name | None = None
+    """None when the store was not reached."""
+    tiles: Annotated[tuple[Tile, ...], Meta(max_length=MAX_TILES)] = ()
+    """The wanted tiles, most suspect first."""
+    urgency: Annotated[float, Meta(ge=0, le=1)] = 0
+    """The screen's score for the first of them."""
+    reason: Text | None = None
+    revoked: bool = False
+    """With `later`: the device keeps its frames, and can deliver them with a new file."""
+
+
+class Answer(Struct, frozen=True, kw_only=True, tag="answer"):
+    """The reply to a heartbeat."""
+
+    serial: Count
+    epoch: Name
+    time: Instant
+    knows_recipe: bool
+    wishes: Annotated[tuple[FrameKey, ...], Meta(max_length=MAX_LISTED)] = ()
+    """This device's frames that lack pixels. It should ask about each, even if it thought it was done."""
+
+
+AboutFrame = Frame | Evidence | Unchanged
+Up = AboutFrame | Heartbeat
+Down = Receipt | Answer
+
+_KINDS: dict[str, type[Up]] = {"frame": Frame, "evidence": Evidence, "unchanged": Unchanged, "heartbeat": Heartbeat}
+_UNDECODABLE = (msgspec.DecodeError, ValueError, OverflowError, RecursionError)
+
+
+def kind_of(message: Up) -> str:
+    return type(message).__name__.lower()
+
+
+def encode(message: Up | Down) -> bytes:
+    return msgspec.msgpack.encode(message)
+
+
+def decode_up(kind: str, payload: bytes) -> Up:
+    _check_size(payload)
+    if kind not in _KINDS:
+        raise MalformedError(f"{kind!r} is not a kind of message")
+    try:
+        message: Up = msgspec.msgpack.decode(payload, type=_KINDS[kind])
+    except _UNDECODABLE as error:
+        raise MalformedError(f"malformed {kind}: {error}"[:300]) from error
+    return message
+
+
+def decode_down(payload: bytes) -> Down:
+    _check_size(payload)
+    try:
+        message: Down = msgspec.msgpack.decode(payload, type=Down)
+    except _UNDECODABLE as error:
+        raise MalformedError(f"malformed reply: {error}"[:300]) from error
+    return message
+
+
+def refusal(kind: Literal["later", "rejected"], payload: bytes, reason: str) -> Receipt:
+    """A receipt for a message that was not handled, which names its frame if that much can be read."""
+    try:
+        envelope = msgspec.msgpack.decode(payload, type=Envelope)
+    except _UNDECODABLE:
+        return Receipt(kind=kind, reason=reason)
+    return Receipt(kind=kind, key=envelope.key, serial=envelope.serial, reason=reason)
+
+
+def _check_size(payload: bytes) -> None:
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise MalformedError(f"{len(payload)} bytes is past the limit of {MAX_MESSAGE_BYTES}")

@@ -1,0 +1,1 @@
+"""From a picture to its tiles' signatures and evidence."""
