@@ -1,0 +1,128 @@
+"""The agent: photos in, messages out."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+from spanwatch_edge.allowance import Allowance
+from spanwatch_edge.clock import Clock
+from spanwatch_edge.delivery import Delivery, Pace
+from spanwatch_edge.intake import Intake
+from spanwatch_edge.sources.folders import Folders
+from spanwatch_edge.spool import Spool
+from spanwatch_edge.traffic import estimate_bytes
+from spanwatch_edge.uplink import Uplink
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.pictures.photos import Photo
+from spanwatch_shared.protocol.device_file import DeviceFile
+from spanwatch_shared.protocol.messages import Frame, Receipt, encode, kind_of
+
+log = logging.getLogger(__name__)
+
+_OFFLINE_AFTER_S = 180
+_REFUSALS_TO_STOP = 3  # a device that was added a moment ago may be refused once
+_RESERVE_BYTES = 8_000  # of the daily budget: replies, and the goodbye
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the agent reads, and how it turns a photo into a frame."""
+
+    source: Folders
+    bridge: str
+    recipe: str
+    describe: Callable[[Photo], Frame]
+    once: bool
+
+
+class Agent:
+    def __init__(self, config: DeviceFile, job: Job, spool: Spool, clock: Clock, pace: Pace) -> None:
+        self._once, self._clock, self._wake = job.once, clock, threading.Event()
+        self.spool = spool
+        self.uplink = Uplink(config, self._wake)
+        self.delivery = Delivery(spool, clock, job.recipe, pace)
+        self.intake = Intake(job.source, job.bridge, job.describe, spool, clock, self._wake)
+        self._allowance = Allowance(spool, clock, config.daily_mb * 1e6) if config.daily_mb else None
+        self._next: tuple[str, bytes] | None = None
+        self._started_s = clock.elapsed_s()
+        self._connections = 0
+        self._trouble: str | None = None
+        self._said_goodbye = False
+        self._dismissal: str | None = None
+
+    def run(self, stop: threading.Event, timeout_s: float | None = None) -> None:
+        try:
+            while not stop.is_set() and self._clock.elapsed_s() - self._started_s < (timeout_s or inf):
+                self._wake.clear()
+                if not self.step():
+                    return
+                self._wake.wait(0.25)
+        finally:
+            self.intake.close()
+            self.uplink.close()
+            self._left_bytes()
+
+    def step(self) -> bool:
+        """Do what can be done now. False once a single run is finished."""
+        self._listen()
+        # A photo that waits in its folder is safe. Older data is given up for it only when waiting may never end.
+        self.intake.step(self.delivery, sacrifice=not self._once and self._silent_s > _OFFLINE_AFTER_S)
+        if self._once and not self.intake.left and not self.delivery.backlog:
+            if not self._said_goodbye:  # so that the server shows an empty backlog, and hears of every loss
+                self._said_goodbye = True
+                self.delivery.report_now()
+            elif self.delivery.settled:
+                return False
+        self._speak()
+        return True
+
+    def _listen(self) -> None:
+        if self.uplink.connections != self._connections:
+            self._connections, self._dismissal = self.uplink.connections, None
+            self.delivery.reconnected()
+        for reply in self.uplink.replies():
+            if isinstance(reply, Receipt) and reply.revoked:
+                self._dismissal = reply.reason
+            self.delivery.receive(reply)
+        if self._once and (self._dismissal or self.uplink.refusals >= _REFUSALS_TO_STOP):
+            raise SpanwatchError(self._dismissal or self.uplink.trouble)
+
+    def _speak(self) -> None:
+        if self.uplink.unsent_bytes:
+            self.delivery.hold()
+        while self._can_afford_next():
+            if not self.uplink.has_room:
+                self.uplink.open()
+                self._report(self.uplink.trouble)
+                return
+            if self._next:
+                self.uplink.publish(*self._next)
+                self._next = None
+            elif message := self.delivery.next_message():
+                self._next = kind_of(message), encode(message)
+            else:
+                self._report(None)
+                return
+        if not self.uplink.unsent_bytes and (self._left_bytes() < _RESERVE_BYTES or self._silent_s > 30):
+            self.uplink.close()  # even an idle connection costs bytes
+        self._report("the daily byte budget is spent")
+
+    @property
+    def _silent_s(self) -> float:
+        return self._clock.elapsed_s() - (self.delivery.answered_at_s or self._started_s)
+
+    def _can_afford_next(self) -> bool:
+        committed = self.uplink.unsent_bytes + (len(self._next[1]) if self._next else 0)
+        return self._left_bytes() > estimate_bytes(committed) + _RESERVE_BYTES
+
+    def _left_bytes(self) -> float:
+        return self._allowance.left_bytes(self.uplink.wire_bytes) if self._allowance else inf
+
+    def _report(self, trouble: str | None) -> None:
+        if trouble and trouble != self._trouble:
+            log.warning("%s (frames wait in the spool)", trouble)
+        elif self._trouble and not trouble:
+            log.info("connected")
+        self._trouble = trouble

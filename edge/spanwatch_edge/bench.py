@@ -1,0 +1,54 @@
+"""Time the edge's work on this machine, on one core."""
+
+import io
+import time
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from spanwatch_shared.pictures.photos import decode
+from spanwatch_shared.protocol.frames import describe
+from spanwatch_shared.protocol.messages import encode
+from spanwatch_shared.signatures.crack_hash import CrackHasher
+from spanwatch_shared.signatures.evidence import encode_overview
+from spanwatch_shared.signatures.hashes import perceptual_hashes, thumbnail
+from spanwatch_shared.signatures.tiles import cut_tile, grid_of
+
+BARE_DECODE, ALL_WORK = "bare gray decode", "all work for a frame"
+
+
+def stand_in_photo() -> bytes:
+    """A 16.5 MP JPEG of noise, about as large as a photo of concrete and as slow to decode."""
+    grain = np.random.default_rng(0).integers(160, 192, (1400, 1800), np.uint8)
+    picture = cv2.cvtColor(cv2.resize(grain, (4608, 3584)), cv2.COLOR_GRAY2BGR)
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
+
+
+def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str, float]:
+    """Milliseconds for each part, as the median of rounds that take turns."""
+    gray = decode("", content).gray
+    tiles = [cut_tile(gray, box) for box in grid_of(gray).boxes]
+    parts: dict[str, Callable[[], object]] = {
+        BARE_DECODE: lambda: _bare_decode(content),
+        "decode, checksum and metadata": lambda: decode("", content),
+        "ten hashes": lambda: perceptual_hashes([thumbnail(tile) for tile in tiles]),
+        "crack hash": lambda: hasher(tiles),
+        "overview": lambda: encode_overview(gray),
+        ALL_WORK: lambda: encode(describe(decode("", content), hasher, "bench")),
+    }
+    times = [[_time_ms(part) for part in parts.values()] for _ in range(rounds)]
+    return dict(zip(parts, np.median(times, axis=0).tolist(), strict=True))
+
+
+def _bare_decode(content: bytes) -> None:
+    with Image.open(io.BytesIO(content)) as image:
+        image.draft("L", image.size)
+        image.load()
+
+
+def _time_ms(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return 1000 * (time.perf_counter() - started)

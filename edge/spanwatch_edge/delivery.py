@@ -1,0 +1,251 @@
+"""The edge's side of the protocol: what to send next, and what each reply means. No socket, and no waiting.
+
+One message about a frame is under way at a time. Its receipt says what the next one must be, so a lost or
+repeated message costs a retry and nothing else.
+"""
+
+import logging
+import random
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import count
+
+from msgspec.structs import replace
+
+from spanwatch_edge.clock import Clock
+from spanwatch_edge.records import Record
+from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_shared.arrays import Gray
+from spanwatch_shared.console import one_line
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.photos import decode
+from spanwatch_shared.protocol.messages import (
+    AboutFrame,
+    Answer,
+    Down,
+    Evidence,
+    FrameKey,
+    Heartbeat,
+    Loss,
+    Receipt,
+    Up,
+)
+from spanwatch_shared.signatures.evidence import encode_evidence
+
+log = logging.getLogger(__name__)
+
+WINDOW = 4
+EVIDENCE_BYTES = 64_000
+"""A message is filled to about this, so that it crosses a slow link well within the keep-alive time."""
+_MAX_TILES_A_MESSAGE = 128
+
+
+@dataclass(frozen=True)
+class Pace:
+    first_timeout_s: float = 10
+    first_backoff_s: float = 2
+    longest_wait_s: float = 300
+    heartbeat_s: float = 60
+
+
+@dataclass
+class _Task:
+    """What to do next about one frame. With no tiles wanted and nothing to offer, it asks the worker."""
+
+    offer: bool = False
+    wanted: tuple[int, ...] = ()
+    urgency: float = 2
+    """Above any tile's score until the frame is screened: signatures go before evidence."""
+    due_s: float = -float("inf")
+    failures: int = 0
+    serial: int | None = None
+    key: FrameKey | None = None
+    """Set for a frame that the server wishes for and that is no longer held."""
+
+
+class Delivery:
+    def __init__(self, spool: Spool, clock: Clock, recipe: str, pace: Pace) -> None:
+        self._spool, self._clock, self._recipe, self._pace = spool, clock, recipe, pace
+        self._tasks = {slot: _Task() for slot in spool.slots("waiting")}
+        self._under_way: dict[str, _Task] = {}
+        self._serials = count(random.getrandbits(40))  # a reply to an earlier run must not match
+        self._heartbeat: Heartbeat | None = None
+        self._heartbeat_due_s = -float("inf")
+        self._unanswered_heartbeats = 0
+        self._decoded: tuple[bytes, Gray] | None = None
+        self._last_reason: str | None = None
+        self.completed = 0
+        self.answered_at_s: float | None = None
+
+    @property
+    def backlog(self) -> int:
+        return len(self._tasks)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing is left to deliver, and the server has heard of every loss."""
+        return not self._tasks and not self._spool.losses and self._heartbeat is None and self._clock.checked
+
+    def offer(self, slot: str) -> None:
+        """Deliver a frame that was just spooled."""
+        self._under_way.pop(slot, None)
+        self._tasks[slot] = _Task(offer=True)
+
+    def ask(self, slot: str) -> None:
+        """Make sure that the server has a frame which was dealt with before."""
+        if slot not in self._tasks:
+            self._spool.move(slot, "waiting")
+            self._tasks[slot] = _Task()
+
+    def report_now(self) -> None:
+        self._heartbeat_due_s = -float("inf")
+
+    def reconnected(self) -> None:
+        """Replies that were under way are lost with the old connection."""
+        for task in self._under_way.values():
+            task.due_s = -float("inf")
+        self.report_now()
+
+    def next_message(self) -> Up | None:
+        now_s = self._clock.elapsed_s()
+        for slot, task in list(self._under_way.items()):
+            if now_s >= task.due_s:
+                del self._under_way[slot]
+                task.failures += 1
+        if now_s >= self._heartbeat_due_s:
+            return self._beat(now_s)
+        while len(self._under_way) < WINDOW:
+            due = ((slot, task) for slot, task in self._tasks.items() if task.due_s <= now_s)
+            if not (chosen := max(due, key=lambda item: item[1].urgency, default=None)):
+                return None
+            slot, task = chosen
+            task.serial = next(self._serials)
+            if message := self._message(slot, task, task.serial):
+                # Unless a receipt says otherwise, the next message only asks: this one may well have arrived.
+                task.offer, task.wanted = False, ()
+                task.due_s = now_s + self._wait_s(self._pace.first_timeout_s, task.failures)
+                self._under_way[slot] = task
+                return message
+            del self._tasks[slot]
+        return None
+
+    def hold(self) -> None:
+        """Call while the link is still pushing earlier messages out: no reply to them can be overdue yet."""
+        earliest_s = self._clock.elapsed_s() + self._pace.first_timeout_s
+        for task in self._under_way.values():
+            task.due_s = max(task.due_s, earliest_s)
+
+    def receive(self, reply: Down) -> None:
+        if isinstance(reply, Answer):
+            self._receive_answer(reply)
+        elif reply.key and (task := self._tasks.get(slot := slot_of(reply.key))) and task.serial == reply.serial:
+            self._under_way.pop(slot, None)
+            task.serial = None
+            self._note_epoch(reply.epoch)
+            self._receive_receipt(slot, task, reply)
+        elif not reply.key:
+            self._explain(reply.reason)
+
+    def _receive_receipt(self, slot: str, task: _Task, receipt: Receipt) -> None:
+        now_s = self._clock.elapsed_s()
+        if receipt.kind == "later":
+            task.due_s = now_s + self._wait_s(self._pace.first_backoff_s, task.failures)
+            task.failures += 1
+            self._explain(receipt.reason)
+            return
+        self.answered_at_s, self._last_reason = now_s, None
+        if receipt.kind == "wanted":
+            self._tasks[slot] = _Task(wanted=receipt.tiles, urgency=receipt.urgency, key=task.key)
+            return
+        if receipt.kind == "unknown" and not task.key:
+            # `failures` is kept, or a frame that is always put off would be offered at full speed.
+            task.offer, task.due_s = True, now_s
+            return
+        del self._tasks[slot]
+        if not self._tasks:
+            self._decoded = None
+        if receipt.kind == "complete" and self._spool.state(slot):
+            self._spool.move(slot, "complete")
+            self.completed += 1
+        elif receipt.kind == "rejected" and (record := self._spool.record(slot)):
+            log.error("%s: rejected: %s", one_line(record.frame.name), one_line(receipt.reason or ""))
+            self._spool.losses.add(Loss(record.frame.key.sha256, record.frame.name, "rejected"))
+            self._spool.move(slot, "rejected")
+
+    def _receive_answer(self, answer: Answer) -> None:
+        if not self._heartbeat or answer.serial != self._heartbeat.serial:
+            return
+        self._spool.losses.reported(self._heartbeat.losses)
+        self._heartbeat, self._unanswered_heartbeats = None, 0
+        self._clock.check(answer.time)
+        self.answered_at_s = self._clock.elapsed_s()
+        self._heartbeat_due_s = self.answered_at_s + (0 if self._spool.losses else self._pace.heartbeat_s)
+        self._note_epoch(answer.epoch)
+        for key in answer.wishes:
+            if self._spool.state(slot := slot_of(key)) is None:
+                self._tasks.setdefault(slot, _Task(key=key))
+            else:
+                self.ask(slot)
+
+    def _note_epoch(self, epoch: str | None) -> None:
+        if epoch and epoch != self._spool.ledger.epoch:
+            if held := self._spool.slots("complete"):
+                log.info("the server's store was restored: offering again the %d frames still held", len(held))
+            for slot in held:
+                self.ask(slot)
+            self._spool.ledger.epoch = epoch  # only now, so that a crash above starts over
+            self._spool.save_ledger()
+
+    def _beat(self, now_s: float) -> Heartbeat:
+        if self._heartbeat:
+            self._unanswered_heartbeats += 1
+            self._explain("no worker is answering")
+        wait_s = self._wait_s(self._pace.first_timeout_s, self._unanswered_heartbeats)
+        self._heartbeat_due_s = now_s + min(wait_s, self._pace.heartbeat_s)
+        self._heartbeat = Heartbeat(
+            serial=next(self._serials),
+            version=version("spanwatch"),
+            recipe=self._recipe,
+            backlog=self.backlog,
+            trimmed=self._spool.ledger.trimmed,
+            losses=self._spool.losses.unreported(),
+        )
+        return self._heartbeat
+
+    def _message(self, slot: str, task: _Task, serial: int) -> AboutFrame | None:
+        if not (record := self._spool.record(slot)):
+            return Evidence(key=task.key, serial=serial, gone=task.wanted) if task.key else None
+        if task.offer:
+            same_boot = record.boot == self._clock.boot
+            age_s = max(0, self._clock.elapsed_s() - record.elapsed_s) if same_boot else None
+            return replace(record.frame, serial=serial, age_s=age_s)
+        if task.wanted and (gray := self._gray(record)) is not None:
+            return Evidence(key=record.frame.key, serial=serial, tiles=_fill(record, gray, task.wanted))
+        return Evidence(key=record.frame.key, serial=serial, gone=task.wanted)
+
+    def _gray(self, record: Record) -> Gray | None:
+        sha256 = record.frame.key.sha256
+        if not self._decoded or self._decoded[0] != sha256:
+            self._decoded = None
+            try:
+                self._decoded = sha256, decode(record.frame.name, self._spool.pixels(record) or b"").gray
+            except UnreadableError:
+                return None
+        return self._decoded[1]
+
+    def _wait_s(self, first_s: float, failures: int) -> float:
+        return min(first_s * 2.0 ** min(failures, 16), self._pace.longest_wait_s) * random.uniform(1, 1.25)
+
+    def _explain(self, reason: str | None) -> None:
+        if reason and reason != self._last_reason:
+            log.warning("waiting: %s", one_line(reason))
+        self._last_reason = reason
+
+
+def _fill(record: Record, gray: Gray, wanted: tuple[int, ...]) -> dict[int, bytes]:
+    boxes, tiles, size = record.frame.grid.boxes, {}, 0
+    for tile in wanted[:_MAX_TILES_A_MESSAGE]:
+        if tile < len(boxes) and size < EVIDENCE_BYTES:
+            tiles[tile] = encode_evidence(gray, boxes[tile])
+            size += len(tiles[tile])
+    return tiles

@@ -1,0 +1,95 @@
+"""Read and sign photos on other threads, and put them in the spool."""
+
+import hashlib
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from spanwatch_edge.clock import Clock
+from spanwatch_edge.delivery import Delivery
+from spanwatch_edge.records import Record
+from spanwatch_edge.sources.folders import Folders
+from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_shared.console import one_line
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.parallel import cores
+from spanwatch_shared.pictures.photos import Photo, decode, printable, read_content
+from spanwatch_shared.protocol.messages import Frame, FrameKey
+
+log = logging.getLogger(__name__)
+
+_MAX_THREADS = 3  # each holds a decoded photo, and boards have little memory
+
+
+class Intake:
+    def __init__(
+        self,
+        source: Folders,
+        bridge: str,
+        describe: Callable[[Photo], Frame],
+        spool: Spool,
+        clock: Clock,
+        wake: threading.Event,
+    ) -> None:
+        self._source, self._bridge, self._describe = source, bridge, describe
+        self._spool, self._clock, self._wake = spool, clock, wake
+        self._threads = min(cores(), _MAX_THREADS)
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._reading: deque[tuple[Path, Future[tuple[Record, bytes] | str]]] = deque()
+        self.failed = 0
+
+    @property
+    def left(self) -> int:
+        return self._source.left + len(self._reading)
+
+    def step(self, delivery: Delivery, sacrifice: bool) -> None:
+        """Without `sacrifice`, photos stay where they are until the spool has room."""
+        while self._reading and self._reading[0][1].done() and self._take(*self._reading[0], delivery, sacrifice):
+            self._reading.popleft()
+        while len(self._reading) < self._threads and (path := self._source.next(self._clock.elapsed_s())):
+            reading = self._pool.submit(self._read, path)
+            reading.add_done_callback(lambda _: self._wake.set())
+            self._reading.append((path, reading))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _read(self, path: Path) -> tuple[Record, bytes] | str:
+        """The record and the photo's bytes, or only the slot of a photo that the spool has whole."""
+        content = read_content(path)
+        slot = slot_of(FrameKey(self._bridge, hashlib.sha256(content).digest()))
+        if self._spool.has_pixels(slot) and self._spool.state(slot) != "rejected":
+            return slot
+        frame = self._describe(decode(printable(path.name), content))
+        frame = replace(frame, read_at=self._clock.now(), clock_checked=self._clock.checked)
+        return Record(frame, os.fsencode(path.absolute()), self._clock.boot, self._clock.elapsed_s()), content
+
+    def _take(
+        self, path: Path, reading: Future[tuple[Record, bytes] | str], delivery: Delivery, sacrifice: bool
+    ) -> bool:
+        try:
+            result = reading.result()
+        except Exception as error:  # one photo must never stop the others
+            cause = error if isinstance(error, UnreadableError) else repr(error)
+            log.error("%s: %s", one_line(str(path)), cause)
+            self.failed += 1
+            return True
+        if isinstance(result, str):
+            if self._spool.record(result):
+                delivery.ask(result)
+            else:  # damaged, or evicted meanwhile
+                self._reading.append((path, self._pool.submit(self._read, path)))
+            return True
+        record, content = result
+        if not self._spool.add(record, content, sacrifice):
+            return False
+        if record.frame.unusable:
+            log.warning("%s: not inspected: %s", one_line(str(path)), record.frame.unusable)
+        delivery.offer(slot_of(record.frame.key))
+        return True
