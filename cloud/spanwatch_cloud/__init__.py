@@ -1,0 +1,1 @@
+"""The broker, the worker, the store and the commands."""

@@ -1,0 +1,45 @@
+"""Which model is in use."""
+
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.detection.model import Model, read_model, shipped_model
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store import registry
+from spanwatch_cloud.store.database import open_store
+from spanwatch_cloud.store.tables import now
+from spanwatch_shared.errors import SpanwatchError
+
+
+def model_in_use(session: Session) -> Model:
+    registry.register_shipped(session)
+    return registry.active_model(session) or shipped_model()
+
+
+def model_for(folder: DataFolder) -> Model:
+    """The data folder's active model, or else the shipped one. No folder is made."""
+    if not folder.in_use:
+        return shipped_model()
+    with closing(open_store(folder)) as store, store.writing() as session:
+        return model_in_use(session)
+
+
+def find_model(session: Session, id_or_folder: str) -> Model:
+    registry.register_shipped(session)
+    if id_or_folder == "shipped":
+        return shipped_model()
+    if Path(id_or_folder).is_dir():
+        return read_model(Path(id_or_folder))
+    if id_or_folder not in {row.id for row in registry.all_models(session)}:
+        raise SpanwatchError(f"{id_or_folder} is neither a folder nor a model's id; see `spanwatch model list`")
+    return registry.model_by_id(session, id_or_folder)
+
+
+def use_model(session: Session, by: Person, model: Model) -> None:
+    """Workers follow with their next frame. Frames already screened keep their model."""
+    by.require("admin")
+    registry.register_shipped(session)
+    registry.register(session, model).chosen_at = now()

@@ -1,0 +1,31 @@
+"""Change the installation's settings."""
+
+from typing import Any
+
+import msgspec
+
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.broker import certificates
+from spanwatch_cloud.settings import DataFolder, Settings
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.private_files import make_private_folder
+
+
+def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
+    """Settings that are not named stay. Nothing is saved unless the whole is valid."""
+    by.require("admin")
+    current = folder.settings()
+    if changes.get("host") and current.broker == "embedded":
+        changes = {"broker": "mosquitto"} | changes
+    try:
+        settings = msgspec.convert(msgspec.to_builtins(current) | changes, Settings)
+    except msgspec.ValidationError as error:
+        if "$.host" in str(error):
+            raise SpanwatchError("the host must be a bare name or address, such as bridges.example.org") from error
+        raise SpanwatchError(str(error)) from error
+    make_private_folder(folder.path)
+    certificates.renew(folder, settings)
+    if settings.tls:
+        certificates.trusted_authority(folder, settings)
+    folder.save(settings)
+    return settings

@@ -1,0 +1,1 @@
+"""The MQTT broker: embedded on loopback, or Mosquitto with TLS."""

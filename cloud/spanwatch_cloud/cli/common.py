@@ -1,0 +1,66 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+import click
+import msgspec
+
+from spanwatch_cloud.settings import DataFolder, default_data_folder
+from spanwatch_cloud.store.database import Store, open_store
+from spanwatch_shared.console import one_line
+
+PATH = click.Path(path_type=Path, readable=False)
+PORT = click.IntRange(1, 65535)
+
+data_option = click.option(
+    "--data",
+    "folder",
+    envvar="SPANWATCH_DATA",
+    type=click.Path(file_okay=False, path_type=Path),
+    callback=lambda _context, _option, path: DataFolder(path or default_data_folder()),
+    help="The data folder. [default: $SPANWATCH_DATA, or ~/.local/share/spanwatch]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class Failures:
+    """Reports bad input as it is met, and sets the exit status at the end."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, message: str) -> None:
+        self.count += 1
+        click.echo(one_line(message), err=True)
+
+    def exit(self) -> None:
+        if self.count:
+            raise SystemExit(1)
+
+
+def store_of(folder: DataFolder) -> Store:
+    """Open until the command ends."""
+    return click.get_current_context().with_resource(closing(open_store(folder)))
+
+
+def echo_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str) -> None:
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    if len(lines) == 1:
+        click.echo(when_empty)
+        return
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S} UTC"
+    return "-" if value is None else one_line(str(value))

@@ -1,0 +1,152 @@
+"""`setup`, `backup`, `restore` and `quarantine`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spanwatch_cloud.actions.people import OPERATOR
+from spanwatch_cloud.actions.setup import set_up
+from spanwatch_cloud.broker.access import broker_is_running
+from spanwatch_cloud.broker.certificates import authority_file
+from spanwatch_cloud.cli.common import PORT, Failures, data_option, echo_table, store_of
+from spanwatch_cloud.operations import backup as backups
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.database import postgres_url
+from spanwatch_cloud.store.status import read_status
+from spanwatch_cloud.worker import quarantine as quarantining
+from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
+
+_PEM_FILE = click.Path(exists=True, dir_okay=False)
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option("--host", help="The name or address at which devices and colleagues reach this machine. Turns on TLS.")
+@click.option("--mqtt-port", type=PORT, help="The port that the broker listens on. [default: 8883]")
+@click.option("--http-port", type=PORT, help="The port that the dashboard listens on. [default: 8501]")
+@click.option("--public-mqtt-port", type=PORT, help="Behind NAT: the port that devices dial.")
+@click.option("--public-http-port", type=PORT, help="Behind NAT: the port in links.")
+@click.option("--listen", help="The address to listen on. [default: every IPv4 one]")
+@click.option("--certificate", type=_PEM_FILE, help="Your own certificate for the host, with its chain.")
+@click.option("--private-key", type=_PEM_FILE, help="Its key.")
+@click.option("--ca-certificate", type=_PEM_FILE, help="Its authority, unless devices trust that already.")
+@click.option("--database-url", help="postgresql://user@host/name. Its password is taken from $PGPASSWORD.")
+@click.option("--keep-days", type=click.IntRange(1, 36_500), help="How long photos with no finding keep their bulk.")
+@click.option("--health-port", type=PORT, help="A port for /healthz and /metrics.")
+@data_option
+def setup(folder: DataFolder, **options: Any) -> None:
+    """Record how this machine is reached, and make its certificates. Settings that are not named stay.
+
+    \b
+    Example:
+      spanwatch setup --host bridges.example.org --public-http-port 443
+    """
+    changes = {name: value for name, value in options.items() if value is not None}
+    for name in {"certificate", "private_key", "ca_certificate"} & set(changes):
+        changes[name] = str(Path(changes[name]).absolute())  # links stay links, as certbot renews what they point to
+    if "database_url" in changes:
+        changes["database_url"] = _with_password(changes["database_url"])
+    before, had_store = folder.settings(), folder.database_file.exists()
+    settings = set_up(OPERATOR, folder, changes)
+    try:
+        store = store_of(folder)
+    except SpanwatchError:
+        folder.save(before)
+        raise
+    click.echo(f"settings: {folder.settings_file}\ndatabase: {store.name}\ndashboard: {settings.dashboard_url}")
+    click.echo(f"devices dial: {':'.join(map(str, settings.device_address))}")
+    if settings.tls and not settings.certificate:
+        click.echo(f"browsers must trust: {authority_file(folder)}")
+    with store.reading() as session:
+        if read_status(session).devices and {"host", "mqtt_port", "public_mqtt_port", "certificate"} & set(changes):
+            click.echo("device files written before may be out of date: revoke and add those devices again", err=True)
+    if had_store and not before.database_url and settings.database_url:
+        click.echo(f"{folder.database_file} is no longer used; docs/operations.md says how to move its data", err=True)
+    if changes and broker_is_running(folder):
+        click.echo("restart `spanwatch serve` for this to take effect", err=True)
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@data_option
+def backup(file: Path, folder: DataFolder) -> None:
+    """Write the whole installation to FILE, while it runs. The file holds secrets.
+
+    \b
+    Example:
+      spanwatch backup /backups/spanwatch.zip
+    """
+    if not folder.in_use:  # an empty backup could replace a good one
+        raise SpanwatchError(f"{folder.path}: there is no installation here to back up; check --data")
+    click.echo(f"wrote {file}: {count(backups.back_up(folder, store_of(folder), file), 'frame')}")
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@data_option
+def restore(file: Path, folder: DataFolder) -> None:
+    """Go back to the backup in FILE, while running. Devices then send again what they still hold.
+
+    \b
+    Example:
+      spanwatch restore /backups/spanwatch.zip
+    """
+    restored = backups.restore(folder, store_of(folder), file)
+    click.echo(f"restored {count(restored.frames, 'frame')}; everyone must sign in again (`spanwatch user link NAME`)")
+    if restored.undo:
+        click.echo(f"what it replaced is in {restored.undo}")
+    if restored.unconfirmed_devices:
+        names = ", ".join(restored.unconfirmed_devices)
+        click.echo(f"only the backup knew these devices; revoke again any that were revoked since: {names}")
+
+
+@click.group()
+def quarantine() -> None:
+    """Messages that crashed a worker three times."""
+
+
+@quarantine.command("list")
+@data_option
+def list_(folder: DataFolder) -> None:
+    """List them.
+
+    \b
+    Example:
+      spanwatch quarantine list
+    """
+    with store_of(folder).reading() as session:
+        held = quarantining.quarantined(session)
+    rows = ((row.device, row.bridge, row.sha256.hex()[:12], row.kind, row.error or "the worker died") for row in held)
+    echo_table(("device", "bridge", "photo", "message", "cause"), rows, "nothing is quarantined")
+
+
+@quarantine.command()
+@data_option
+def replay(folder: DataFolder) -> None:
+    """Handle them again, once the cause is mended.
+
+    \b
+    Example:
+      spanwatch quarantine replay
+    """
+    store, failures = store_of(folder), Failures()
+    with store.reading() as session:
+        held = quarantining.quarantined(session)
+    for row in held:
+        if reason := quarantining.replay(store, row):
+            failures(f"{row.sha256.hex()[:12]} from {row.device} stays quarantined: {reason}")
+    click.echo(f"replayed {count(len(held) - failures.count, 'message')}")
+    failures.exit()
+
+
+def _with_password(text: str) -> str:
+    url = postgres_url(text).set(drivername="postgresql")
+    if url.password or "password" in url.query:
+        raise click.UsageError("other users can read a command line: leave the password out, and set PGPASSWORD")
+    return url.set(password=os.environ.get("PGPASSWORD")).render_as_string(hide_password=False)
+
+
+COMMANDS = (setup, backup, restore, quarantine)

@@ -1,0 +1,1 @@
+"""From signatures and evidence to scores and sightings."""

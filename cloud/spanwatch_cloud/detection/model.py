@@ -1,0 +1,120 @@
+"""A model: the screen, the verifier, their calibration, and the crack hash that they were fitted for."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from spanwatch_cloud.detection.context import screen_features
+from spanwatch_cloud.detection.verifier_input import verifier_features
+from spanwatch_shared.arrays import Array, Bytes
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.inference import open_session
+from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS, CrackHasher
+from spanwatch_shared.signatures.evidence import decode_evidence
+from spanwatch_shared.signatures.tiles import Grid
+
+_FILE_NAMES = ("crack_hash.onnx", "screen.onnx", "verifier.onnx", "model.json")
+_VERIFY_BATCH = 64
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """Turns raw outputs into chances, and chances into decisions."""
+
+    screen: tuple[float, float]
+    """Weight and offset on the log-odds of the forest's vote."""
+    verifier: tuple[float, float, float]
+    """Weights on the log-odds of the screen's score and on the SVM's margin, and an offset."""
+    suspect_at: float
+    cracked_at: float
+
+
+class Card(msgspec.Struct, frozen=True):
+    format: int
+    recipe: str
+    calibration: Calibration
+    tiles: dict[str, int]
+    """How many tiles of each collection the screen and verifier were fitted on."""
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    crack_hash: bytes
+    screen: bytes
+    verifier: bytes
+    card: bytes
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.screen + self.verifier + self.card).hexdigest()[:12]
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelFiles":
+        return cls(*((folder / name).read_bytes() for name in _FILE_NAMES))
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in zip(_FILE_NAMES, (self.crack_hash, self.screen, self.verifier, self.card), strict=True):
+            (folder / name).write_bytes(content)
+
+
+class Model:
+    def __init__(self, files: ModelFiles) -> None:
+        self.files, self.id = files, files.id
+        self.card = msgspec.json.decode(files.card, type=Card)
+        self.calibration = self.card.calibration
+        self.hasher = CrackHasher(files.crack_hash)
+        self.recipe = self.card.recipe
+        self._screen, self._verifier = open_session(files.screen), open_session(files.verifier)
+
+    def screen(self, signatures: Bytes, grid: Grid) -> Array:
+        """Each tile's chance of being cracked, from signatures alone, as float32."""
+        votes = self._screen.run(["probabilities"], {"features": screen_features(signatures, grid)})[0][:, 1]
+        weight, offset = self.calibration.screen
+        return chance(weight * log_odds(votes) + offset)
+
+    def suspects(self, screened: Array) -> list[int]:
+        """The tiles whose pixels are needed, most suspect first."""
+        order = np.argsort(-screened, kind="stable")
+        return [int(tile) for tile in order[screened[order] >= self.calibration.suspect_at]]
+
+    def verify(self, signatures: Bytes, grid: Grid, screened: Array, evidence: Mapping[int, bytes]) -> Array:
+        """The final chances. Only suspects with evidence change, so an audit tile never makes a finding."""
+        scores, features = screened.copy(), screen_features(signatures, grid)
+        tiles = [tile for tile in self.suspects(screened) if tile in evidence]
+        screen_weight, margin_weight, offset = self.calibration.verifier
+        for start in range(0, len(tiles), _VERIFY_BATCH):
+            some = tiles[start : start + _VERIFY_BATCH]
+            rows = [verifier_features(decode_evidence(evidence[tile]), features[tile], self.hasher) for tile in some]
+            margins = self._verifier.run(["probabilities"], {"features": np.stack(rows)})[0][:, 1]
+            scores[some] = chance(screen_weight * log_odds(screened[some]) + margin_weight * margins + offset)
+        return scores
+
+
+def log_odds(chances: Array) -> Array:
+    bounded = np.clip(chances, 1e-3, 1 - 1e-3)
+    return np.asarray(np.log(bounded / (1 - bounded)))
+
+
+def chance(logits: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
+
+
+def read_model(folder: Path) -> Model:
+    files = ModelFiles.read(folder)
+    try:
+        model = Model(files)
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        raise SpanwatchError(f"{folder}: not a spanwatch model ({error})") from error
+    if model.recipe != model.hasher.recipe:
+        raise SpanwatchError(f"{folder}: its screen was fitted for another crack hash than its crack_hash.onnx")
+    return model
+
+
+@cache
+def shipped_model() -> Model:
+    return read_model(SHIPPED_MODELS)

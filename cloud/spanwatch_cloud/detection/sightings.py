@@ -1,0 +1,44 @@
+"""Join cracked tiles that touch, by a side or a corner."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.signatures.tiles import Box, Grid
+
+
+@dataclass(frozen=True)
+class Sighting:
+    tiles: tuple[int, ...]
+    box: Box
+    score: float
+    """That of its surest tile."""
+    verified: bool
+    """False if the pixels of any of its tiles were gone, so that only the screen has seen it."""
+
+
+def find_sightings(grid: Grid, scores: Array, cracked_at: float, with_pixels: Container[int]) -> list[Sighting]:
+    """In the order of their first tiles."""
+    cracked = scores >= cracked_at
+    regions = cv2.connectedComponents(cracked.reshape(grid.shape).astype(np.uint8), connectivity=8)[1].ravel()
+    runs: dict[int, list[int]] = {}
+    for tile in np.flatnonzero(cracked).tolist():
+        runs.setdefault(int(regions[tile]), []).append(tile)
+    return [
+        Sighting(
+            tuple(tiles),
+            bounding_box([grid.boxes[tile] for tile in tiles]),
+            round(float(scores[tiles].max()), 4),
+            all(tile in with_pixels for tile in tiles),
+        )
+        for tiles in runs.values()
+    ]
+
+
+def bounding_box(boxes: list[Box]) -> Box:
+    left, top = min(box.x for box in boxes), min(box.y for box in boxes)
+    right, bottom = max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
+    return Box(left, top, right - left, bottom - top)

@@ -1,0 +1,45 @@
+"""The screen and the verifier, in scikit-learn."""
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import KernelPCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from spanwatch_cloud.detection.verifier_input import HOG_COLUMNS, ULBP_COLUMNS
+from spanwatch_shared.arrays import Array
+
+_LANDMARKS = 200  # kernel PCA's file holds every row that it was fitted on
+_COMPONENTS = 16
+_MAX_SVM_ROWS = 6000
+
+
+def fit_screen(features: Array, cracked: Array) -> RandomForestClassifier:
+    forest = RandomForestClassifier(
+        100, min_samples_leaf=min(12, 1 + len(cracked) // 100), max_leaf_nodes=200, max_features=0.25, random_state=0
+    )
+    return forest.fit(features, cracked.astype(int))
+
+
+def fit_verifier(features: Array, cracked: Array) -> Pipeline:
+    """HOG and ULBP, each standardised and reduced by kernel PCA, joined with the signature, into an SVM."""
+    order = np.random.default_rng(0).permutation(len(cracked))[:_MAX_SVM_ROWS]
+    features, cracked = features[order], cracked[order]
+    landmarks = features[:_LANDMARKS]
+
+    def reduction(columns: slice) -> Pipeline:
+        gamma = 0.5 / (columns.stop - columns.start)  # the paper's fixed gamma leaves the kernel near zero
+        components = min(_COMPONENTS, len(landmarks) // 2)
+        return make_pipeline(StandardScaler(), KernelPCA(components, kernel="rbf", gamma=gamma, eigen_solver="dense"))
+
+    parts = [
+        ("hog", reduction(HOG_COLUMNS), HOG_COLUMNS),
+        ("ulbp", reduction(ULBP_COLUMNS), ULBP_COLUMNS),
+        ("signature", StandardScaler(), slice(ULBP_COLUMNS.stop, features.shape[1])),
+    ]
+    join = ColumnTransformer(parts).fit(landmarks)
+    joined = join.transform(features)
+    svm = SVC(C=1.0, gamma=0.2 / joined.shape[1]).fit(joined, cracked.astype(int))
+    return Pipeline([("join", join), ("svm", svm)])

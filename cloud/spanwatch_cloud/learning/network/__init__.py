@@ -1,0 +1,1 @@
+"""Fitting the crack hash: the only code that needs PyTorch."""

@@ -1,0 +1,182 @@
+"""`serve`: the broker, a worker and the dashboard, kept running."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from filelock import Timeout
+
+from spanwatch_cloud.broker import access, certificates
+from spanwatch_cloud.broker.access import Access
+from spanwatch_cloud.broker.embedded import EmbeddedBroker
+from spanwatch_cloud.broker.mosquitto import Mosquitto
+from spanwatch_cloud.operations.children import Child, python_module
+from spanwatch_cloud.operations.retention import prune
+from spanwatch_cloud.settings import LOOPBACK, DataFolder, Settings, address_family
+from spanwatch_cloud.store.database import Store, site
+from spanwatch_shared.errors import SpanwatchError
+
+log = logging.getLogger(__name__)
+
+_STEP_S = 0.2
+_CERTIFICATES_EVERY_S = 10
+_PRUNE_EVERY_S = 3600
+
+
+class Broker(Protocol):
+    def keep_running(self) -> None: ...
+    def apply(self, access: Access) -> None: ...
+    def stop(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Parts:
+    worker: bool = True
+    dashboard: bool = True
+
+
+class Server:
+    def __init__(self, folder: DataFolder, store: Store) -> None:
+        self._folder, self._store, self._settings = folder, store, folder.settings()
+        self._broker: Broker | None = None
+        self._children: list[Child] = []
+        self._next_certificates_s = 0.0
+        self._trouble: str | None = None
+        certificates.renew(folder, self._settings)
+        self._certificates = certificates.stamp(folder, self._settings)
+        with store.reading() as session:
+            self._access = access.read_access(session)
+
+    def start(self, parts: Parts, cleanup: ExitStack) -> None:
+        settings = self._settings
+        require_free_ports(settings, parts)
+        if settings.broker != "external":
+            self._broker = (
+                Mosquitto(self._folder, settings, self._access)
+                if settings.broker == "mosquitto"
+                else EmbeddedBroker(settings.broker_port, self._access)
+            )
+            cleanup.callback(self._broker.stop)
+        access.mark_applied(self._folder, self._access)
+        path = self._folder.path.absolute()
+        commands = {
+            "the worker": parts.worker and python_module("spanwatch_cloud", "worker", "--data", path),
+            "the dashboard": parts.dashboard and python_module("spanwatch_dashboard", path),
+        }
+        for name, command in commands.items():
+            if command:
+                self._children.append(child := Child(name, command))
+                cleanup.callback(child.stop)
+        if settings.keep_days:
+            cleanup.callback((stopped := threading.Event()).set)
+            threading.Thread(target=self._prune, args=[settings.keep_days, stopped], daemon=True).start()
+
+    def wait_until_ready(self, stop: threading.Event) -> None:
+        def ready(child: Child) -> bool:
+            self._follow_access()  # a worker cannot connect until the broker knows its login
+            return child.said_ready.is_set() or stop.is_set()
+
+        for child in self._children:
+            child.wait_for(partial(ready, child))
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.wait(_STEP_S):
+            self.step()
+
+    def step(self) -> None:
+        try:
+            for part in (self._broker, *self._children):
+                if part:
+                    part.keep_running()
+            self._follow_access()
+            self._follow_certificates()
+        except (SpanwatchError, OSError) as error:  # the database or the disk may come back
+            if str(error) != self._trouble:
+                log.error("%s", error)
+            self._trouble = str(error)
+        else:
+            self._trouble = None
+
+    def _follow_access(self) -> None:
+        with self._store.reading() as session:
+            if site(session).access_version == self._access.version:
+                return
+            current = access.read_access(session)
+        if self._broker:
+            self._broker.apply(current)
+        self._access = current
+        access.mark_applied(self._folder, current)
+
+    def _follow_certificates(self) -> None:
+        if time.monotonic() < self._next_certificates_s:
+            return
+        self._next_certificates_s = time.monotonic() + _CERTIFICATES_EVERY_S
+        certificates.renew(self._folder, self._settings)
+        if (current := certificates.stamp(self._folder, self._settings)) != self._certificates:
+            self._certificates = current
+            if self._broker:
+                self._broker.apply(self._access)
+            for child in self._children:
+                if child.name == "the dashboard":
+                    child.stop()  # the next step starts it again, with the new certificate
+
+    def _prune(self, keep_days: int, stopped: threading.Event) -> None:
+        while not stopped.is_set():
+            try:
+                if pruned := prune(self._store, keep_days):
+                    log.info("retention: removed the bulk of %d frames with no finding", pruned)
+            except SpanwatchError as error:
+                log.error("retention: %s", error)
+            stopped.wait(_PRUNE_EVERY_S)
+
+
+@contextmanager
+def only_server(folder: DataFolder) -> Iterator[None]:
+    try:
+        held = access.broker_lock(folder).acquire(timeout=1)
+    except Timeout:
+        raise SpanwatchError(f"{folder.path}: `spanwatch serve` is already running on this folder") from None
+    with held:
+        yield
+
+
+@contextmanager
+def serving(folder: DataFolder, store: Store, parts: Parts, stop: threading.Event) -> Iterator[Server]:
+    """Enters once every part is up, and leaves nothing running."""
+    with ExitStack() as cleanup:
+        server = Server(folder, store)
+        server.start(parts, cleanup)
+        server.wait_until_ready(stop)
+        yield server
+
+
+def require_free_ports(settings: Settings, parts: Parts) -> None:
+    if parts.dashboard:
+        _require_free_port(settings.listen_address, settings.http_port, "--http-port")
+    if settings.broker != "external":
+        _require_free_port(settings.listen_address, settings.broker_port, "--mqtt-port")
+
+
+def _require_free_port(address: str, port: int, option: str) -> None:
+    try:
+        socket.create_server((address, port), family=address_family(address)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise SpanwatchError(f"cannot listen on {address}:{port} ({cause}); choose another with {option}") from error
+
+
+def free_port(preferred: int = 0) -> int:
+    try:
+        with socket.create_server((LOOPBACK, preferred)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        if not preferred:
+            raise
+        return free_port()

@@ -1,0 +1,1 @@
+"""What leaves spanwatch: exports and pictures."""

@@ -1,0 +1,150 @@
+"""Open the database, bring its tables up to date, and hand out transactions."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.orm import Session as Session
+
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.tables import Row, SiteRow
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.private_files import make_private_folder
+
+_SCHEMA_LOCK, _RESTORE_LOCK = 0x5350414E01, 0x5350414E02  # PostgreSQL advisory locks
+
+
+class StoreUnavailableError(SpanwatchError):
+    """The database is down, locked, full or damaged. The same work may succeed later."""
+
+
+class Store:
+    def __init__(self, url: URL) -> None:
+        self.name = url.render_as_string(hide_password=True).partition("?")[0]
+        self.engine = _sqlite_engine(url) if url.get_backend_name() == "sqlite" else _postgres_engine(url)
+
+    def reading(self) -> AbstractContextManager[Session]:
+        """One consistent snapshot."""
+        return self._transaction(write=False)
+
+    def writing(self, alone: bool = False) -> AbstractContextManager[Session]:
+        """Commits at the end. With `alone` it waits for all other writers, and they for it."""
+        return self._transaction(write=True, alone=alone)
+
+    def migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with self.writing() as session:
+            if self.engine.name == "postgresql":
+                session.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
+            config.attributes["connection"] = session.connection()
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise SpanwatchError(f"{self.name} was written by a newer spanwatch; upgrade this one") from error
+            if not session.scalar(select(SiteRow.id)):
+                group = secrets.token_hex(16)
+                session.add(SiteRow(id=secrets.token_hex(4), epoch=new_epoch(), worker_group=group, access_version=0))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _transaction(self, write: bool, alone: bool = False) -> Iterator[Session]:
+        options: dict[str, Any] = {"write": write}
+        if self.engine.name == "postgresql" and not write:
+            options["isolation_level"] = "REPEATABLE READ"
+        try:
+            with Session(self.engine, expire_on_commit=False) as session, session.begin():
+                connection = session.connection(execution_options=options)
+                if write and self.engine.name == "postgresql":
+                    connection.execute(
+                        text(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_RESTORE_LOCK})")
+                    )
+                yield session
+        except DBAPIError as error:
+            damaged = type(error.orig).__name__ == "DatabaseError"
+            if not (damaged or error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)):
+                raise
+            cause = " ".join(str(error.orig).partition("\n")[0].split())
+            raise StoreUnavailableError(f"{self.name}: {cause}") from error
+
+
+def open_store(folder: DataFolder) -> Store:
+    """The folder and the database are made on first use."""
+    make_private_folder(folder.path)
+    store = Store(database_url(folder))
+    # Switching a new SQLite file to WAL does not wait for a lock, so first uses take turns here.
+    with FileLock(folder.path / "schema.lock", mode=0o600):
+        store.migrate()
+    return store
+
+
+def database_url(folder: DataFolder) -> URL:
+    if not (setting := os.environ.get("SPANWATCH_DATABASE_URL") or folder.settings().database_url):
+        return sqlite_url(folder.database_file)
+    return postgres_url(setting)
+
+
+def postgres_url(setting: str) -> URL:
+    try:
+        url = make_url(setting)
+    except (ArgumentError, ValueError):
+        url = None
+    # An unescaped @ would leave part of the password in the host's name, and so in error messages.
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres") or setting.count("@") > 1:
+        raise SpanwatchError("the database URL must look like postgresql://user:password@host/name, with @ as %40")
+    return url.set(drivername="postgresql+psycopg")
+
+
+def sqlite_url(path: Path) -> URL:
+    return URL.create("sqlite", database=str(path.absolute()))
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(8)
+
+
+def site(session: Session) -> SiteRow:
+    return session.scalars(select(SiteRow)).one()
+
+
+def insert(session: Session, table: type[Row]) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can say what to do on a conflict."""
+    return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    if not (path := Path(url.database or "")).exists():
+        path.touch(0o600)  # SQLite gives its journals the same mode
+    engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: Any) -> None:
+        connection.isolation_level = None  # transactions are begun below
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=67108864"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("write") else "BEGIN")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    timeouts = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    try:
+        return create_engine(url, connect_args=timeouts, hide_parameters=True, pool_pre_ping=True, max_overflow=20)
+    except ImportError as error:
+        raise SpanwatchError("PostgreSQL needs the postgres extra: pip install '.[postgres]' in the source") from error

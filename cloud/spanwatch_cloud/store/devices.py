@@ -1,0 +1,49 @@
+"""Read devices, and what they gave up."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, selectinload
+
+from spanwatch_cloud.store.tables import DeviceRow, LossRow
+
+
+@dataclass(frozen=True)
+class DeviceSummary:
+    name: str
+    bridges: list[str]
+    revoked: bool
+    last_heard_at: datetime | None
+    version: str | None
+    backlog: int | None
+    bytes_received: int
+    trimmed: int
+    given_up: dict[str, int]
+    """By cause."""
+
+
+def list_devices(session: Session) -> list[DeviceSummary]:
+    given_up: dict[str, dict[str, int]] = defaultdict(dict)
+    losses = select(LossRow.device, LossRow.cause, func.count()).group_by(LossRow.device, LossRow.cause)
+    for device, cause, number in session.execute(losses):
+        given_up[device][cause] = number
+    return [
+        DeviceSummary(
+            row.name,
+            [grant.bridge for grant in row.grants],
+            row.revoked_at is not None,
+            row.last_heard_at,
+            row.version,
+            row.backlog,
+            row.bytes_received,
+            row.trimmed,
+            given_up[row.name],
+        )
+        for row in session.scalars(select(DeviceRow).options(selectinload(DeviceRow.grants)).order_by(DeviceRow.name))
+    ]
+
+
+def latest_losses(session: Session, limit: int | None = None) -> list[LossRow]:
+    return list(session.scalars(select(LossRow).order_by(LossRow.reported_at.desc()).limit(limit)))

@@ -1,0 +1,191 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+_INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "bridges",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_bridges"),
+    )
+    op.create_table(
+        "devices",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("added_at", sa.DateTime(), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(), nullable=True),
+        sa.Column("last_heard_at", sa.DateTime(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=True),
+        sa.Column("recipe", sa.Text(), nullable=True),
+        sa.Column("backlog", _INTEGER, nullable=True),
+        sa.Column("trimmed", _INTEGER, nullable=False),
+        sa.Column("bytes_received", _INTEGER, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_devices"),
+    )
+    op.create_table(
+        "models",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=False),
+        sa.Column("shipped", sa.Boolean(), nullable=False),
+        sa.Column("added_at", sa.DateTime(), nullable=False),
+        sa.Column("chosen_at", sa.DateTime(), nullable=True),
+        sa.Column("crack_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("screen", sa.LargeBinary(), nullable=False),
+        sa.Column("verifier", sa.LargeBinary(), nullable=False),
+        sa.Column("card", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_models"),
+    )
+    op.create_table(
+        "site",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.Text(), nullable=False),
+        sa.Column("worker_group", sa.Text(), nullable=False),
+        sa.Column("access_version", _INTEGER, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_site"),
+    )
+    op.create_table(
+        "users",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("signed_in_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name="pk_users"),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("last_heard_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_workers"),
+    )
+    op.create_table(
+        "attempts",
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("crashes", _INTEGER, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("payload", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["device"], ["devices.name"], name="fk_attempts_device"),
+        sa.PrimaryKeyConstraint("device", "bridge", "sha256", "digest", name="pk_attempts"),
+    )
+    op.create_table(
+        "findings",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("tiles", _INTEGER, nullable=False),
+        sa.Column("verified", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_findings_bridge"),
+        sa.PrimaryKeyConstraint("id", name="pk_findings"),
+    )
+    op.create_index("ix_findings_bridge", "findings", ["bridge"], unique=False)
+    op.create_table(
+        "frames",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.Column("model_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("width", _INTEGER, nullable=False),
+        sa.Column("height", _INTEGER, nullable=False),
+        sa.Column("unusable", sa.Text(), nullable=True),
+        sa.Column("view", sa.Text(), nullable=True),
+        sa.Column("mm_per_px", sa.Double(), nullable=True),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("captured_at", sa.DateTime(), nullable=True),
+        sa.Column("read_at", sa.DateTime(), nullable=False),
+        sa.Column("time_doubtful", sa.Boolean(), nullable=False),
+        sa.Column("received_at", sa.DateTime(), nullable=False),
+        sa.Column("unchanged_at", sa.DateTime(), nullable=True),
+        sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("wanted", sa.JSON(), nullable=False),
+        sa.Column("audits", sa.JSON(), nullable=False),
+        sa.Column("gone", sa.JSON(), nullable=False),
+        sa.Column("unverified", _INTEGER, nullable=False),
+        sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_frames_bridge"),
+        sa.ForeignKeyConstraint(["device"], ["devices.name"], name="fk_frames_device"),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_frames_model_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_frames"),
+        sa.UniqueConstraint("bridge", "sha256", name="uq_frames_bridge_sha256"),
+    )
+    op.create_index("ix_frames_device_complete", "frames", ["device", "complete"], unique=False)
+    op.create_table(
+        "grants",
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_grants_bridge"),
+        sa.ForeignKeyConstraint(["device"], ["devices.name"], name="fk_grants_device"),
+        sa.PrimaryKeyConstraint("device", "bridge", name="pk_grants"),
+    )
+    op.create_table(
+        "losses",
+        sa.Column("sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("reported_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["device"], ["devices.name"], name="fk_losses_device"),
+        sa.PrimaryKeyConstraint("sha256", "device", name="pk_losses"),
+    )
+    op.create_index("ix_losses_device", "losses", ["device"], unique=False)
+    op.create_table(
+        "tokens",
+        sa.Column("sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user"], ["users.name"], name="fk_tokens_user"),
+        sa.PrimaryKeyConstraint("sha256", name="pk_tokens"),
+    )
+    op.create_table(
+        "evidence",
+        sa.Column("frame_id", _INTEGER, nullable=False),
+        sa.Column("tile", _INTEGER, nullable=False),
+        sa.Column("audit", sa.Boolean(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("signature", sa.LargeBinary(), nullable=False),
+        sa.Column("jpeg", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_evidence_frame_id"),
+        sa.PrimaryKeyConstraint("frame_id", "tile", name="pk_evidence"),
+    )
+    op.create_table(
+        "frame_data",
+        sa.Column("frame_id", _INTEGER, nullable=False),
+        sa.Column("signatures", sa.LargeBinary(), nullable=False),
+        sa.Column("overview", sa.LargeBinary(), nullable=False),
+        sa.Column("screened", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_frame_data_frame_id"),
+        sa.PrimaryKeyConstraint("frame_id", name="pk_frame_data"),
+    )
+    op.create_table(
+        "sightings",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("frame_id", _INTEGER, nullable=False),
+        sa.Column("finding_id", sa.Text(), nullable=False),
+        sa.Column("tiles", sa.JSON(), nullable=False),
+        sa.Column("x", _INTEGER, nullable=False),
+        sa.Column("y", _INTEGER, nullable=False),
+        sa.Column("width", _INTEGER, nullable=False),
+        sa.Column("height", _INTEGER, nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("verified", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["finding_id"], ["findings.id"], name="fk_sightings_finding_id"),
+        sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_sightings_frame_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_sightings"),
+    )
+    op.create_index("ix_sightings_finding_id", "sightings", ["finding_id"], unique=False)
+    op.create_index("ix_sightings_frame_id", "sightings", ["frame_id"], unique=False)

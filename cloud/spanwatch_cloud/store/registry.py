@@ -1,0 +1,53 @@
+"""Models live in the database, so that every worker and every backup has them."""
+
+from functools import lru_cache
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.detection.model import Model, ModelFiles, shipped_model
+from spanwatch_cloud.store.database import insert
+from spanwatch_cloud.store.tables import ModelRow, now
+
+# What a person chose last; otherwise what the latest release brought.
+_PRECEDENCE = (ModelRow.chosen_at.desc().nulls_last(), ModelRow.added_at.desc())
+
+
+def register(session: Session, model: Model, shipped: bool = False) -> ModelRow:
+    if not (row := session.get(ModelRow, model.id)):
+        files = model.files
+        blobs = {"crack_hash": files.crack_hash, "screen": files.screen, "verifier": files.verifier, "card": files.card}
+        values = {"id": model.id, "recipe": model.recipe, "shipped": shipped, "added_at": now(), **blobs}
+        session.execute(insert(session, ModelRow).values(values).on_conflict_do_nothing())
+    return row or session.get_one(ModelRow, model.id)
+
+
+def register_shipped(session: Session) -> None:
+    """Its copy outlives an upgrade, for the frames that it screened and the devices that keep its recipe."""
+    register(session, shipped_model(), shipped=True)
+
+
+def all_models(session: Session) -> list[ModelRow]:
+    """The first of each recipe is that recipe's active model."""
+    return list(session.scalars(select(ModelRow).order_by(*_PRECEDENCE)))
+
+
+def active_model(session: Session, recipe: str | None = None) -> Model | None:
+    """For a device's recipe, or for photos that are signed here."""
+    query = select(ModelRow.id).order_by(*_PRECEDENCE).limit(1)
+    model_id = session.scalar(query.where(ModelRow.recipe == recipe) if recipe else query)
+    return model_by_id(session, model_id) if model_id else None
+
+
+def model_by_id(session: Session, model_id: str) -> Model:
+    cached = _slot(model_id)
+    if not cached:
+        row = session.get_one(ModelRow, model_id)
+        cached.append(Model(ModelFiles(row.crack_hash, row.screen, row.verifier, row.card)))
+    return cached[0]
+
+
+@lru_cache(8)
+def _slot(model_id: str) -> list[Model]:
+    """Ids are hashes of the content, so a cached model is never out of date."""
+    return []

@@ -1,0 +1,79 @@
+"""The installation's counts."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.store.tables import (
+    AttemptRow,
+    BridgeRow,
+    DeviceRow,
+    FindingRow,
+    FrameRow,
+    LossRow,
+    Row,
+    WorkerRow,
+    now,
+)
+
+_WORKER_SILENT_AFTER = timedelta(seconds=45)
+
+
+@dataclass(frozen=True)
+class Status:
+    bridges: int
+    devices: int
+    workers: int
+    frames: int
+    frames_complete: int
+    frames_unusable: int
+    frames_unverified: int
+    frames_with_doubtful_time: int
+    findings: int
+    backlog: int
+    given_up: int
+    quarantined: int
+    bytes_received: int
+
+
+def read_status(session: Session) -> Status:
+    frames, complete, unusable, unverified, doubtful = session.execute(
+        select(
+            func.count(),
+            func.count().filter(FrameRow.complete),
+            func.count(FrameRow.unusable),
+            func.count().filter(FrameRow.unverified > 0),
+            func.count().filter(FrameRow.time_doubtful),
+        )
+    ).one()
+    enrolled = DeviceRow.revoked_at.is_(None)
+    return Status(
+        bridges=_count(session, BridgeRow),
+        devices=_count(session, DeviceRow, enrolled),
+        workers=_live_workers(session),
+        frames=frames,
+        frames_complete=complete,
+        frames_unusable=unusable,
+        frames_unverified=unverified,
+        frames_with_doubtful_time=doubtful,
+        findings=_count(session, FindingRow),
+        # Summed here, since a device chooses its own backlog and a large one would overflow SQLite's sum.
+        backlog=sum(filter(None, session.scalars(select(DeviceRow.backlog).where(enrolled)))),
+        given_up=_count(session, LossRow),
+        quarantined=_count(session, AttemptRow, AttemptRow.payload.is_not(None)),
+        bytes_received=int(session.scalar(select(func.sum(DeviceRow.bytes_received))) or 0),
+    )
+
+
+def worker_trouble(session: Session) -> str | None:
+    return None if _live_workers(session) else "no worker is running"
+
+
+def _live_workers(session: Session) -> int:
+    return _count(session, WorkerRow, WorkerRow.last_heard_at > now() - _WORKER_SILENT_AFTER)
+
+
+def _count(session: Session, table: type[Row], *conditions: ColumnElement[bool]) -> int:
+    return session.scalars(select(func.count()).select_from(table).where(*conditions)).one()

@@ -1,0 +1,1 @@
+"""Takes devices' messages, and answers after the commit."""

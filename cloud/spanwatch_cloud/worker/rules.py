@@ -1,0 +1,112 @@
+"""The cloud's side of the protocol: one message in, one reply out, inside the caller's transaction."""
+
+import logging
+from typing import Literal
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud import ingest
+from spanwatch_cloud.store.database import insert, site
+from spanwatch_cloud.store.registry import active_model
+from spanwatch_cloud.store.tables import DeviceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_shared.console import one_line
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.protocol.messages import (
+    MAX_LISTED,
+    AboutFrame,
+    Answer,
+    Evidence,
+    Frame,
+    FrameKey,
+    Heartbeat,
+    Loss,
+    Receipt,
+)
+from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
+
+log = logging.getLogger(__name__)
+
+
+def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
+    def receipt(kind: Literal["complete", "later", "unknown", "rejected"], reason: str | None = None) -> Receipt:
+        return Receipt(kind=kind, key=message.key, serial=message.serial, epoch=epoch, reason=reason)
+
+    epoch = site(session).epoch
+    if not session.get(GrantRow, (device, message.key.bridge)):
+        return receipt("rejected", f"{device} may not report on bridge {message.key.bridge}")
+    if fault := _picture_fault(message):
+        return receipt("rejected", fault)
+    if not (row := ingest.lock_frame(session, message.key)):
+        if not isinstance(message, Frame):
+            return receipt("unknown")
+        if not (model := active_model(session, message.recipe)):
+            return receipt("later", f"the server has no model for recipe {message.recipe} yet")
+        row = ingest.add_frame(session, message, device, model)
+    if row.device != device:
+        # One device's messages never change another's frames, unless that one can no longer finish them.
+        owner = session.get(DeviceRow, row.device) if row.device else None
+        if row.complete:
+            return receipt("complete")
+        if owner and not owner.revoked_at:
+            return receipt("later", "another device is still delivering the same photo")
+        row.device = device
+    if not (missing := _apply(session, row, message)):
+        return receipt("complete")
+    urgency = float(ingest.screened(row.data)[missing[0]]) if row.data else 0
+    return Receipt(
+        kind="wanted", key=message.key, serial=message.serial, epoch=epoch, tiles=tuple(missing), urgency=urgency
+    )
+
+
+def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) -> Answer:
+    device.version, device.recipe = heartbeat.version, heartbeat.recipe
+    if heartbeat.backlog is not None:
+        device.backlog, device.trimmed = heartbeat.backlog, heartbeat.trimmed
+    for loss in heartbeat.losses:
+        _count_loss(session, device, loss)
+    lacking = select(FrameRow.bridge, FrameRow.sha256).where(FrameRow.device == device.name, FrameRow.complete == False)  # noqa: E712
+    allowed = lacking.where(FrameRow.bridge.in_(select(GrantRow.bridge).where(GrantRow.device == device.name)))
+    return Answer(
+        serial=heartbeat.serial,
+        epoch=site(session).epoch,
+        time=now(),
+        knows_recipe=active_model(session, heartbeat.recipe) is not None,
+        # At random, so that frames which cannot be finished do not hide the others.
+        wishes=tuple(FrameKey(*key) for key in session.execute(allowed.order_by(func.random()).limit(MAX_LISTED))),
+    )
+
+
+def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
+    if isinstance(message, Evidence):
+        return ingest.add_evidence(session, row, message.tiles, message.gone)
+    if isinstance(message, Frame):
+        ingest.fill_in(row, message)
+    else:
+        row.unchanged_at = now()
+    return ingest.add_evidence(session, row, {})
+
+
+def _picture_fault(message: AboutFrame) -> str | None:
+    """Pixels are tried before they are stored, so that nothing stored can break the verifier or a page."""
+    try:
+        if isinstance(message, Frame):
+            decode_overview(message.overview)
+        elif isinstance(message, Evidence):
+            for jpeg in message.tiles.values():
+                decode_evidence(jpeg)
+    except UnreadableError as error:
+        return f"its {'overview' if isinstance(message, Frame) else 'evidence'} is {error}"
+    return None
+
+
+def _count_loss(session: Session, device: DeviceRow, loss: Loss) -> None:
+    bridges = [grant.bridge for grant in device.grants]
+    frames = session.scalars(select(FrameRow).where(FrameRow.bridge.in_(bridges), FrameRow.sha256 == loss.sha256)).all()
+    if frames and all(frame.complete and not frame.unverified for frame in frames):
+        return  # it had arrived after all
+    name = loss.name or (frames[0].name if frames else "")
+    values = {"sha256": loss.sha256, "device": device.name, "name": name, "cause": loss.cause, "reported_at": now()}
+    upsert = insert(session, LossRow).values(values)
+    session.execute(upsert.on_conflict_do_update(index_elements=["sha256", "device"], set_={"cause": loss.cause}))
+    log.warning("%s gave up %s (%s)", device.name, one_line(name) or loss.sha256.hex()[:12], loss.cause)
