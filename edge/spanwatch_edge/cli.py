@@ -66,17 +66,17 @@ def run(
         raise click.UsageError(f"--bridge must be one of this device's bridges: {', '.join(config.bridges)}")
     hasher = _hasher(config, config_path)
     source = Folders(sources, watch=not once)
-    if nothing_found := once and not source.left:
-        click.echo(f"no photos in {', '.join(map(str, sources))}", err=True)
     to_frame = partial(describe, hasher=hasher, bridge=bridge, view=view, mm_per_px=mm_per_px)
     with closing(Spool(spool_path or _default_spool(config), config.spool_mb * 1e6)) as spool:
+        if once and not source.left and not spool.slots("waiting") and not spool.losses:
+            raise SpanwatchError(f"no photos in {', '.join(map(str, sources))}, and none waiting in the spool")
         agent = Agent(config, Job(source, bridge, hasher.recipe, to_frame, once), spool, Clock(), Pace())
         try:
             agent.run(stop, timeout_s)
         finally:
             click.echo(_summary(agent))
     unfinished = once and (agent.delivery.backlog or agent.intake.left)
-    if agent.intake.failed or spool.losses.this_run or unfinished or nothing_found:
+    if agent.intake.failed or spool.losses.this_run or unfinished:
         raise SystemExit(1)
 
 

@@ -91,5 +91,8 @@ class Intake:
             return False
         if record.frame.unusable:
             log.warning("%s: not inspected: %s", one_line(str(path)), record.frame.unusable)
-        delivery.offer(slot_of(record.frame.key))
+        if self._spool.state(slot := slot_of(record.frame.key)):
+            delivery.offer(slot)
+        else:  # counted as given up, until the disk has room again
+            self._source.again_later(path, self._clock.elapsed_s())
         return True

@@ -74,6 +74,7 @@ class Spool:
         for leftover in folder.rglob(f".*{TEMPORARY_SUFFIX}"):
             leftover.unlink()
         self.budget_bytes = budget_bytes
+        self._last_errno: int | None = None
         self.losses = Losses(folder / "losses")
         self.ledger = self._read_ledger()
         self._entries = dict(self._read_entries())
@@ -165,14 +166,15 @@ class Spool:
             try:
                 write_private(path, content)
             except OSError as error:  # the disk is smaller than the budget, or something else has filled it
-                log.warning("%s: %s", self.folder, error.strerror)
-                before = self.used_bytes
+                if error.errno != self._last_errno:
+                    log.warning("%s: %s", self.folder, error.strerror)
+                self._last_errno, before = error.errno, self.used_bytes
                 if error.errno in _NO_ROOM:
                     self._make_room(self.budget_bytes - before + len(content), depth)
                 if self.used_bytes == before:
                     return False
             else:
-                self.used_bytes += len(content)
+                self.used_bytes, self._last_errno = self.used_bytes + len(content), None
                 return True
 
     def _make_room(self, size_bytes: float, depth: _Depth) -> bool:

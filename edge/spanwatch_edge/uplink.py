@@ -17,6 +17,7 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol import topics
 from spanwatch_shared.protocol.device_file import DeviceFile
 from spanwatch_shared.protocol.messages import Down, MalformedError, decode_down
+from spanwatch_shared.protocol.passwords import is_intact
 
 log = logging.getLogger(__name__)
 
@@ -118,11 +119,7 @@ class Uplink:
         if not reason.is_failure:
             client.subscribe(topics.down(self._config.device), 1)
         elif reason in ("Not authorized", "Bad user name or password"):
-            self._fail(
-                f"the broker refused {self._config.device}: wrong password, or the device is not enrolled; "
-                "get a new file with `spanwatch device add`",
-                refusal=True,
-            )
+            self._fail(self._explain_refusal(), refusal=True)
         else:
             self._fail(f"the broker turned the connection down: {reason}")
 
@@ -153,6 +150,14 @@ class Uplink:
     def _fail(self, trouble: str, refusal: bool = False) -> None:
         self.trouble, self.refusals = trouble, self.refusals + 1 if refusal else 0
         self._wake.set()
+
+    def _explain_refusal(self) -> str:
+        if not is_intact(self._config.password):
+            return "wrong password: the one in the device file was changed or cut short; copy the file again"
+        return (
+            f"{self._config.device} was revoked, or the server does not know this file; "
+            "get a new one with `spanwatch device add`"
+        )
 
     def _explain(self, error: BaseException | None) -> str:
         address = f"{self._config.host}:{self._config.port}"

@@ -1,7 +1,6 @@
 """How both programs behave in a terminal."""
 
 import logging
-import math
 import os
 import signal
 import threading
@@ -33,8 +32,8 @@ class Positive(click.ParamType[float]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number = click.FLOAT.convert(value, param, ctx)
-        if not 0 < number < math.inf:
-            self.fail(f"{value} is not a number above 0.", param, ctx)
+        if not 0 < number <= 1e6:
+            self.fail(f"{value} is not a number above 0 and up to a million.", param, ctx)
         return number
 
 

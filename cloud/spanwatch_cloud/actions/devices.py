@@ -15,6 +15,7 @@ from spanwatch_cloud.store.database import site
 from spanwatch_cloud.store.tables import DeviceRow, GrantRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
+from spanwatch_shared.protocol.passwords import new_password
 from spanwatch_shared.protocol.topics import DEVICE_NAME
 
 
@@ -28,7 +29,7 @@ def add_device(
     ids = tuple(dict.fromkeys(find_bridge(session, bridge).id for bridge in bridges))
     if (device := session.get(DeviceRow, name)) and not device.revoked_at:
         raise SpanwatchError(f"there is a device {name} already; for a new file, first: spanwatch device revoke {name}")
-    device, password = device or DeviceRow(name=name), access.new_password()
+    device, password = device or DeviceRow(name=name), new_password()
     device.password_hash, device.added_at, device.revoked_at = access.hash_password(password), now(), None
     held = {grant.bridge: grant for grant in device.grants}
     device.grants = [held.get(bridge) or GrantRow(bridge=bridge) for bridge in ids]

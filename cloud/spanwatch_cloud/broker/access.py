@@ -35,10 +35,6 @@ def is_worker(name: str) -> bool:
     return name.startswith(WORKER_PREFIX)
 
 
-def new_password() -> str:
-    return secrets.token_urlsafe(32)
-
-
 def hash_password(password: str, salt: bytes | None = None) -> str:
     """PBKDF2-SHA512, written as in Mosquitto's password file."""
     salt = salt or secrets.token_bytes(12)

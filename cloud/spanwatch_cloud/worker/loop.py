@@ -19,6 +19,7 @@ from spanwatch_cloud.worker.handler import Handler
 from spanwatch_cloud.worker.inbox import Inbox, Letter
 from spanwatch_cloud.worker.link import Link
 from spanwatch_shared.protocol.messages import MAX_MESSAGE_BYTES, Down, Receipt, refusal
+from spanwatch_shared.protocol.passwords import new_password
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Worker:
         self._handler = Handler(store)
         self._inbox = Inbox(settings.messages_per_s)
         # Each worker has a login of its own, which lasts as long as it does. No file holds it.
-        self._name, password = access.WORKER_PREFIX + secrets.token_hex(6), access.new_password()
+        self._name, password = access.WORKER_PREFIX + secrets.token_hex(6), new_password()
         self._password_hash = access.hash_password(password)
         self._next_sign_of_life_s = 0.0
         self._sign_of_life()

@@ -102,7 +102,8 @@ def _picture_fault(message: AboutFrame) -> str | None:
 
 def _count_loss(session: Session, device: DeviceRow, loss: Loss) -> None:
     bridges = [grant.bridge for grant in device.grants]
-    frames = session.scalars(select(FrameRow).where(FrameRow.bridge.in_(bridges), FrameRow.sha256 == loss.sha256)).all()
+    same_photo = select(FrameRow).where(FrameRow.bridge.in_(bridges), FrameRow.sha256 == loss.sha256)
+    frames = session.scalars(same_photo.with_for_update(read=True)).all()
     if frames and all(frame.complete and not frame.unverified for frame in frames):
         return  # it had arrived after all
     name = loss.name or (frames[0].name if frames else "")

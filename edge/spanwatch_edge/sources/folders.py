@@ -7,6 +7,7 @@ from pathlib import Path
 from spanwatch_shared.pictures.files import find_photos
 
 _LOOK_EVERY_S = 2.0
+_PAUSE_S = 30.0
 
 
 class Folders:
@@ -27,6 +28,11 @@ class Folders:
             self._next_look_s = now_s + _LOOK_EVERY_S
             self._look()
         return self._ready.popleft() if self._ready else None
+
+    def again_later(self, path: Path, now_s: float) -> None:
+        """Take a watched file once more, after a pause."""
+        self._taken.pop(path, None)
+        self._next_look_s = now_s + _PAUSE_S
 
     def _look(self) -> None:
         """A file is taken once it is the same on two looks in a row, and again whenever it changes."""

@@ -34,6 +34,7 @@ _UPRIGHT = {
     8: (True, -1, 1),
 }
 _BAND_ROWS = 256
+_JPEG_FILL = 128
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ def read_content(path: Path) -> bytes:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            next(path.iterdir(), None)  # a folder that may not be listed raises with its own cause
-            raise UnreadableError("not a file")
+            raise UnreadableError("the folder cannot be listed" if stat.S_ISDIR(status.st_mode) else "not a file")
         if status.st_size > MAX_FILE_BYTES:
             raise UnreadableError(f"the file is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
         return path.read_bytes()
@@ -75,6 +75,8 @@ def decode(name: str, content: bytes) -> Photo:
             _check_size(*image.size)
             image.draft("L", image.size)  # a JPEG then skips its colour channels
             gray = _to_gray(image)
+            if image.format == "JPEG" and (gray[-8:, -8:] == _JPEG_FILL).all():
+                _check_scan_is_whole(content)
             exif = _exif(image)
             metadata = read_metadata(exif)
             swap, rows, columns = _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1), (False, 1, 1))
@@ -91,6 +93,13 @@ def _check_size(width: int, height: int) -> None:
         raise UnreadableError(
             f"{width} × {height} px is past the limit of {MAX_PIXELS // 1_000_000} MP and {MAX_SIDE_PX} px a side"
         )
+
+
+def _check_scan_is_whole(content: bytes) -> None:
+    """A JPEG that was cut off and then closed decodes with a gray fill. Without its end mark, the cut shows."""
+    with Image.open(io.BytesIO(content.rpartition(b"\xff\xd9")[0] + bytes(16))) as image:
+        if not image.info.get("progressive"):
+            image.load()
 
 
 def _exif(image: Image.Image) -> Image.Exif:

@@ -14,6 +14,7 @@ from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_
 from tqdm import tqdm
 
 from spanwatch_cloud.learning.network.layers import Network, Outputs, export
+from spanwatch_cloud.learning.network.quantise import quantise
 from spanwatch_cloud.learning.samples import CELLS, Sample, make_sample
 from spanwatch_cloud.learning.tile_set import TileSet
 from spanwatch_shared.arrays import Array, Gray
@@ -49,10 +50,7 @@ def fit_network(fitted: TileSet, held_out: TileSet, samples: int, checkpoint: Pa
         rng = np.random.default_rng([seed, step])
         weights = balance * (0.2 + lesson)
         chosen = rng.choice(len(weights), _BATCH, p=weights / weights.sum())
-        batch = [
-            make_sample(rng, fitted.tiles[index], bool(fitted.cracked[index]), fitted.tiles[rng.choice(uncracked)])
-            for index in chosen
-        ]
+        batch = [_sample(rng, fitted, uncracked, index) for index in chosen]
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 200, 1, 1.5 * (1 - step / steps))
         outputs = _run(network.train(), [sample.tile for sample in batch])
         outputs.logit.retain_grad()
@@ -67,7 +65,13 @@ def fit_network(fitted: TileSet, held_out: TileSet, samples: int, checkpoint: Pa
             torch.save(state | {"lesson": torch.from_numpy(lesson), "run": run.hexdigest()}, f"{checkpoint}.new")
             Path(f"{checkpoint}.new").replace(checkpoint)
             log.info("%d samples: validation AUC %s", (step + 1) * _BATCH, _validate(network, held_out))
-    return export(network, fitted.photos)
+    rng = np.random.default_rng(seed)
+    typical = rng.choice(len(balance), 256, p=balance / balance.sum())
+    return quantise(export(network), [_sample(rng, fitted, uncracked, index).tile for index in typical], fitted.photos)
+
+
+def _sample(rng: np.random.Generator, tiles: TileSet, uncracked: Array, index: int) -> Sample:
+    return make_sample(rng, tiles.tiles[index], bool(tiles.cracked[index]), tiles.tiles[rng.choice(uncracked)])
 
 
 def _run(network: Network, tiles: Sequence[Gray]) -> Outputs:

@@ -2,10 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Iterable
 from typing import NamedTuple
 
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -78,8 +76,8 @@ class _Hash(nn.Module):
         return torch.cat([STEPS_PER_LOGIT * torch.stack(logits, dim=1), 127 * description], dim=1)
 
 
-def export(network: Network, fitted_on: Iterable[bytes]) -> bytes:
-    """The ONNX file, which lists the SHA-256 of the photos that it has seen."""
+def export(network: Network) -> bytes:
+    """As ONNX, in float32."""
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
@@ -92,6 +90,4 @@ def export(network: Network, fitted_on: Iterable[bytes]) -> bytes:
             opset_version=17,
             dynamo=False,
         )
-    model = onnx.load_from_string(file.getvalue())
-    onnx.helper.set_model_props(model, {"fitted_on": " ".join(sorted(sha256.hex()[:12] for sha256 in fitted_on))})
-    return bytes(model.SerializeToString())
+    return file.getvalue()

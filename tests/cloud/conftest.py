@@ -1,0 +1,29 @@
+import pytest
+
+from spanwatch_cloud.worker.handler import Handler
+from spanwatch_shared.protocol.messages import decode_down, encode, kind_of
+from tests.support import photos
+
+
+class Sender:
+    """Enrolled devices that speak straight to a worker's handler."""
+
+    def __init__(self, store):
+        self.handler = Handler(store)
+
+    def __call__(self, message, device="drone"):
+        return decode_down(encode(self.handler.handle(device, kind_of(message), encode(message))))
+
+    def deliver(self, seed=0, cracks=1, device="drone"):
+        receipt = self(frame := photos.frame(seed, cracks), device)
+        if receipt.kind == "wanted":
+            receipt = self(photos.evidence(frame, receipt.tiles, seed), device)
+        assert receipt.kind == "complete"
+        return frame
+
+
+@pytest.fixture
+def send(any_site, store):
+    for name in ("drone", "other"):
+        any_site.add_device(name)
+    return Sender(store)

@@ -1,0 +1,112 @@
+import json
+
+import click
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from spanwatch_cloud.cli import commands
+from spanwatch_edge.cli import commands as edge_commands
+from tests.support.photos import jpeg, write_photos
+
+
+@pytest.fixture
+def card(tmp_path):
+    folder = write_photos(tmp_path / "card", [0])
+    (folder / "crop.jpg").write_bytes(jpeg(1, 1, 227, 227))
+    (folder / "cut.jpg").write_bytes(jpeg()[:9000])
+    (folder / "empty.jpg").touch()
+    cv2.imwrite(str(folder / "night.png"), np.zeros((300, 300), np.uint8))
+    return folder
+
+
+def leaves(group):
+    for command in group.commands.values():
+        yield from leaves(command) if isinstance(command, click.Group) else [command]
+
+
+def test_scan_reports_each_photo_goes_on_after_bad_ones_and_stores_nothing(card, tmp_path):
+    result = CliRunner().invoke(commands, ["scan", str(card), "--json", "--out", str(tmp_path / "out")])
+    crop, cut, empty, night, whole = map(json.loads, result.stdout.splitlines())
+    assert result.exit_code == 1
+    assert "cut.jpg: the picture is cut off" in result.stderr
+    assert (cut["status"], empty["reason"]) == ("unreadable", "the file is empty")
+    assert (night["status"], night["reason"], night["tiles"]) == ("unusable", "too dark", [])
+    assert [(tile["box"], tile["cracked"]) for tile in crop["tiles"]] == [([0, 0, 227, 227], True)]
+    assert (whole["size"], len(whole["tiles"]), whole["sightings"][0]["width_mm"]) == ([900, 700], 12, None)
+    assert whole.keys() == empty.keys()
+    assert cv2.imread(str(tmp_path / "out/p0-cracks.jpg")).shape == (700, 900, 3)
+    assert not (tmp_path / "home").exists()
+
+
+def test_scan_never_writes_one_picture_over_another(site, tmp_path):
+    site.run("scan", write_photos(tmp_path / "a", [0]), write_photos(tmp_path / "b", [0]), "--out", tmp_path / "out")
+    assert len(list((tmp_path / "out").iterdir())) == 2
+
+
+def test_import_finds_what_scan_does_and_a_second_time_only_fills_in(site, card):
+    scanned = map(json.loads, site.run("scan", card, "--json", status=1).stdout.splitlines())
+    site.run("import", card, "--bridge", "B1", status=1)
+    stored = [(finding["seen"][0]["box"], finding["score"]) for finding in site.findings()]
+    assert sorted(stored) == sorted((s["box"], s["score"]) for photo in scanned for s in photo["sightings"])
+    again = site.run("import", card / "p0.jpg", "--bridge", "B1", "--mm-per-px", 0.2).stdout
+    assert "already stored; filled in its scale" in again
+    assert "kept its scale, 0.2" in site.run("import", card / "p0.jpg", "--bridge", "B1", "--mm-per-px", 9).stdout
+    assert [site.status()[key] for key in ("frames", "frames_unusable", "findings")] == [3, 1, len(stored)]
+
+
+def test_bridges_are_listed_worst_first_and_unusable_photos_inspect_nothing(site, card, tmp_path):
+    photos = {
+        "sound": write_photos(tmp_path / "s", [4], cracks=0),
+        "dark": card / "night.png",
+        "Brücke/7'": card / "p0.jpg",
+    }
+    for bridge, path in photos.items():
+        site.run("bridge", "add", bridge)
+        site.run("import", path, "--bridge", bridge)
+    assert [bridge["id"] for bridge in site.json("bridge", "list", "--json")] == ["Brücke/7'", "B1", "dark", "sound"]
+    assert site.run("bridge", "list").stdout.count("not inspected") == 2
+
+
+def test_mistyped_bridge_is_an_error_with_the_nearest(site, card):
+    assert "did you mean B1" in site.run("import", card, "--bridge", "b1", status=1).stderr
+
+
+@pytest.mark.parametrize("scale", ["0", "-1", "nan", "inf", "0,2", "1e9"])
+def test_impossible_scale_is_a_wrong_call(site, card, scale):
+    assert "--mm-per-px" in site.run("scan", card, "--mm-per-px", scale, status=2).stderr
+
+
+def test_device_file_is_private_and_never_replaces_another(site):
+    path = site.add_device("a")
+    before = path.read_bytes()
+    assert path.stat().st_mode & 0o777 == 0o600
+    for name, out in (("a", path), ("b", path), ("b/#", site.root / "b.toml"), ("b", site.root / "no/b.toml")):
+        site.run("device", "add", name, "--bridge", "B1", "--out", out, status=1)
+    assert (path.read_bytes(), site.status()["devices"]) == (before, 1)
+    site.run("device", "revoke", "a")
+    assert site.add_device("a").read_bytes() != before
+
+
+def test_no_setting_serves_a_network_in_plain_text(site):
+    site.run("setup", "--listen", "0.0.0.0", status=1)
+    site.folder.settings_file.write_text('host = "bridges.example.org"\n')
+    assert "this machine alone" in site.run("status", status=1).stderr
+
+
+def test_database_password_is_kept_off_command_lines_and_out_of_errors(site, postgres, monkeypatch):
+    url = postgres.new_database()
+    assert postgres.password not in site.run("setup", "--database-url", url, status=2).output
+    bare = url.replace(f":{postgres.password}", "")
+    monkeypatch.setenv("PGPASSWORD", "wr@ng-secret")
+    refused = site.run("setup", "--database-url", bare, status=1).output
+    assert ("authentication failed" in refused, "ng-secret" in refused) == (True, False)
+    assert site.status()["bridges"] == 1
+    monkeypatch.setenv("PGPASSWORD", postgres.password)
+    assert postgres.password not in site.run("setup", "--database-url", bare).output
+    assert site.status()["bridges"] == 0
+
+
+def test_every_command_has_an_example():
+    assert [each.name for each in (*leaves(commands), *leaves(edge_commands)) if "Example:" not in each.help] == []

@@ -1,0 +1,66 @@
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from spanwatch_cloud.store.database import open_store
+from tests.support.services import Postgres, lacking
+from tests.support.site import Site
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_real_installation(monkeypatch, tmp_path):
+    for name in ("SPANWATCH_DATA", "SPANWATCH_DATABASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("XDG_DATA_HOME", "XDG_STATE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("SPANWATCH_TEST_DATA")):
+        pytest.skip("needs the real photos named by SPANWATCH_TEST_DATA")
+    return Path(folder).resolve() if Path(folder).is_dir() else lacking(f"the folder {folder}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def make_site(tmp_path):
+    sites = []
+
+    def make(**settings):
+        sites.append(Site(tmp_path / f"site{len(sites)}", **settings))
+        return sites[-1]
+
+    yield make
+    for each in sites:
+        each.close()
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_site(request, make_site):
+    """On each database in turn."""
+    if request.param == "sqlite":
+        return make_site()
+    return make_site(database_url=request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture
+def store(any_site):
+    with closing(open_store(any_site.folder)) as opened:
+        yield opened

@@ -1,0 +1,71 @@
+"""Real servers for tests and benchmarks."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from spanwatch_cloud.operations.server import free_port
+
+
+def lacking(what):
+    """CI sets SPANWATCH_REQUIRE_SERVICES, so that nothing is skipped there by accident."""
+    (pytest.fail if os.environ.get("SPANWATCH_REQUIRE_SERVICES") else pytest.skip)(f"needs {what}")
+
+
+def require(*names):
+    """The path of the first of these programs that is installed."""
+    folders = [*map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)), os.environ["PATH"]]
+    for name in names:
+        if program := shutil.which(name, path=os.pathsep.join([*folders, "/usr/sbin"])):
+            return program
+    return lacking(f"{names[0]}, which is not installed")
+
+
+def wait_for(probe, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout_s} s"
+        time.sleep(0.05)
+    return found
+
+
+class Postgres:
+    """A cluster of its own, on loopback, with a password."""
+
+    def __init__(self):
+        self._bin = Path(require("pg_ctl")).resolve().parent
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._folder = Path(tempfile.mkdtemp(prefix="spanwatch-pg-", dir="/tmp"))
+        self.port, self.password = free_port(), secrets.token_hex(8)
+        (self._folder / "password").write_text(self.password)
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "-U", "spanwatch", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--no-locale")
+        self.start()
+
+    def start(self):
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-p {self.port} -h 127.0.0.1 -k {self._folder}")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        server, name = f"postgresql://spanwatch:{self.password}@127.0.0.1:{self.port}", f"t{secrets.token_hex(6)}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._bin / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)

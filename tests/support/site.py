@@ -1,0 +1,118 @@
+"""An installation, driven through its commands as a user would."""
+
+import json
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from spanwatch_cloud.cli import commands
+from spanwatch_cloud.operations.server import free_port
+from spanwatch_cloud.settings import DataFolder, Settings
+from spanwatch_shared.private_files import make_private_folder
+from spanwatch_shared.protocol.device_file import DeviceFile
+from spanwatch_shared.strict_toml import read_toml
+from tests.support.services import require, wait_for
+
+
+class Process:
+    def __init__(self, log, module, *arguments):
+        self.log = log
+        with log.open("w") as file:
+            command = [sys.executable, "-m", module, *map(str, arguments)]
+            self.popen = subprocess.Popen(command, stdout=file, stderr=file, stdin=subprocess.DEVNULL)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def wait_for(self, text, timeout_s=90):
+        wait_for(lambda: text in self.output or self.popen.poll() is not None, timeout_s)
+        assert text in self.output, self.output
+        return self
+
+    def children(self):
+        """Process id → command line. Linux only."""
+        ids = Path(f"/proc/{self.popen.pid}/task/{self.popen.pid}/children").read_text().split()
+        return {int(pid): Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ") for pid in ids}
+
+    def memory_mb(self, kind="VmRSS"):
+        return int(Path(f"/proc/{self.popen.pid}/status").read_text().split(f"{kind}:")[1].split()[0]) / 1024
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+    def stop(self):
+        self.popen.terminate()
+        try:
+            return self.popen.wait(30)
+        finally:
+            self.kill()
+
+
+class Site:
+    def __init__(self, root, **settings):
+        self.root = root
+        self.folder = DataFolder(make_private_folder(root / "data"))
+        self.folder.save(Settings(mqtt_port=free_port(), http_port=free_port(), **settings))
+        self._processes, self._logs = [], count()
+        self.run("bridge", "add", "B1")
+
+    def run(self, *arguments, status=0):
+        result = CliRunner().invoke(
+            commands, list(map(str, arguments)), env={"SPANWATCH_DATA": str(self.folder.path)}, catch_exceptions=False
+        )
+        assert result.exit_code == status, result.output
+        return result
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments).stdout)
+
+    def status(self):
+        return self.json("status", "--json")
+
+    def findings(self):
+        return self.json("export", "--format", "json")
+
+    def set_up_tls(self, *options):
+        require("mosquitto")
+        self.run("setup", "--host", "localhost", *options)
+        return self
+
+    def add_device(self, name="drone", *options):
+        path = self.root / f"{name}.toml"
+        self.run("device", "add", name, "--bridge", "B1", "--out", path, *options)
+        return path
+
+    def device(self, name):
+        return read_toml(self.add_device(name), DeviceFile)
+
+    def start(self, module, *arguments):
+        self._processes.append(Process(self.root / f"{next(self._logs)}.log", module, *arguments))
+        return self._processes[-1]
+
+    def serve(self, *options):
+        return self.start("spanwatch_cloud", "serve", "--data", self.folder.path, *options).wait_for("ready:")
+
+    def worker(self, *options):
+        return self.start("spanwatch_cloud", "worker", "--data", self.folder.path, *options).wait_for("ready:")
+
+    def agent(self, config, *arguments):
+        return self.start("spanwatch_edge", "run", "--config", config, "--spool", f"{config}.spool", *arguments)
+
+    def deliver(self, config, *arguments, status=0):
+        agent = self.agent(config, "--once", "--timeout", 90, *arguments)
+        assert agent.popen.wait() == status, agent.output
+        return agent.output
+
+    def check(self, config, status, timeout_s=10):
+        process = self.start("spanwatch_edge", "check", "--config", config, "--timeout", timeout_s)
+        assert process.popen.wait() == status, process.output
+        return process.output
+
+    def close(self):
+        for process in reversed(self._processes):
+            process.stop()
