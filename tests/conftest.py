@@ -5,9 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from spanwatch_cloud.store.database import open_store
-from tests.support.services import Postgres, lacking
-from tests.support.site import Site
+# The cloud's parts are imported by the fixtures that need them, so that the edge's tests run on a base install.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -25,17 +23,21 @@ def _no_real_installation(monkeypatch, tmp_path):
 def real_data():
     if not (folder := os.environ.get("SPANWATCH_TEST_DATA")):
         pytest.skip("needs the real photos named by SPANWATCH_TEST_DATA")
-    return Path(folder).resolve() if Path(folder).is_dir() else lacking(f"the folder {folder}")
+    return Path(folder).resolve(strict=True)
 
 
 @pytest.fixture(scope="session")
 def postgres():
+    from tests.support.services import Postgres
+
     with closing(Postgres()) as cluster:
         yield cluster
 
 
 @pytest.fixture
 def make_site(tmp_path):
+    from tests.support.site import Site
+
     sites = []
 
     def make(**settings):
@@ -62,5 +64,7 @@ def any_site(request, make_site):
 
 @pytest.fixture
 def store(any_site):
+    from spanwatch_cloud.store.database import open_store
+
     with closing(open_store(any_site.folder)) as opened:
         yield opened

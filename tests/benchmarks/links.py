@@ -1,9 +1,11 @@
 """Bad links between agents and the broker, all on loopback."""
 
+import os
 import socket
 import subprocess
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 
 class Relay:
@@ -46,8 +48,8 @@ class Relay:
 
 
 def lose_packets(nft, port, percent):
-    """Only ever inside the fault run's own network namespace."""
-    assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w")) and name != "erspan0"] == []
+    own, parents = (Path(f"/proc/{pid}/ns/net").readlink() for pid in ("self", os.getppid()))
+    assert own != parents, "the machine's own firewall is never touched"
     drops = "".join(f"tcp {end} {port} numgen random mod 100 < {percent} drop; " for end in ("sport", "dport"))
     chain = f"chain lossy {{ type filter hook input priority 0; {drops if percent else ''}}}"
     rules = f"table ip faults\ndelete table ip faults\ntable ip faults {{ {chain}\n}}\n"

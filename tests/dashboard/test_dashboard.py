@@ -89,7 +89,7 @@ def test_nothing_is_served_without_a_sign_in_and_a_link_works_once(site, page):
 
 
 def test_colleague_signs_in_over_tls(site, page):
-    site.set_up_tls().serve()
+    site.set_up_tls().start("spanwatch_cloud", "dashboard", "--data", site.folder.path).wait_for("ready:")
     page.goto(site.run("user", "add", "inspector", "--role", "viewer").stdout.strip())
     expect(page.get_by_text("Signed in as inspector (viewer)")).to_be_visible()
     assert page.url.startswith("https://localhost:")

@@ -73,7 +73,7 @@ def test_workers_share_the_load(broker_site, make_site, tmp_path):
     site, ports = broker_site, [free_port(), free_port()]
     site.serve("--no-dashboard", "--no-worker")
     for port in ports:
-        site.worker("--health-port", port)
+        site.worker("--health-port", port, "--broker-address", "localhost")
     for seed, name in enumerate("ad"):  # the embedded broker divides by name
         site.deliver(site.add_device(name), write_photos(tmp_path / "card" / name, range(3 * seed, 3 * seed + 3)))
     handled = [re.findall(r'replies_total{kind="(?:complete|wanted)"} (\d+)', metrics(port)) for port in ports]

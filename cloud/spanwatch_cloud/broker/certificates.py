@@ -88,7 +88,8 @@ def renew(folder: DataFolder, settings: Settings, now: datetime | None = None) -
 def stamp(folder: DataFolder, settings: Settings) -> bytes:
     """Changes whenever a certificate does, also one that another program renews."""
     services: tuple[Service, ...] = ("broker", "dashboard") if settings.tls else ()
-    return b"".join(certificate_files(folder, settings, service)[0].read_bytes() for service in services)
+    paths = [certificate_files(folder, settings, service)[0] for service in services]
+    return b"".join(path.read_bytes() for path in paths if path.exists())
 
 
 def _authority(folder: DataFolder) -> tuple[x509.Certificate, ec.EllipticCurvePrivateKey]:

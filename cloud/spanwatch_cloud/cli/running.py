@@ -1,4 +1,4 @@
-"""`demo`, `serve` and `worker`. The broker and the worker's parts are imported only by the commands that run them."""
+"""`demo`, `serve`, `worker` and `dashboard`. The brokers are imported only by the commands that run them."""
 
 import os
 from pathlib import Path
@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from spanwatch_cloud.actions.people import OPERATOR, first_admin_link
 from spanwatch_cloud.actions.setup import set_up
+from spanwatch_cloud.broker import certificates
 from spanwatch_cloud.cli.common import PATH, PORT, data_option, store_of
 from spanwatch_cloud.cli.photos import some_photos
+from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.health import Metrics, StoreCollector, serve_health
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store
@@ -80,8 +82,9 @@ def serve(folder: DataFolder, no_dashboard: bool, no_worker: bool, **ports: int 
 
 @click.command()
 @click.option("--health-port", type=PORT, help="A port for this worker's /healthz and /metrics.")
+@click.option("--broker-address", help="Where this worker reaches the broker, if `serve` is on another machine.")
 @data_option
-def worker(folder: DataFolder, health_port: int | None) -> None:
+def worker(folder: DataFolder, health_port: int | None, broker_address: str | None) -> None:
     """Run one more worker. Workers share the load, and give the same findings as one.
 
     \b
@@ -91,7 +94,7 @@ def worker(folder: DataFolder, health_port: int | None) -> None:
     from spanwatch_cloud.worker.loop import Worker
 
     stop, store, metrics = stop_on_signals(), store_of(folder), Metrics()
-    running = Worker(folder, store, metrics)
+    running = Worker(folder, store, metrics, broker_address)
     if health_port:
 
         def offline(_: object) -> str | None:
@@ -101,10 +104,29 @@ def worker(folder: DataFolder, health_port: int | None) -> None:
     running.run(stop, lambda: click.echo("ready: the worker is taking messages"))
 
 
+@click.command()
+@data_option
+def dashboard(folder: DataFolder) -> None:
+    """Run only the dashboard, beside `serve --no-dashboard`.
+
+    \b
+    Example:
+      spanwatch dashboard --data /srv/spanwatch
+    """
+    stop, settings = stop_on_signals(), folder.settings()
+    certificates.renew(folder, settings)
+    child = Dashboard(folder)
+    click.get_current_context().call_on_close(child.stop)
+    child.wait_for(lambda: child.said_ready.is_set() or stop.is_set())
+    click.echo(f"ready: dashboard at {settings.dashboard_url}")
+    while not stop.wait(1):
+        child.keep_running()
+
+
 def _warn_of_old_port(store: Store, old: int, new: int) -> None:
     with store.reading() as session:
         if devices := read_status(session).devices:
             click.echo(f"{count(devices, 'device file')} may still say port = {old}; change that to {new}", err=True)
 
 
-COMMANDS = (demo, serve, worker)
+COMMANDS = (demo, serve, worker, dashboard)

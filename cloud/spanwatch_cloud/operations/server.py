@@ -18,6 +18,7 @@ from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.operations.children import Child, python_module
+from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.settings import LOOPBACK, DataFolder, Settings, address_family
 from spanwatch_cloud.store.database import Store, site
@@ -65,15 +66,13 @@ class Server:
             )
             cleanup.callback(self._broker.stop)
         access.mark_applied(self._folder, self._access)
-        path = self._folder.path.absolute()
-        commands = {
-            "the worker": parts.worker and python_module("spanwatch_cloud", "worker", "--data", path),
-            "the dashboard": parts.dashboard and python_module("spanwatch_dashboard", path),
-        }
-        for name, command in commands.items():
-            if command:
-                self._children.append(child := Child(name, command))
-                cleanup.callback(child.stop)
+        if parts.worker:
+            command = python_module("spanwatch_cloud", "worker", "--data", self._folder.path.absolute())
+            self._children.append(Child("the worker", command))
+        if parts.dashboard:
+            self._children.append(Dashboard(self._folder))
+        for child in self._children:
+            cleanup.callback(child.stop)
         if settings.keep_days:
             cleanup.callback((stopped := threading.Event()).set)
             threading.Thread(target=self._prune, args=[settings.keep_days, stopped], daemon=True).start()
@@ -92,11 +91,12 @@ class Server:
 
     def step(self) -> None:
         try:
-            for part in (self._broker, *self._children):
-                if part:
-                    part.keep_running()
-            self._follow_access()
+            if self._broker:
+                self._broker.keep_running()
             self._follow_certificates()
+            for child in self._children:
+                child.keep_running()
+            self._follow_access()
         except (SpanwatchError, OSError) as error:  # the database or the disk may come back
             if str(error) != self._trouble:
                 log.error("%s", error)
@@ -123,9 +123,6 @@ class Server:
             self._certificates = current
             if self._broker:
                 self._broker.apply(self._access)
-            for child in self._children:
-                if child.name == "the dashboard":
-                    child.stop()  # the next step starts it again, with the new certificate
 
     def _prune(self, keep_days: int, stopped: threading.Event) -> None:
         while not stopped.is_set():

@@ -14,7 +14,9 @@ from paho.mqtt.enums import CallbackAPIVersion
 from spanwatch_cloud.broker.certificates import trusted_authority
 from spanwatch_cloud.settings import DataFolder, Settings
 from spanwatch_cloud.worker.inbox import Letter
+from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol import topics
+from spanwatch_shared.protocol.device_file import is_loopback
 from spanwatch_shared.protocol.messages import Down, encode
 
 log = logging.getLogger(__name__)
@@ -32,14 +34,21 @@ class _ContextForName(ssl.SSLContext):
 
 class Link:
     def __init__(
-        self, folder: DataFolder, login: tuple[str, str], group: str, on_letter: Callable[[Letter], None]
+        self,
+        folder: DataFolder,
+        address: str | None,
+        login: tuple[str, str],
+        group: str,
+        on_letter: Callable[[Letter], None],
     ) -> None:
         """`on_letter` runs on paho's thread, and must neither block nor raise."""
         settings = folder.settings()
         everything = topics.up(topics.ANY, topics.ANY)
         # The embedded broker has no shared subscriptions; it divides the devices among the workers itself.
         self._subscription = everything if settings.broker == "embedded" else topics.shared(group, everything)
-        self._address = settings.broker_host or settings.local_address, settings.broker_port
+        if address and not settings.tls and not is_loopback(address):
+            raise SpanwatchError("a broker on another machine needs TLS; see `spanwatch setup --host`")
+        self._address = address or settings.broker_host or settings.local_address, settings.broker_port
         self._on_letter = on_letter
         self.ready = False
         self.trouble: str | None = None

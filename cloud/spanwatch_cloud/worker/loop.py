@@ -27,7 +27,7 @@ _SIGN_OF_LIFE_S = 10
 
 
 class Worker:
-    def __init__(self, folder: DataFolder, store: Store, metrics: Metrics) -> None:
+    def __init__(self, folder: DataFolder, store: Store, metrics: Metrics, broker_address: str | None) -> None:
         settings = folder.settings()
         self._store, self._metrics = store, metrics
         self._handler = Handler(store)
@@ -41,7 +41,8 @@ class Worker:
             group = site(session).worker_group
         access.wait_until_applied(folder, store)
         given = settings.broker_username or "", settings.broker_password or ""
-        self.link = Link(folder, given if settings.broker == "external" else (self._name, password), group, self._admit)
+        login = given if settings.broker == "external" else (self._name, password)
+        self.link = Link(folder, broker_address, login, group, self._admit)
 
     def run(self, stop: threading.Event, on_ready: Callable[[], None]) -> None:
         self.link.open()
