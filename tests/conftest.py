@@ -41,7 +41,7 @@ def make_site(tmp_path):
     sites = []
 
     def make(**settings):
-        sites.append(Site(tmp_path / f"site{len(sites)}", **settings))
+        sites.append(Site(tmp_path / f"site {len(sites)}", **settings))
         return sites[-1]
 
     yield make

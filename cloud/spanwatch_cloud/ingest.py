@@ -120,12 +120,10 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> None:
 
 
 def _times(frame: Frame) -> dict[str, datetime | bool | None]:
-    """A time is corrected where the frame's age is known, and marked where its clock was never checked."""
+    """A time that cannot be right is dropped. That, or a clock that was never checked, marks the frame."""
     received_at = now()
     latest = received_at + timedelta(days=1)
-    if frame.age_s is not None:
-        read_at, doubtful = received_at - timedelta(seconds=frame.age_s), False
-    elif _EARLIEST_PHOTO < frame.read_at < latest:
+    if _EARLIEST_PHOTO < frame.read_at < latest:
         read_at, doubtful = min(frame.read_at, received_at), not frame.clock_checked
     else:
         read_at, doubtful = received_at, True

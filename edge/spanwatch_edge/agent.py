@@ -2,22 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
 from math import inf
 
 from spanwatch_edge.allowance import Allowance
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery, Pace
-from spanwatch_edge.intake import Intake
-from spanwatch_edge.sources.folders import Folders
+from spanwatch_edge.intake import Intake, Job
 from spanwatch_edge.spool import Spool
 from spanwatch_edge.traffic import estimate_bytes
 from spanwatch_edge.uplink import Uplink
 from spanwatch_shared.errors import SpanwatchError
-from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.protocol.device_file import DeviceFile
-from spanwatch_shared.protocol.messages import Frame, Receipt, encode, kind_of
+from spanwatch_shared.protocol.messages import Receipt, encode, kind_of
 
 log = logging.getLogger(__name__)
 
@@ -26,24 +22,13 @@ _REFUSALS_TO_STOP = 3  # a device that was added a moment ago may be refused onc
 _RESERVE_BYTES = 8_000  # of the daily budget: replies, and the goodbye
 
 
-@dataclass(frozen=True)
-class Job:
-    """What the agent reads, and how it turns a photo into a frame."""
-
-    source: Folders
-    bridge: str
-    recipe: str
-    describe: Callable[[Photo], Frame]
-    once: bool
-
-
 class Agent:
     def __init__(self, config: DeviceFile, job: Job, spool: Spool, clock: Clock, pace: Pace) -> None:
         self._once, self._clock, self._wake = job.once, clock, threading.Event()
         self.spool = spool
         self.uplink = Uplink(config, self._wake)
-        self.delivery = Delivery(spool, clock, job.recipe, pace)
-        self.intake = Intake(job.source, job.bridge, job.describe, spool, clock, self._wake)
+        self.delivery = Delivery(spool, clock, job.hasher.recipe, pace)
+        self.intake = Intake(job, spool, clock, self._wake)
         self._allowance = Allowance(spool, clock, config.daily_mb * 1e6) if config.daily_mb else None
         self._next: tuple[str, bytes] | None = None
         self._started_s = clock.elapsed_s()

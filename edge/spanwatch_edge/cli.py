@@ -2,23 +2,22 @@
 
 import os
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import click
 
 from spanwatch_edge import bench as timing
 from spanwatch_edge import check as checks
-from spanwatch_edge.agent import Agent, Job
+from spanwatch_edge.agent import Agent
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Pace
+from spanwatch_edge.intake import Job
 from spanwatch_edge.sources.folders import Folders
 from spanwatch_edge.spool import Spool
 from spanwatch_shared.console import NAME, Commands, Positive, count, stop_on_signals
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.photos import read_content
 from spanwatch_shared.protocol.device_file import DeviceFile
-from spanwatch_shared.protocol.frames import describe
 from spanwatch_shared.signatures.crack_hash import CrackHasher, read_hasher, shipped_hasher
 from spanwatch_shared.strict_toml import read_toml
 
@@ -66,11 +65,10 @@ def run(
         raise click.UsageError(f"--bridge must be one of this device's bridges: {', '.join(config.bridges)}")
     hasher = _hasher(config, config_path)
     source = Folders(sources, watch=not once)
-    to_frame = partial(describe, hasher=hasher, bridge=bridge, view=view, mm_per_px=mm_per_px)
     with closing(Spool(spool_path or _default_spool(config), config.spool_mb * 1e6)) as spool:
         if once and not source.left and not spool.slots("waiting") and not spool.losses:
             raise SpanwatchError(f"no photos in {', '.join(map(str, sources))}, and none waiting in the spool")
-        agent = Agent(config, Job(source, bridge, hasher.recipe, to_frame, once), spool, Clock(), Pace())
+        agent = Agent(config, Job(source, hasher, bridge, view, mm_per_px, once), spool, Clock(), Pace())
         try:
             agent.run(stop, timeout_s)
         finally:

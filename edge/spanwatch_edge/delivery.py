@@ -7,6 +7,7 @@ repeated message costs a retry and nothing else.
 import logging
 import random
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.metadata import version
 from itertools import count
 
@@ -114,7 +115,8 @@ class Delivery:
                 task.failures += 1
         if now_s >= self._heartbeat_due_s:
             return self._beat(now_s)
-        while len(self._under_way) < WINDOW:
+        # No bytes are spent on frames until a worker has answered, and told the time.
+        while self._clock.checked and len(self._under_way) < WINDOW:
             due = ((slot, task) for slot, task in self._tasks.items() if task.due_s <= now_s)
             if not (chosen := max(due, key=lambda item: item[1].urgency, default=None)):
                 return None
@@ -197,18 +199,18 @@ class Delivery:
             self._spool.save_ledger()
 
     def _beat(self, now_s: float) -> Heartbeat:
-        if self._heartbeat:
+        if unanswered := self._heartbeat:
             self._unanswered_heartbeats += 1
-            self._explain("no worker is answering")
+            self._explain(self._last_reason or "no worker is answering")
         wait_s = self._wait_s(self._pace.first_timeout_s, self._unanswered_heartbeats)
         self._heartbeat_due_s = now_s + min(wait_s, self._pace.heartbeat_s)
         self._heartbeat = Heartbeat(
-            serial=next(self._serials),
+            serial=unanswered.serial if unanswered else next(self._serials),  # so that a late answer still counts
             version=version("spanwatch"),
             recipe=self._recipe,
             backlog=self.backlog,
             trimmed=self._spool.ledger.trimmed,
-            losses=self._spool.losses.unreported(),
+            losses=unanswered.losses if unanswered else self._spool.losses.unreported(),
         )
         return self._heartbeat
 
@@ -216,9 +218,11 @@ class Delivery:
         if not (record := self._spool.record(slot)):
             return Evidence(key=task.key, serial=serial, gone=task.wanted) if task.key else None
         if task.offer:
-            same_boot = record.boot == self._clock.boot
-            age_s = max(0, self._clock.elapsed_s() - record.elapsed_s) if same_boot else None
-            return replace(record.frame, serial=serial, age_s=age_s)
+            if record.boot != self._clock.boot:
+                return replace(record.frame, serial=serial)
+            # Whatever the wall clock said then, the frame's age is known, and by now so is the server's time.
+            read_at = self._clock.now() - timedelta(seconds=self._clock.elapsed_s() - record.elapsed_s)
+            return replace(record.frame, serial=serial, read_at=read_at, clock_checked=True)
         if task.wanted and (gray := self._gray(record)) is not None:
             return Evidence(key=record.frame.key, serial=serial, tiles=_fill(record, gray, task.wanted))
         return Evidence(key=record.frame.key, serial=serial, gone=task.wanted)

@@ -5,8 +5,8 @@ import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,25 +19,31 @@ from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.parallel import cores
-from spanwatch_shared.pictures.photos import Photo, decode, printable, read_content
-from spanwatch_shared.protocol.messages import Frame, FrameKey
+from spanwatch_shared.pictures.photos import decode, printable, read_content
+from spanwatch_shared.protocol.frames import describe
+from spanwatch_shared.protocol.messages import FrameKey
+from spanwatch_shared.signatures.crack_hash import CrackHasher
 
 log = logging.getLogger(__name__)
 
 _MAX_THREADS = 3  # each holds a decoded photo, and boards have little memory
 
 
+@dataclass(frozen=True)
+class Job:
+    """What the agent reads, and what it says about each photo."""
+
+    source: Folders
+    hasher: CrackHasher
+    bridge: str
+    view: str | None
+    mm_per_px: float | None
+    once: bool
+
+
 class Intake:
-    def __init__(
-        self,
-        source: Folders,
-        bridge: str,
-        describe: Callable[[Photo], Frame],
-        spool: Spool,
-        clock: Clock,
-        wake: threading.Event,
-    ) -> None:
-        self._source, self._bridge, self._describe = source, bridge, describe
+    def __init__(self, job: Job, spool: Spool, clock: Clock, wake: threading.Event) -> None:
+        self._job, self._source = job, job.source
         self._spool, self._clock, self._wake = spool, clock, wake
         self._threads = min(cores(), _MAX_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
@@ -60,13 +66,14 @@ class Intake:
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def _read(self, path: Path) -> tuple[Record, bytes] | str:
+    def _read(self, path: Path, afresh: bool = False) -> tuple[Record, bytes] | str:
         """The record and the photo's bytes, or only the slot of a photo that the spool has whole."""
         content = read_content(path)
-        slot = slot_of(FrameKey(self._bridge, hashlib.sha256(content).digest()))
-        if self._spool.has_pixels(slot) and self._spool.state(slot) != "rejected":
+        slot = slot_of(FrameKey(self._job.bridge, hashlib.sha256(content).digest()))
+        if not afresh and self._spool.has_pixels(slot) and self._spool.state(slot) != "rejected":
             return slot
-        frame = self._describe(decode(printable(path.name), content))
+        job = self._job
+        frame = describe(decode(printable(path.name), content), job.hasher, job.bridge, job.view, job.mm_per_px)
         frame = replace(frame, read_at=self._clock.now(), clock_checked=self._clock.checked)
         return Record(frame, os.fsencode(path.absolute()), self._clock.boot, self._clock.elapsed_s()), content
 
@@ -81,10 +88,11 @@ class Intake:
             self.failed += 1
             return True
         if isinstance(result, str):
-            if self._spool.record(result):
+            held = self._spool.record(result)
+            if held and (held.frame.view, held.frame.mm_per_px) == (self._job.view, self._job.mm_per_px):
                 delivery.ask(result)
-            else:  # damaged, or evicted meanwhile
-                self._reading.append((path, self._pool.submit(self._read, path)))
+            else:
+                self._reading.append((path, self._pool.submit(self._read, path, afresh=True)))
             return True
         record, content = result
         if not self._spool.add(record, content, sacrifice):

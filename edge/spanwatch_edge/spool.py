@@ -69,10 +69,9 @@ class Spool:
             self._lock.acquire(blocking=False)
         except Timeout:
             raise SpanwatchError(f"{folder}: another agent is using this spool") from None
-        for name in (*_STATES, "pixels", "losses"):
-            make_private_folder(folder / name)
-        for leftover in folder.rglob(f".*{TEMPORARY_SUFFIX}"):
-            leftover.unlink()
+        for name in (*_STATES, "pixels", "losses", "."):
+            for leftover in make_private_folder(folder / name).glob(f".*{TEMPORARY_SUFFIX}"):
+                leftover.unlink()
         self.budget_bytes = budget_bytes
         self._last_errno: int | None = None
         self.losses = Losses(folder / "losses")

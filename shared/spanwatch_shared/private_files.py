@@ -4,12 +4,13 @@ import os
 import tempfile
 from pathlib import Path
 
-TEMPORARY_SUFFIX = ".part"
+TEMPORARY_SUFFIX = ".spanwatch-part"
 
 
 def make_private_folder(folder: Path) -> Path:
+    """A folder that holds other things keeps its mode. Whatever spanwatch puts in it is private all the same."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if folder.stat().st_mode & 0o077:
+    if folder.stat().st_mode & 0o077 and not any(folder.iterdir()):
         folder.chmod(0o700)
     return folder
 

@@ -19,9 +19,18 @@ if [ ! -e "$root/system-ready" ]; then
     for package in "$root"/apt/archives/*.deb; do dpkg -x "$package" "$root"; done
     touch "$root/system-ready"
 fi
+# ONNX Runtime crashes on the host's own /proc/cpuinfo. The emulator looks for every path under $root first.
+cpu="${ARM_CPU:-cortex-a72}"
+part="$([ "$cpu" = cortex-a76 ] && echo 0xd0b || echo 0xd08)"
+mkdir -p "$root/proc"
+for number in $(seq 0 $(($(nproc --all) - 1))); do
+    printf 'processor\t: %s\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n' "$number"
+    printf 'CPU variant\t: 0x0\nCPU part\t: %s\nCPU revision\t: 3\n\n' "$part"
+done >"$root/proc/cpuinfo"
+
 arm_python() {
     PYTHONHOME="$root/usr" PYTHONPATH="$root/site:$source" \
-        qemu-aarch64-static -cpu "${ARM_CPU:-cortex-a72}" -L "$root" "$root/usr/bin/python3" -P "$@"
+        qemu-aarch64-static -cpu "$cpu" -L "$root" "$root/usr/bin/python3" -P "$@"
 }
 
 rm -rf "$root/site"

@@ -19,7 +19,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import select
@@ -53,7 +53,7 @@ class Run:
         self.server = self.site.serve("--no-dashboard", "--no-worker")
         self.workers = [self.site.worker() for _ in range(2)]
         self.agents = {name: self.start_agent(name) for name in self.names}
-        self.faults, self.began = Counter(), datetime.now(UTC)
+        self.faults, self.began = Counter(), datetime.now(UTC) - timedelta(minutes=2)
 
     def card(self, name):
         return self.root / "cards" / name

@@ -102,7 +102,8 @@ def drive(site, devices, frames_each):
         listen()
     began_s, memory_mb = time.monotonic(), []
     while any(device.left for device in fleet):
-        assert (now_s := time.monotonic()) < began_s + 600, "some devices were starved"
+        now_s = time.monotonic()
+        assert now_s < began_s + 600, "some devices were starved"
         for device in fleet:
             device.step(now_s)
         listen()

@@ -151,14 +151,14 @@ def test_reviewers_wish_rides_on_the_heartbeat_and_changes_no_finding(send, stor
 @pytest.mark.parametrize(
     ("fields", "hours_ago", "doubtful"),
     [
-        (lambda now: {"read_at": datetime(1970, 1, 2, tzinfo=UTC), "age_s": 7200.0}, 2, False),
+        (lambda now: {"read_at": datetime(1970, 1, 2, tzinfo=UTC), "clock_checked": True}, 0, True),
         (lambda now: {"read_at": now - timedelta(hours=5), "clock_checked": True}, 5, False),
         (lambda now: {"read_at": now - timedelta(hours=5)}, 5, True),
         (lambda now: {"read_at": now + timedelta(days=900)}, 0, True),
-        (lambda now: {"age_s": 0.0, "metadata": Metadata(now + timedelta(days=900))}, 0, True),
+        (lambda now: {"read_at": now, "clock_checked": True, "metadata": Metadata(now + timedelta(days=900))}, 0, True),
     ],
 )
-def test_time_from_a_doubtful_clock_is_corrected_or_marked(send, store, fields, hours_ago, doubtful):
+def test_time_from_a_doubtful_clock_is_marked(send, store, fields, hours_ago, doubtful):
     now = datetime.now(UTC)
     send(replace(frame(), **fields(now)))
     with store.reading() as session:

@@ -1,6 +1,6 @@
 """The edge's rules, with no socket and a clock in hand."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -8,11 +8,12 @@ from spanwatch_edge.delivery import WINDOW, Delivery, Pace
 from spanwatch_shared.protocol.messages import Answer, Evidence, Frame, FrameKey, Heartbeat, Receipt
 from tests.support.edge import spool_photo
 
+SERVER_TIME = datetime(2027, 1, 1, tzinfo=UTC)
 PACE = Pace(heartbeat_s=1e6)
 
 
 def answer(heartbeat, epoch="e1", wishes=()):
-    return Answer(serial=heartbeat.serial, epoch=epoch, time=datetime.now(UTC), knows_recipe=True, wishes=wishes)
+    return Answer(serial=heartbeat.serial, epoch=epoch, time=SERVER_TIME, knows_recipe=True, wishes=wishes)
 
 
 def reply(delivery, message, kind, epoch="e1", **fields):
@@ -52,8 +53,7 @@ def test_silence_brings_a_cheap_question_and_unknown_the_frame_again(delivery, s
     question = delivery.next_message()
     assert question == Evidence(key=frame.key, serial=question.serial)
     reply(delivery, question, "unknown")
-    again = delivery.next_message()
-    assert (again.signatures, again.age_s) == (frame.signatures, 20)
+    assert delivery.next_message().signatures == frame.signatures
 
 
 def test_repeated_receipt_sends_nothing_twice(delivery, spool):
@@ -125,10 +125,23 @@ def test_wish_for_a_frame_that_is_no_longer_held_is_answered(delivery):
     assert (gone.gone, delivery.backlog) == ((7,), 0)
 
 
-def test_after_a_reboot_the_frames_age_is_not_claimed(spool, clock):
+@pytest.mark.parametrize("rebooted", [False, True])
+def test_time_is_corrected_by_the_servers_clock_unless_a_reboot_hides_the_frames_age(spool, clock, rebooted):
     spool_photo(spool)
-    clock.boot = "another"
+    clock.boot, clock.seconds = "another" if rebooted else clock.boot, clock.seconds + 3600
     delivery = Delivery(spool, clock, "recipe", PACE)
-    assert isinstance(delivery.next_message(), Heartbeat)
+    heartbeat = delivery.next_message()
+    assert delivery.next_message() is None, "no frame goes before a worker has answered"
+    delivery.receive(answer(heartbeat))
     reply(delivery, delivery.next_message(), "unknown")
-    assert delivery.next_message().age_s is None
+    frame = delivery.next_message()
+    assert frame.clock_checked == (frame.read_at == SERVER_TIME - timedelta(hours=1)) == (not rebooted)
+
+
+def test_answer_that_comes_after_the_heartbeat_was_repeated_still_counts(spool, clock):
+    delivery = Delivery(spool, clock, "recipe", PACE)
+    first = delivery.next_message()
+    clock.seconds += 30
+    assert isinstance(delivery.next_message(), Heartbeat)
+    delivery.receive(answer(first))
+    assert delivery.settled

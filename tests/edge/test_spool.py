@@ -41,6 +41,13 @@ def test_only_one_agent_and_only_the_owner_get_at_a_spool(spool):
     assert {path.stat().st_mode & 0o077 for path in (spool.folder, *spool.folder.rglob("*"))} == {0}
 
 
+def test_folder_that_holds_other_things_keeps_them_and_its_mode(tmp_path):
+    (tmp_path / ".download.part").touch()
+    tmp_path.chmod(0o755)
+    Spool(tmp_path, 1e9).close()
+    assert (tmp_path.stat().st_mode & 0o777, (tmp_path / ".download.part").exists()) == (0o755, True)
+
+
 def test_least_valuable_data_goes_first_and_is_counted(spool):
     cracked, plain, done = spool_photo(spool, 0), spool_photo(spool, 1, cracks=0), spool_photo(spool, 2)
     spool.move(done, "complete")

@@ -42,6 +42,14 @@ def test_streamed_findings_equal_imported_ones_and_a_repeat_adds_nothing(broker_
     assert (site.findings(), site.status()["frames"], site.status()["backlog"]) == (expected, 4, 0)
 
 
+def test_scale_given_on_a_second_run_is_filled_in(site, tmp_path):
+    site.serve("--no-dashboard")
+    config, photos = site.add_device(), write_photos(tmp_path / "card", [0])
+    site.deliver(config, photos)
+    site.deliver(config, photos, "--mm-per-px", 0.25)
+    assert {finding["seen"][0]["mm_per_px"] for finding in site.findings()} == {0.25}
+
+
 def test_real_photos(site, make_site, real_data):
     site.serve("--no-dashboard")
     site.deliver(site.add_device(), real_data / "sdnet/test")

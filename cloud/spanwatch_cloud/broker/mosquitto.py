@@ -3,10 +3,12 @@
 import logging
 import os
 import pwd
+import resource
 import shutil
 import signal
 import socket
 import time
+from contextlib import suppress
 
 from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.certificates import certificate_files
@@ -31,6 +33,9 @@ class Mosquitto:
         self._folder = folder
         self._write_access(access)
         write_private(folder.broker / "mosquitto.conf", configuration(folder, settings).encode())
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the usual 1,024 would be as many devices
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
         self._child = Child("Mosquitto", [find_mosquitto(), "-c", str(folder.broker.absolute() / "mosquitto.conf")])
         self._child.wait_for(lambda: _listens(settings.local_address, settings.broker_port))
 

@@ -14,6 +14,7 @@ from spanwatch_cloud.learning.labelled import Labelling, find_labellings, read_l
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.signatures.crack_hash import shipped_hasher
 
 _EXISTING = click.Path(exists=True, path_type=Path)
@@ -60,13 +61,13 @@ def train(out: Path | None, crack_hash: bool, samples: int, folder: DataFolder, 
     if out:
         out.mkdir(parents=True, exist_ok=True)
     store = None if out else store_of(folder)
-    checkpoint = (out or folder.path) / "crack_hash.checkpoint"
+    checkpoint = (out or make_private_folder(folder.path / "models")) / "crack_hash.checkpoint"
     if crack_hash:
         hasher = fit_crack_hash(read_labelled(labellings, lambda _: None, "tiles"), samples, checkpoint)
     else:
         hasher = model_for(folder).hasher if folder.in_use else shipped_hasher()
     model = Model(fit_model(read_labelled(labellings, failures, "signatures"), hasher))
-    model.files.write(target := out or folder.path / "models" / model.id)
+    model.files.write(target := out or make_private_folder(folder.path / "models") / model.id)
     click.echo(f"model {model.id} for recipe {model.recipe} is in {target}")
     if store:
         with store.writing() as session:

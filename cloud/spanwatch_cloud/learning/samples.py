@@ -47,17 +47,17 @@ def make_sample(rng: Generator, tile: Gray, cracked: bool, backdrop: Gray) -> Sa
     # Any calm surface gets cracks, not only concrete, or the network learns to tell cameras apart instead.
     calm = roughness < 0.08 and cv2.mean(picture)[0] > 60
     drawn = _add_crack(rng, picture, roughness) if not cracked and calm and rng.random() < 0.3 else None
-    return Sample(_photograph(rng, picture), cracked or drawn is not None, lookalikes, drawn)
+    return Sample(photograph(rng, picture), cracked or drawn is not None, lookalikes, drawn)
 
 
-def turned(rng: Generator, tile: Gray) -> Gray:
+def _turned(rng: Generator, tile: Gray) -> Gray:
     """One of the eight turns and mirror images."""
     tile = cv2.transpose(tile) if rng.random() < 0.5 else tile
     return tile if (axis := int(rng.integers(-1, 3))) == 2 else cv2.flip(tile, axis)
 
 
 def _reframe(rng: Generator, tile: Gray, cracked: bool) -> Gray:
-    tile = turned(rng, tile)
+    tile = _turned(rng, tile)
     if rng.random() < 0.7:
         return tile
     # A real crack may be anywhere in the tile, so little of a cracked one may be cut away.
@@ -96,7 +96,7 @@ def _add_crack(rng: Generator, picture: Array, roughness: float) -> DrawnCrack |
     return DrawnCrack(cells, width_px, angle)
 
 
-def _photograph(rng: Generator, picture: Array) -> Gray:
+def photograph(rng: Generator, picture: Array) -> Gray:
     """Another lens, exposure, sensor and compression."""
     lens = rng.random()
     if lens < 0.15:

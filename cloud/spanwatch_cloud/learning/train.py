@@ -20,8 +20,9 @@ from spanwatch_cloud.detection.verifier_input import verifier_features
 from spanwatch_cloud.learning.estimators import fit_screen, fit_verifier
 from spanwatch_cloud.learning.export import export_screen, export_verifier
 from spanwatch_cloud.learning.labelled import UNLABELLED, LabelledPhoto
+from spanwatch_cloud.learning.patches import patches
 from spanwatch_cloud.learning.tile_set import split_tiles
-from spanwatch_shared.arrays import Array
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 from spanwatch_shared.signatures.evidence import decode_evidence, encode_evidence
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 
 SUSPECT_AT = 0.25
 FOLDS = 5
+PATCHES = "patches with drawings"
 _FEWEST_TILES = 10  # of each label
 _FALSE_ALARMS = 0.008  # the share of uncracked tiles that the default decision flags in validation
 
@@ -65,14 +67,12 @@ def gather(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> Examples:
     seen: list[Examples] = []
     for index, each in enumerate(photos):
         if not hasher.has_seen(each.photo.sha256):
-            unseen.append(_examples(index, each, hasher))
+            unseen += _examples(index, each, hasher)
         elif not _enough(unseen):
-            seen.append(_examples(index, each, hasher))
+            seen += _examples(index, each, hasher)
     if not _enough(unseen):
         if not _enough(unseen := unseen + seen):
-            raise SpanwatchError(
-                f"too few labels: {_FEWEST_TILES} cracked and {_FEWEST_TILES} uncracked tiles are needed"
-            )
+            raise SpanwatchError(f"too few labels: at least {_FEWEST_TILES} tiles must be cracked, and as many not")
         log.warning("the crack hash was fitted on these photos, so the model's scores will be too confident")
     return Examples(
         np.vstack([each.features for each in unseen]),
@@ -131,21 +131,26 @@ def out_of_fold(
     return result
 
 
-def _examples(index: int, labelled: LabelledPhoto, hasher: CrackHasher) -> Examples:
-    gray, tiles = labelled.photo.gray, np.flatnonzero(labelled.labels != UNLABELLED)
-    grid = grid_of(gray)
-    return Examples(
-        screen_features(sign(gray, hasher), grid)[tiles],
-        labelled.labels[tiles] == 1,
-        np.full(len(tiles), index),
-        np.full(len(tiles), labelled.collection),
-        [encode_evidence(gray, grid.boxes[tile]) for tile in tiles],
-    )
+def _examples(index: int, labelled: LabelledPhoto, hasher: CrackHasher) -> list[Examples]:
+    """The photo's own, then those of its patches."""
+
+    def of(gray: Gray, labels: Array, collection: str) -> Examples:
+        grid, tiles = grid_of(gray), np.flatnonzero(labels != UNLABELLED)
+        return Examples(
+            screen_features(sign(gray, hasher), grid)[tiles],
+            labels[tiles] == 1,
+            np.full(len(tiles), index),
+            np.full(len(tiles), collection),
+            [encode_evidence(gray, grid.boxes[tile]) for tile in tiles],
+        )
+
+    own = of(labelled.photo.gray, labelled.labels, labelled.collection)
+    return [own, *(of(gray, labels, PATCHES) for gray, labels in patches(labelled))]
 
 
 def _enough(examples: list[Examples]) -> bool:
-    running_counts = accumulate(np.bincount(each.cracked, minlength=2) for each in examples)
-    return any(counts.min() >= _FEWEST_TILES for counts in running_counts)
+    real = (each.cracked[each.collection != PATCHES] for each in examples)
+    return any(counts.min() >= _FEWEST_TILES for counts in accumulate(np.bincount(one, minlength=2) for one in real))
 
 
 def _for_verifier(scores: Array, cracked: Array) -> Array:

@@ -1,6 +1,7 @@
 """Set aside a message that crashes workers, so that it cannot take them all down."""
 
 import hashlib
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from spanwatch_shared.protocol.messages import AboutFrame, Frame, Heartbeat, dec
 
 MAX_CRASHES = 3
 REASON = f"quarantined after it crashed a worker {MAX_CRASHES} times; see `spanwatch quarantine list`"
+_NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
 class Attempt(NamedTuple):
@@ -25,7 +27,9 @@ class Attempt(NamedTuple):
 
     @classmethod
     def at(cls, device: str, message: AboutFrame) -> "Attempt":
-        timeless = replace(message, serial=0, age_s=None) if isinstance(message, Frame) else replace(message, serial=0)
+        timeless = (
+            replace(message, serial=0, read_at=_NO_TIME) if isinstance(message, Frame) else replace(message, serial=0)
+        )
         return cls(device, *message.key, hashlib.sha256(kind_of(message).encode() + encode(timeless)).digest()[:16])
 
     @property
@@ -59,8 +63,6 @@ def replay(store: Store, row: AttemptRow) -> str | None:
     """Handle the message again. Returns why it stays, if it does. Its device hears of it with its next heartbeat."""
     message = decode_up(row.kind, row.payload or b"")
     assert not isinstance(message, Heartbeat)
-    if isinstance(message, Frame) and message.age_s is not None:
-        message = replace(message, age_s=None)  # it has aged here since
     try:
         with store.writing() as session:
             register_shipped(session)

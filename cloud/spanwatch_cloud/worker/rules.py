@@ -3,13 +3,13 @@
 import logging
 from typing import Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, false, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud import ingest
 from spanwatch_cloud.store.database import insert, site
 from spanwatch_cloud.store.registry import active_model
-from spanwatch_cloud.store.tables import DeviceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_cloud.store.tables import AttemptRow, DeviceRow, FrameRow, GrantRow, LossRow, now
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.protocol.messages import (
@@ -65,16 +65,25 @@ def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) 
         device.backlog, device.trimmed = heartbeat.backlog, heartbeat.trimmed
     for loss in heartbeat.losses:
         _count_loss(session, device, loss)
-    lacking = select(FrameRow.bridge, FrameRow.sha256).where(FrameRow.device == device.name, FrameRow.complete == False)  # noqa: E712
-    allowed = lacking.where(FrameRow.bridge.in_(select(GrantRow.bridge).where(GrantRow.device == device.name)))
     return Answer(
         serial=heartbeat.serial,
         epoch=site(session).epoch,
         time=now(),
         knows_recipe=active_model(session, heartbeat.recipe) is not None,
-        # At random, so that frames which cannot be finished do not hide the others.
-        wishes=tuple(FrameKey(*key) for key in session.execute(allowed.order_by(func.random()).limit(MAX_LISTED))),
+        wishes=_wishes(session, device.name),
     )
+
+
+def _wishes(session: Session, device: str) -> tuple[FrameKey, ...]:
+    """At random, so that frames which cannot be finished do not hide the others."""
+    quarantined = select(AttemptRow.sha256).where(AttemptRow.device == device, AttemptRow.payload.is_not(None))
+    lacking = select(FrameRow.bridge, FrameRow.sha256).where(
+        FrameRow.device == device,
+        FrameRow.complete == false(),
+        FrameRow.sha256.not_in(quarantined),
+        exists().where(GrantRow.device == device, GrantRow.bridge == FrameRow.bridge),
+    )
+    return tuple(FrameKey(*key) for key in session.execute(lacking.order_by(func.random()).limit(MAX_LISTED)))
 
 
 def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:

@@ -66,8 +66,6 @@ class Frame(Envelope, frozen=True, kw_only=True):
     """When the device took it in."""
     clock_checked: bool = False
     """Whether `read_at` came from a clock that had been compared with the server's."""
-    age_s: Annotated[float, Meta(ge=0, le=1e9)] | None = None
-    """The time since `read_at` by a clock that cannot jump, unless the device has rebooted since."""
 
     def __post_init__(self) -> None:
         if self.width * self.height > MAX_PIXELS:
