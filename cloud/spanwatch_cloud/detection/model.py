@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from spanwatch_cloud.detection.context import screen_features
-from spanwatch_cloud.detection.verifier_input import verifier_features
+from spanwatch_cloud.detection.verifier_input import LOOK, verifier_features
 from spanwatch_shared.arrays import Array, Bytes
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.inference import open_session
@@ -27,8 +27,8 @@ class Calibration(msgspec.Struct, frozen=True):
 
     screen: tuple[float, float]
     """Weight and offset on the log-odds of the forest's vote."""
-    verifier: tuple[float, float, float]
-    """Weights on the log-odds of the screen's score and on the SVM's margin, and an offset."""
+    verifier: tuple[float, float, float, float]
+    """Weights on the screen's log-odds, the SVM's margin and the second look's log-odds, and an offset."""
     suspect_at: float
     cracked_at: float
 
@@ -86,13 +86,17 @@ class Model:
         """The final chances. Only suspects with evidence change, so an audit tile never makes a finding."""
         scores, features = screened.copy(), screen_features(signatures, grid)
         tiles = [tile for tile in self.suspects(screened) if tile in evidence]
-        screen_weight, margin_weight, offset = self.calibration.verifier
+        *weights, offset = self.calibration.verifier
         for start in range(0, len(tiles), _VERIFY_BATCH):
             some = tiles[start : start + _VERIFY_BATCH]
-            rows = [verifier_features(decode_evidence(evidence[tile]), features[tile], self.hasher) for tile in some]
-            margins = self._verifier.run(["probabilities"], {"features": np.stack(rows)})[0][:, 1]
-            scores[some] = chance(screen_weight * log_odds(screened[some]) + margin_weight * margins + offset)
+            rows = np.stack([verifier_features(decode_evidence(evidence[i]), features[i], self.hasher) for i in some])
+            margins = self._verifier.run(["probabilities"], {"features": rows})[0][:, 1]
+            scores[some] = chance(opinions(screened[some], margins, rows) @ weights + offset)
         return scores
+
+
+def opinions(screened: Array, margins: Array, verifier_rows: Array) -> Array:
+    return np.column_stack([log_odds(screened), margins, verifier_rows[:, LOOK]])
 
 
 def log_odds(chances: Array) -> Array:

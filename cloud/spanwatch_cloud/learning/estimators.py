@@ -5,11 +5,12 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
-from spanwatch_cloud.detection.verifier_input import HOG_COLUMNS, ULBP_COLUMNS
+from spanwatch_cloud.detection.verifier_input import HOG_COLUMNS, LOOK_COLUMNS, ULBP_COLUMNS
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.signatures.hashes import HASH_NAMES
 
 _LANDMARKS = 200  # kernel PCA's file holds every row that it was fitted on
 _COMPONENTS = 16
@@ -24,7 +25,7 @@ def fit_screen(features: Array, cracked: Array) -> RandomForestClassifier:
 
 
 def fit_verifier(features: Array, cracked: Array) -> Pipeline:
-    """HOG and ULBP, each standardised and reduced by kernel PCA, joined with the signature, into an SVM."""
+    """HOG and ULBP, each standardised and reduced by kernel PCA, joined with the rest, into an SVM."""
     order = np.random.default_rng(0).permutation(len(cracked))[:_MAX_SVM_ROWS]
     features, cracked = features[order], cracked[order]
     landmarks = features[:_LANDMARKS]
@@ -34,12 +35,19 @@ def fit_verifier(features: Array, cracked: Array) -> Pipeline:
         components = min(_COMPONENTS, len(landmarks) // 2)
         return make_pipeline(StandardScaler(), KernelPCA(components, kernel="rbf", gamma=gamma, eigen_solver="dense"))
 
+    def scaled(weight: float) -> MinMaxScaler:
+        """The SVM measures distances, so a part counts by its range."""
+        return MinMaxScaler((0, 5 * weight))
+
+    hashes_end = LOOK_COLUMNS.stop + len(HASH_NAMES)
     parts = [
         ("hog", reduction(HOG_COLUMNS), HOG_COLUMNS),
         ("ulbp", reduction(ULBP_COLUMNS), ULBP_COLUMNS),
-        ("signature", StandardScaler(), slice(ULBP_COLUMNS.stop, features.shape[1])),
+        ("look", scaled(2), LOOK_COLUMNS),
+        ("hashes", scaled(0.2), slice(LOOK_COLUMNS.stop, hashes_end)),
+        ("signature", scaled(0.7), slice(hashes_end, features.shape[1])),
     ]
     join = ColumnTransformer(parts).fit(landmarks)
     joined = join.transform(features)
-    svm = SVC(C=1.0, gamma=0.2 / joined.shape[1]).fit(joined, cracked.astype(int))
+    svm = SVC(C=1.0, gamma=0.5 / joined.shape[1]).fit(joined, cracked.astype(int))
     return Pipeline([("join", join), ("svm", svm)])

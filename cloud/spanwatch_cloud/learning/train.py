@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from tqdm import tqdm
 
 from spanwatch_cloud.detection.context import screen_features
-from spanwatch_cloud.detection.model import Calibration, Card, ModelFiles, chance, log_odds
+from spanwatch_cloud.detection.model import Calibration, Card, ModelFiles, chance, log_odds, opinions
 from spanwatch_cloud.detection.verifier_input import verifier_features
 from spanwatch_cloud.learning.estimators import fit_screen, fit_verifier
 from spanwatch_cloud.learning.export import export_screen, export_verifier
@@ -31,11 +31,11 @@ from spanwatch_shared.signatures.tiles import grid_of
 
 log = logging.getLogger(__name__)
 
-SUSPECT_AT = 0.25
+SUSPECT_AT = 0.35  # lower costs bytes, and the verifier hardly ever lifts such a tile to a crack
 FOLDS = 5
 PATCHES = "patches with drawings"
 _FEWEST_TILES = 10  # of each label
-_FALSE_ALARMS = 0.008  # the share of uncracked tiles that the default decision flags in validation
+_FALSE_ALARMS = 0.006  # the share of uncracked tiles that the default decision flags in validation
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,13 @@ def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
     margins = out_of_fold(
         "verifier", rows, cracked[chosen], photo[chosen], lambda x, y, new: fit_verifier(x, y).decision_function(new)
     )
-    opinions = np.column_stack([log_odds(scores[chosen]), margins])
-    weight, margin_weight, offset = _calibrate(opinions, cracked[chosen])
-    verified = chance(opinions @ [weight, margin_weight] + offset)
+    heard = opinions(scores[chosen], margins, rows)
+    first, second, third, offset = _calibrate(heard, cracked[chosen])
+    verified = chance(heard @ [first, second, third] + offset)
     scores[chosen] = np.where(scores[chosen] >= SUSPECT_AT, verified, scores[chosen])
 
     calibration = Calibration(
-        (screen_weight, screen_offset), (weight, margin_weight, offset), SUSPECT_AT, _decision(scores, examples)
+        (screen_weight, screen_offset), (first, second, third, offset), SUSPECT_AT, _decision(scores, examples)
     )
     card = Card(1, hasher.recipe, calibration, dict(Counter(examples.collection.tolist())))
     return ModelFiles(
@@ -162,8 +162,8 @@ def _for_verifier(scores: Array, cracked: Array) -> Array:
     return np.flatnonzero(chosen)
 
 
-def _calibrate(opinions: Array, cracked: Array) -> list[float]:
-    logistic = LogisticRegression().fit(opinions, cracked)
+def _calibrate(inputs: Array, cracked: Array) -> list[float]:
+    logistic = LogisticRegression().fit(inputs, cracked)
     return [round(float(value), 5) for value in (*logistic.coef_[0], logistic.intercept_[0])]
 
 

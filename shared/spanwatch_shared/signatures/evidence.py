@@ -14,7 +14,7 @@ OVERVIEW_PX = 768
 MAX_OVERVIEW_BYTES = 24_000
 MAX_EVIDENCE_BYTES = 100_000
 
-_EVIDENCE_QUALITY = 80
+_EVIDENCE_QUALITY = 75
 
 
 def encode_evidence(gray: Gray, box: Box) -> bytes:
