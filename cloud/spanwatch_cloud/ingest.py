@@ -13,7 +13,7 @@ from spanwatch_cloud.detection.sightings import find_sightings
 from spanwatch_cloud.findings.derive import replace_sightings
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.registry import model_by_id
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, LossRow, now
+from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow, now
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.signing import unpack
@@ -63,9 +63,13 @@ def fill_in(row: FrameRow, frame: Frame) -> list[str]:
     if row.mm_per_px is None and frame.mm_per_px:
         row.mm_per_px = frame.mm_per_px
         filled.append("scale")
+    ask_again(row)
+    return filled
+
+
+def ask_again(row: FrameRow) -> None:
     if row.gone and row.data:
         row.gone, row.complete = [], False
-    return filled
 
 
 def missing_tiles(session: Session, row: FrameRow) -> list[int]:
@@ -115,8 +119,11 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> None:
         row.unverified = sum(tile not in evidence for tile in suspects)
         replace_sightings(session, row, find_sightings(row.grid, scores, model.calibration.cracked_at, evidence))
     if not row.unverified:
-        recovered = delete(LossRow).where(LossRow.sha256 == row.sha256)
-        session.execute(recovered.where(LossRow.device == row.device) if row.device else recovered)
+        its_devices = select(GrantRow.device).where(GrantRow.bridge == row.bridge)
+        session.execute(delete(LossRow).where(LossRow.sha256 == row.sha256, LossRow.device.in_(its_devices)))
+    elif row.device:
+        loss = {"sha256": row.sha256, "device": row.device, "name": row.name, "cause": "pixels-gone"}
+        session.execute(insert(session, LossRow).values(**loss, reported_at=now()).on_conflict_do_nothing())
 
 
 def _times(frame: Frame) -> dict[str, datetime | bool | None]:

@@ -9,7 +9,7 @@ from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery, Pace
 from spanwatch_edge.intake import Intake, Job
 from spanwatch_edge.spool import Spool
-from spanwatch_edge.traffic import estimate_bytes
+from spanwatch_edge.traffic import WIRE_BYTES_PER_BYTE
 from spanwatch_edge.uplink import Uplink
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
@@ -30,7 +30,6 @@ class Agent:
         self.delivery = Delivery(spool, clock, job.hasher.recipe, pace)
         self.intake = Intake(job, spool, clock, self._wake)
         self._allowance = Allowance(spool, clock, config.daily_mb * 1e6) if config.daily_mb else None
-        self._next: tuple[str, bytes] | None = None
         self._started_s = clock.elapsed_s()
         self._connections = 0
         self._trouble: str | None = None
@@ -58,7 +57,7 @@ class Agent:
             if not self._said_goodbye:  # so that the server shows an empty backlog, and hears of every loss
                 self._said_goodbye = True
                 self.delivery.report_now()
-            elif self.delivery.settled:
+            elif self.delivery.settled or self._left_bytes() <= _RESERVE_BYTES:
                 return False
         self._speak()
         return True
@@ -77,30 +76,22 @@ class Agent:
     def _speak(self) -> None:
         if self.uplink.unsent_bytes:
             self.delivery.hold()
-        while self._can_afford_next():
-            if not self.uplink.has_room:
-                self.uplink.open()
+        while (most_bytes := self._affordable_bytes()) > 0:
+            self.uplink.open()
+            if not self.uplink.has_room or not (message := self.delivery.next_message(most_bytes)):
                 self._report(self.uplink.trouble)
                 return
-            if self._next:
-                self.uplink.publish(*self._next)
-                self._next = None
-            elif message := self.delivery.next_message():
-                self._next = kind_of(message), encode(message)
-            else:
-                self._report(None)
-                return
-        if not self.uplink.unsent_bytes and (self._left_bytes() < _RESERVE_BYTES or self._silent_s > 30):
+            self.uplink.publish(kind_of(message), encode(message))
+        if self._left_bytes() <= _RESERVE_BYTES:
             self.uplink.close()  # even an idle connection costs bytes
-        self._report("the daily byte budget is spent")
+            self._report("the daily byte budget is spent")
 
     @property
     def _silent_s(self) -> float:
         return self._clock.elapsed_s() - (self.delivery.answered_at_s or self._started_s)
 
-    def _can_afford_next(self) -> bool:
-        committed = self.uplink.unsent_bytes + (len(self._next[1]) if self._next else 0)
-        return self._left_bytes() > estimate_bytes(committed) + _RESERVE_BYTES
+    def _affordable_bytes(self) -> float:
+        return (self._left_bytes() - _RESERVE_BYTES) / WIRE_BYTES_PER_BYTE - self.uplink.unsent_bytes
 
     def _left_bytes(self) -> float:
         return self._allowance.left_bytes(self.uplink.wire_bytes) if self._allowance else inf

@@ -4,12 +4,15 @@ One message about a frame is under way at a time. Its receipt says what the next
 repeated message costs a retry and nothing else.
 """
 
+import heapq
 import logging
+import os
 import random
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
 from itertools import count
+from math import inf
 
 from msgspec.structs import replace
 
@@ -30,6 +33,7 @@ from spanwatch_shared.protocol.messages import (
     Loss,
     Receipt,
     Up,
+    encode,
 )
 from spanwatch_shared.signatures.evidence import encode_evidence
 
@@ -39,6 +43,7 @@ WINDOW = 4
 EVIDENCE_BYTES = 64_000
 """A message is filled to about this, so that it crosses a slow link well within the keep-alive time."""
 _MAX_TILES_A_MESSAGE = 128
+_TRIES = 32
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class _Task:
     wanted: tuple[int, ...] = ()
     urgency: float = 2
     """Above any tile's score until the frame is screened: signatures go before evidence."""
-    due_s: float = -float("inf")
+    due_s: float = -inf
     failures: int = 0
     serial: int | None = None
     key: FrameKey | None = None
@@ -71,7 +76,7 @@ class Delivery:
         self._under_way: dict[str, _Task] = {}
         self._serials = count(random.getrandbits(40))  # a reply to an earlier run must not match
         self._heartbeat: Heartbeat | None = None
-        self._heartbeat_due_s = -float("inf")
+        self._heartbeat_due_s = -inf
         self._unanswered_heartbeats = 0
         self._decoded: tuple[bytes, Gray] | None = None
         self._last_reason: str | None = None
@@ -87,10 +92,10 @@ class Delivery:
         """Nothing is left to deliver, and the server has heard of every loss."""
         return not self._tasks and not self._spool.losses and self._heartbeat is None and self._clock.checked
 
-    def offer(self, slot: str) -> None:
-        """Deliver a frame that was just spooled."""
+    def offer(self, slot: str, maybe_known: bool = False) -> None:
+        """Deliver a frame that was just spooled. One that the server may well have is asked about first."""
         self._under_way.pop(slot, None)
-        self._tasks[slot] = _Task(offer=True)
+        self._tasks[slot] = _Task(offer=not maybe_known)
 
     def ask(self, slot: str) -> None:
         """Make sure that the server has a frame which was dealt with before."""
@@ -99,15 +104,16 @@ class Delivery:
             self._tasks[slot] = _Task()
 
     def report_now(self) -> None:
-        self._heartbeat_due_s = -float("inf")
+        self._heartbeat_due_s = -inf
 
     def reconnected(self) -> None:
         """Replies that were under way are lost with the old connection."""
         for task in self._under_way.values():
-            task.due_s = -float("inf")
+            task.due_s = -inf
         self.report_now()
 
-    def next_message(self) -> Up | None:
+    def next_message(self, most_bytes: float = inf) -> Up | None:
+        """`most_bytes` is what the daily budget still allows. A larger message waits, and others go ahead."""
         now_s = self._clock.elapsed_s()
         for slot, task in list(self._under_way.items()):
             if now_s >= task.due_s:
@@ -116,19 +122,22 @@ class Delivery:
         if now_s >= self._heartbeat_due_s:
             return self._beat(now_s)
         # No bytes are spent on frames until a worker has answered, and told the time.
-        while self._clock.checked and len(self._under_way) < WINDOW:
-            due = ((slot, task) for slot, task in self._tasks.items() if task.due_s <= now_s)
-            if not (chosen := max(due, key=lambda item: item[1].urgency, default=None)):
-                return None
-            slot, task = chosen
+        if not self._clock.checked or len(self._under_way) >= WINDOW:
+            return None
+        due = ((slot, task) for slot, task in self._tasks.items() if task.due_s <= now_s)
+        for slot, task in heapq.nlargest(_TRIES, due, key=lambda item: item[1].urgency):
             task.serial = next(self._serials)
-            if message := self._message(slot, task, task.serial):
+            if not (message := self._message(slot, task, task.serial, most_bytes)):
+                del self._tasks[slot]
+            elif len(encode(message)) > most_bytes:
+                task.due_s = now_s + self._pace.longest_wait_s
+                self._explain("too little of the daily byte budget is left for the next message")
+            else:
                 # Unless a receipt says otherwise, the next message only asks: this one may well have arrived.
                 task.offer, task.wanted = False, ()
                 task.due_s = now_s + self._wait_s(self._pace.first_timeout_s, task.failures)
                 self._under_way[slot] = task
                 return message
-            del self._tasks[slot]
         return None
 
     def hold(self) -> None:
@@ -214,7 +223,7 @@ class Delivery:
         )
         return self._heartbeat
 
-    def _message(self, slot: str, task: _Task, serial: int) -> AboutFrame | None:
+    def _message(self, slot: str, task: _Task, serial: int, most_bytes: float) -> AboutFrame | None:
         if not (record := self._spool.record(slot)):
             return Evidence(key=task.key, serial=serial, gone=task.wanted) if task.key else None
         if task.offer:
@@ -224,8 +233,13 @@ class Delivery:
             read_at = self._clock.now() - timedelta(seconds=self._clock.elapsed_s() - record.elapsed_s)
             return replace(record.frame, serial=serial, read_at=read_at, clock_checked=True)
         if task.wanted and (gray := self._gray(record)) is not None:
-            return Evidence(key=record.frame.key, serial=serial, tiles=_fill(record, gray, task.wanted))
-        return Evidence(key=record.frame.key, serial=serial, gone=task.wanted)
+            return Evidence(
+                key=record.frame.key,
+                serial=serial,
+                tiles=_fill(record, gray, task.wanted, min(EVIDENCE_BYTES, most_bytes / 2)),
+            )
+        has_pixels = not task.wanted and (self._spool.has_pixels(slot) or os.path.exists(record.source))  # noqa: PTH110
+        return Evidence(key=record.frame.key, serial=serial, gone=task.wanted, has_pixels=has_pixels)
 
     def _gray(self, record: Record) -> Gray | None:
         sha256 = record.frame.key.sha256
@@ -246,10 +260,10 @@ class Delivery:
         self._last_reason = reason
 
 
-def _fill(record: Record, gray: Gray, wanted: tuple[int, ...]) -> dict[int, bytes]:
+def _fill(record: Record, gray: Gray, wanted: tuple[int, ...], about_bytes: float) -> dict[int, bytes]:
     boxes, tiles, size = record.frame.grid.boxes, {}, 0
     for tile in wanted[:_MAX_TILES_A_MESSAGE]:
-        if tile < len(boxes) and size < EVIDENCE_BYTES:
+        if tile < len(boxes) and size < about_bytes:
             tiles[tile] = encode_evidence(gray, boxes[tile])
             size += len(tiles[tile])
     return tiles

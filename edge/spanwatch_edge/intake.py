@@ -21,7 +21,7 @@ from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.parallel import cores
 from spanwatch_shared.pictures.photos import decode, printable, read_content
 from spanwatch_shared.protocol.frames import describe
-from spanwatch_shared.protocol.messages import FrameKey
+from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,8 @@ class Intake:
         """Without `sacrifice`, photos stay where they are until the spool has room."""
         while self._reading and self._reading[0][1].done() and self._take(*self._reading[0], delivery, sacrifice):
             self._reading.popleft()
+        while not sacrifice and self._spool.unheld_sources:  # what was given up may still be in its folder
+            self._source.again_later(self._spool.unheld_sources.pop(), self._clock.elapsed_s())
         while len(self._reading) < self._threads and (path := self._source.next(self._clock.elapsed_s())):
             reading = self._pool.submit(self._read, path)
             reading.add_done_callback(lambda _: self._wake.set())
@@ -67,10 +69,11 @@ class Intake:
         self._pool.shutdown(cancel_futures=True)
 
     def _read(self, path: Path, afresh: bool = False) -> tuple[Record, bytes] | str:
-        """The record and the photo's bytes, or only the slot of a photo that the spool has whole."""
+        """The record and the photo's bytes, or only the slot of a photo that the spool knows."""
         content = read_content(path)
         slot = slot_of(FrameKey(self._job.bridge, hashlib.sha256(content).digest()))
-        if not afresh and self._spool.has_pixels(slot) and self._spool.state(slot) != "rejected":
+        state = self._spool.state(slot)
+        if not afresh and (state == "complete" or (state == "waiting" and self._spool.has_pixels(slot))):
             return slot
         job = self._job
         frame = describe(decode(printable(path.name), content), job.hasher, job.bridge, job.view, job.mm_per_px)
@@ -89,18 +92,24 @@ class Intake:
             return True
         if isinstance(result, str):
             held = self._spool.record(result)
-            if held and (held.frame.view, held.frame.mm_per_px) == (self._job.view, self._job.mm_per_px):
+            if held and self._as_told(held.frame) == held.frame:
                 delivery.ask(result)
             else:
                 self._reading.append((path, self._pool.submit(self._read, path, afresh=True)))
             return True
         record, content = result
+        if held := self._spool.record(slot := slot_of(record.frame.key)):
+            told = self._as_told(held.frame)
+            record = replace(record, frame=replace(record.frame, view=told.view, mm_per_px=told.mm_per_px))
         if not self._spool.add(record, content, sacrifice):
             return False
         if record.frame.unusable:
             log.warning("%s: not inspected: %s", one_line(str(path)), record.frame.unusable)
-        if self._spool.state(slot := slot_of(record.frame.key)):
-            delivery.offer(slot)
-        else:  # counted as given up, until the disk has room again
-            self._source.again_later(path, self._clock.elapsed_s())
+        if self._spool.state(slot):
+            # A spool that has had to forget delivered frames cannot tell whether this is one of them.
+            delivery.offer(slot, maybe_known=not held and self._spool.ledger.trimmed > 0)
         return True
+
+    def _as_told(self, frame: Frame) -> Frame:
+        """What this run does not say about a photo stays as an earlier run said it."""
+        return replace(frame, view=self._job.view or frame.view, mm_per_px=self._job.mm_per_px or frame.mm_per_px)

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -74,6 +75,8 @@ class Spool:
                 leftover.unlink()
         self.budget_bytes = budget_bytes
         self._last_errno: int | None = None
+        self.unheld_sources: set[Path] = set()
+        """The photos of frames that were given up whole."""
         self.losses = Losses(folder / "losses")
         self.ledger = self._read_ledger()
         self._entries = dict(self._read_entries())
@@ -101,22 +104,22 @@ class Spool:
         frame, content = record.frame, pack(record)
         slot = slot_of(frame.key)
         suspicion = max(frame.signatures[HASH_BYTES + WHOLE :: SIGNATURE_BYTES], default=0)
-        sacrifice = sacrifice or not any(entry.state == "waiting" for entry in self._entries.values())
-        if not sacrifice and not self._make_room(len(content) + len(pixels), _Depth.COMPLETE):
+        can_wait = not sacrifice and any(entry.state == "waiting" for entry in self._entries.values())
+        if not self._make_room(len(content) + len(pixels), _Depth.COMPLETE) and can_wait:
             return False
         if slot in self._entries:
             self._remove(slot)
         depth = _Depth.SIGNATURES if sacrifice else _Depth.COMPLETE
         if not self._write(self.folder / "waiting" / f"{slot}.{suspicion}", content, depth):
-            if sacrifice:
-                self.losses.add(Loss(frame.key.sha256, frame.name, "disk-full"))
-            return sacrifice
+            if not can_wait:
+                self._count_loss(record, "disk-full")
+            return not can_wait
         entry = self._entries[slot] = _Entry("waiting", suspicion, len(content), 0)
         # Its pixels may displace other pixels, never signatures.
         if self._write(self.folder / "pixels" / slot, pixels, min(depth, _Depth.PIXELS)):
             entry.pixel_bytes = len(pixels)
-        else:
-            self.losses.add(Loss(frame.key.sha256, frame.name, "pixels-evicted"))
+        elif sacrifice:  # otherwise they are about to be sent, from the photo's own file
+            self._count_loss(record, "pixels-evicted")
         return True
 
     def record(self, slot: str) -> Record | None:
@@ -139,7 +142,7 @@ class Spool:
                 if hashlib.sha256(content := read_content(path)).digest() == key.sha256:
                     return content
         if self.has_pixels(slot_of(key)):
-            self.losses.add(Loss(key.sha256, record.frame.name, "pixels-damaged"))
+            self._count_loss(record, "pixels-damaged")
             self._remove_pixels(slot_of(key))
         return None
 
@@ -180,9 +183,9 @@ class Spool:
         """Evict until `size_bytes` fit, going no further than `depth` steps down this list."""
         steps: tuple[tuple[Callable[[str], None], Callable[[_Entry], object]], ...] = (
             (self._trim, lambda entry: entry.state == "complete" and entry.pixel_bytes),
-            (self._remove, lambda entry: entry.state == "complete"),
-            (self._evict_pixels, lambda entry: entry.pixel_bytes),
-            (self._evict_frame, lambda entry: True),
+            (self._remove, lambda entry: entry.state != "waiting"),  # a rejected one is counted already
+            (partial(self._evict, self._remove_pixels, "pixels-evicted"), lambda entry: entry.pixel_bytes),
+            (partial(self._evict, self._remove, "frame-evicted"), lambda entry: True),
         )
         for evict, applies in steps[:depth]:
             if self.used_bytes + size_bytes <= self.budget_bytes:
@@ -203,18 +206,15 @@ class Spool:
         self.ledger.trimmed += 1
         self._remove_pixels(slot)
 
-    def _evict_pixels(self, slot: str) -> None:
-        if self._count_loss(slot, "pixels-evicted"):
-            self._remove_pixels(slot)
-
-    def _evict_frame(self, slot: str) -> None:
-        if self._count_loss(slot, "frame-evicted"):
-            self._remove(slot)
-
-    def _count_loss(self, slot: str, cause: LossCause) -> bool:
+    def _evict(self, remove: Callable[[str], None], cause: LossCause, slot: str) -> None:
         if record := self.record(slot):
-            self.losses.add(Loss(record.frame.key.sha256, record.frame.name, cause))
-        return record is not None
+            self._count_loss(record, cause)
+            remove(slot)
+
+    def _count_loss(self, record: Record, cause: LossCause) -> None:
+        self.losses.add(Loss(record.frame.key.sha256, record.frame.name, cause))
+        if cause in ("disk-full", "frame-evicted"):
+            self.unheld_sources.add(Path(os.fsdecode(record.source)))
 
     def _remove_pixels(self, slot: str) -> None:
         (self.folder / "pixels" / slot).unlink(missing_ok=True)

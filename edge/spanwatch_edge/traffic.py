@@ -4,6 +4,9 @@ import socket
 import struct
 import sys
 
+WIRE_BYTES_PER_BYTE = 1.12
+"""What a byte of a message costs at most on a clean link."""
+
 _HEADER_BYTES = 72  # IPv6 and TCP with timestamps; IPv4 has 20 fewer
 _TCP_INFO = struct.Struct("=128xQII56xQ")  # bytes_received, segs_out, segs_in, bytes_sent of Linux's tcp_info
 
@@ -18,8 +21,3 @@ def wire_bytes(connection: socket.socket) -> int | None:
     except (OSError, struct.error):
         return None
     return int(sent + received + _HEADER_BYTES * (packets_out + packets_in))
-
-
-def estimate_bytes(payload_bytes: int) -> int:
-    """What a message will cost at most on a clean link."""
-    return int(1.12 * payload_bytes) + 600

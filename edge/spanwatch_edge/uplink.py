@@ -12,7 +12,7 @@ from typing import Any
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
-from spanwatch_edge.traffic import estimate_bytes, wire_bytes
+from spanwatch_edge.traffic import WIRE_BYTES_PER_BYTE, wire_bytes
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol import topics
 from spanwatch_shared.protocol.device_file import DeviceFile
@@ -94,7 +94,7 @@ class Uplink:
         if self._client:
             self._unsent.append((self._client.publish(topics.up(self._config.device, kind), payload, 1), len(payload)))
             self.payload_bytes += len(payload)
-            self._open_bytes += estimate_bytes(len(payload))
+            self._open_bytes += int(WIRE_BYTES_PER_BYTE * len(payload)) + 600  # until the system tells
 
     def replies(self) -> list[Down]:
         replies = []

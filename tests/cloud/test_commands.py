@@ -36,13 +36,17 @@ def test_scan_reports_each_photo_goes_on_after_bad_ones_and_stores_nothing(card,
     assert [(tile["box"], tile["cracked"]) for tile in crop["tiles"]] == [([0, 0, 227, 227], True)]
     assert (whole["size"], len(whole["tiles"]), whole["sightings"][0]["width_mm"]) == ([900, 700], 12, None)
     assert whole.keys() == empty.keys()
-    assert cv2.imread(str(tmp_path / "out/p0-cracks.jpg")).shape == (700, 900, 3)
+    assert cv2.imread(str(tmp_path / "out/p0.spanwatch.jpg")).shape == (700, 900, 3)
     assert not (tmp_path / "home").exists()
 
 
-def test_scan_never_writes_one_picture_over_another(site, tmp_path):
-    site.run("scan", write_photos(tmp_path / "a", [0]), write_photos(tmp_path / "b", [0]), "--out", tmp_path / "out")
-    assert len(list((tmp_path / "out").iterdir())) == 2
+def test_marked_pictures_get_names_of_their_own_and_are_never_taken_for_photos(site, tmp_path):
+    for folder in ("a", "b"):
+        write_photos(tmp_path / "card" / folder, [0])
+    (tmp_path / "card" / f"{'é' * 124}.jpg").write_bytes(jpeg())
+    for _ in range(2):
+        assert len(site.run("scan", tmp_path / "card", "--out", tmp_path / "card/out").stdout.splitlines()) == 3
+    assert len(list((tmp_path / "card/out").iterdir())) == 3
 
 
 def test_import_finds_what_scan_does_and_a_second_time_only_fills_in(site, card):

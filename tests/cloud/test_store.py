@@ -11,8 +11,8 @@ from sqlalchemy import select, text, update
 from spanwatch_cloud import ingest
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, Row, now
-from spanwatch_shared.protocol.messages import Evidence, Heartbeat
-from tests.support.photos import frame
+from spanwatch_shared.protocol.messages import Evidence, Heartbeat, Loss
+from tests.support.photos import frame, write_photos
 
 BEAT = Heartbeat(version="1", recipe="r")
 
@@ -66,6 +66,38 @@ def test_damaged_backup_changes_nothing(send, any_site, tmp_path, spoil):
     send.deliver()
     assert "b.zip: not a whole spanwatch backup" in any_site.run("restore", path, status=1).stderr
     assert any_site.status()["frames"] == 1
+
+
+def test_what_a_restore_removes_stays_counted_until_it_comes_again(send, any_site, tmp_path):
+    send.deliver(0)
+    any_site.run("backup", tmp_path / "b.zip")
+    send.deliver(1)
+    send(replace(BEAT, losses=(Loss(bytes(32), "lost.jpg", "frame-damaged"),)))
+    any_site.run("restore", tmp_path / "b.zip")
+    assert any_site.json("device", "list", "--json")[0]["given_up"] == {"frame-damaged": 1, "restored-over": 1}
+    send.deliver(1)
+    assert any_site.status()["given_up"] == 1
+
+
+@pytest.mark.parametrize("start", [0, 200_000], ids=["header", "middle"])
+def test_restore_puts_a_damaged_database_aside(site, tmp_path, start):
+    site.run("import", write_photos(tmp_path / "card", [0]), "--bridge", "B1")
+    findings = site.findings()
+    site.run("backup", tmp_path / "b.zip")
+    with site.folder.database_file.open("r+b") as file:
+        file.seek(start)
+        file.write(b"?" * 300_000)
+    assert "damaged-" in site.run("restore", tmp_path / "b.zip").stdout
+    assert site.findings() == findings
+
+
+def test_backup_replaces_only_its_own_kind_and_restore_keeps_even_a_bare_inventory(site, make_site, tmp_path):
+    photo = write_photos(tmp_path, [0]) / "p0.jpg"
+    site.run("backup", photo, status=1)
+    for _ in range(2):
+        site.run("backup", tmp_path / "b.zip")
+    make_site().run("backup", tmp_path / "b.zip", status=1)
+    assert "before-restore" in site.run("restore", tmp_path / "b.zip").stdout
 
 
 def test_retention_keeps_findings_audits_and_unfinished_frames(send, store, any_site, monkeypatch):

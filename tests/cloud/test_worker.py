@@ -96,6 +96,15 @@ def test_suspects_whose_pixels_are_gone_are_unverified_until_an_import(send, any
     assert (any_site.status()["frames"], any_site.status()["given_up"]) == (1, 0)
 
 
+def test_pixels_said_to_be_gone_are_counted_and_taken_if_they_turn_up(send, any_site):
+    wanted = send(message := frame()).tiles
+    send(Evidence(key=message.key, gone=wanted))
+    assert (send(Evidence(key=message.key)).kind, any_site.status()["given_up"]) == ("complete", 1)
+    assert send(Evidence(key=message.key, has_pixels=True)).tiles == wanted
+    send(evidence(message, wanted))
+    assert (any_site.status()["given_up"], any_site.status()["frames_unverified"]) == (0, 0)
+
+
 def test_bad_pictures_are_rejected_and_not_stored(send):
     assert send(replace(frame(), overview=b"<svg/>")).kind == "rejected"
     wanted = send(message := frame()).tiles

@@ -51,7 +51,7 @@ def test_silence_brings_a_cheap_question_and_unknown_the_frame_again(delivery, s
     assert delivery.next_message() is None
     clock.seconds += 20
     question = delivery.next_message()
-    assert question == Evidence(key=frame.key, serial=question.serial)
+    assert question == Evidence(key=frame.key, serial=question.serial, has_pixels=True)
     reply(delivery, question, "unknown")
     assert delivery.next_message().signatures == frame.signatures
 
@@ -101,6 +101,14 @@ def test_evidence_is_split_to_fit(delivery, spool):
     _, frame = offered(delivery, spool)
     reply(delivery, frame, "wanted", tiles=tuple(range(12)) * 3)
     assert sum(map(len, delivery.next_message().tiles.values())) < 80_000
+
+
+def test_message_past_the_budget_waits_and_blocks_no_other(delivery, spool):
+    _, small = offered(delivery, spool, 0)
+    reply(delivery, small, "wanted", tiles=tuple(range(12)))
+    delivery.offer(spool_photo(spool, 1))
+    assert len(delivery.next_message(most_bytes=7000).tiles) == 1
+    assert delivery.backlog == 2
 
 
 def test_pixels_that_are_gone_are_said_to_be(delivery, spool):

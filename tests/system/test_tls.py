@@ -1,5 +1,7 @@
 """Certificates, other people's brokers, and what `check` says."""
 
+import os
+import signal
 import socket
 import ssl
 import subprocess
@@ -88,6 +90,18 @@ def test_public_name_and_ports_reach_files_and_links_while_workers_stay_inside(s
     device = site.device("a")
     assert (device.host, device.port, device.tls) == ("bridges.invalid", 18883, True)
     assert site.run("user", "add", "u", "--role", "viewer").stdout.startswith("https://bridges.invalid:8443/sign-in?")
+
+
+def test_worker_follows_an_authority_that_a_restore_brought(site, make_site, tmp_path):
+    (old := make_site()).folder.save(site.set_up_tls().folder.settings())
+    config = old.add_device()
+    old.run("backup", tmp_path / "b.zip")
+    server = site.serve("--no-dashboard")
+    site.run("restore", tmp_path / "b.zip")
+    os.kill(next(pid for pid, command in server.children().items() if "mosquitto" in command), signal.SIGKILL)
+    wait_for(lambda: site.status()["workers"] == 0)
+    wait_for(lambda: site.status()["workers"] == 1)
+    site.check(config, 0)
 
 
 def test_own_certificate(site, make_site):

@@ -6,6 +6,8 @@ import signal
 import urllib.request
 from pathlib import Path
 
+import pytest
+
 from spanwatch_cloud.operations.server import free_port
 from tests.support.photos import write_photos
 from tests.support.services import lacking, wait_for
@@ -42,12 +44,16 @@ def test_streamed_findings_equal_imported_ones_and_a_repeat_adds_nothing(broker_
     assert (site.findings(), site.status()["frames"], site.status()["backlog"]) == (expected, 4, 0)
 
 
-def test_scale_given_on_a_second_run_is_filled_in(site, tmp_path):
-    site.serve("--no-dashboard")
+def test_view_and_scale_from_different_runs_add_up(site, tmp_path):
     config, photos = site.add_device(), write_photos(tmp_path / "card", [0])
+    offline = site.agent(config, photos, "--once", "--view", "span 2")
+    wait_for(lambda: list(Path(f"{config}.spool").glob("pixels/[0-9a-f]*")))
+    offline.stop()
+    site.serve("--no-dashboard")
     site.deliver(config, photos)
     site.deliver(config, photos, "--mm-per-px", 0.25)
-    assert {finding["seen"][0]["mm_per_px"] for finding in site.findings()} == {0.25}
+    seen = site.findings()[0]["seen"][0]
+    assert (seen["view"], seen["mm_per_px"]) == ("span 2", 0.25)
 
 
 def test_real_photos(site, make_site, real_data):
@@ -69,9 +75,10 @@ def test_frames_wait_in_the_spool_through_an_outage_and_a_kill(site, tmp_path):
     assert (site.status()["frames_complete"], site.status()["frames_unverified"]) == (3, 0)
 
 
-def test_card_larger_than_the_spool_loses_nothing(site, make_site, tmp_path):
+@pytest.mark.parametrize("spool_mb", [0.4, 0.05])
+def test_card_larger_than_the_spool_loses_nothing(site, make_site, tmp_path, spool_mb):
     config, photos = site.add_device(), write_photos(tmp_path / "card", range(8))
-    config.write_text(config.read_text() + "spool_mb = 0.4\n")
+    config.write_text(config.read_text() + f"spool_mb = {spool_mb}\n")
     site.serve("--no-dashboard")
     site.deliver(config, photos)
     assert site.findings() == imported(make_site, photos)
@@ -108,7 +115,7 @@ def test_daily_budget_stops_the_link_and_keeps_the_frames(site, tmp_path):
     agent = site.agent(
         site.add_device("drone", "--daily-mb", 0.08), write_photos(tmp_path / "card", range(6)), "--once"
     )
-    agent.wait_for("daily byte budget is spent")
+    agent.wait_for("daily byte budget")
     assert agent.stop() == 1
     assert "waiting in the spool" in agent.output
     assert 20_000 < site.status()["bytes_received"] < 74_000

@@ -1,5 +1,6 @@
 """`scan` and `import`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_shared.console import NAME, Positive, count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.parallel import run_ahead
-from spanwatch_shared.pictures.files import find_photos
+from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
 from spanwatch_shared.pictures.photos import printable, read_photo
 
 _photos_argument = click.argument("photos", nargs=-1, required=True, type=PATH)
@@ -102,17 +103,14 @@ def _outcome(unusable: str | None, sightings: int) -> str:
 
 
 def _picture_paths(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """Photos with the same name get different pictures, and no photo is ever written over."""
+    """Photos with the same name get different pictures."""
     out.mkdir(parents=True, exist_ok=True)
-    taken = {path.name.casefold() for path in paths if path.parent.resolve() == out.resolve()}
-    targets, repeats = {}, dict.fromkeys((path.stem for path in paths), 1)
+    targets, taken = {}, Counter[str]()
     for path in paths:
-        name = f"{path.stem}-cracks.jpg"
-        while name.casefold() in taken:
-            repeats[path.stem] += 1
-            name = f"{path.stem}-{repeats[path.stem]}-cracks.jpg"
-        taken.add(name.casefold())
-        targets[path] = out / name
+        stem = printable(path.stem).encode()[:200].decode(errors="ignore").replace("~", "-")
+        taken[stem.casefold()] += 1
+        repeat = taken[stem.casefold()]
+        targets[path] = out / f"{stem}{f'~{repeat}' if repeat > 1 else ''}{MARKED_SUFFIX}"
     return targets
 
 

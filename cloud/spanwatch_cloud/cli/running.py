@@ -113,7 +113,10 @@ def dashboard(folder: DataFolder) -> None:
     Example:
       spanwatch dashboard --data /srv/spanwatch
     """
+    from spanwatch_cloud.operations.server import require_free_port
+
     stop, settings = stop_on_signals(), folder.settings()
+    require_free_port(settings.listen_address, settings.http_port, "`spanwatch setup --http-port`")
     certificates.renew(folder, settings)
     child = Dashboard(folder)
     click.get_current_context().call_on_close(child.stop)

@@ -12,6 +12,7 @@ from spanwatch_cloud.broker.access import broker_is_running
 from spanwatch_cloud.broker.certificates import authority_file
 from spanwatch_cloud.cli.common import PORT, Failures, data_option, echo_table, store_of
 from spanwatch_cloud.operations import backup as backups
+from spanwatch_cloud.operations import restore as restoring
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import postgres_url
 from spanwatch_cloud.store.status import read_status
@@ -94,10 +95,12 @@ def restore(file: Path, folder: DataFolder) -> None:
     Example:
       spanwatch restore /backups/spanwatch.zip
     """
-    restored = backups.restore(folder, store_of(folder), file)
+    restored = restoring.restore(folder, file)
     click.echo(f"restored {count(restored.frames, 'frame')}; everyone must sign in again (`spanwatch user link NAME`)")
     if restored.undo:
         click.echo(f"what it replaced is in {restored.undo}")
+    if restored.new_settings and broker_is_running(folder):
+        click.echo("the settings were restored too: restart `spanwatch serve`")
     if restored.unconfirmed_devices:
         names = ", ".join(restored.unconfirmed_devices)
         click.echo(f"only the backup knew these devices; revoke again any that were revoked since: {names}")

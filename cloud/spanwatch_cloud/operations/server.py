@@ -156,12 +156,12 @@ def serving(folder: DataFolder, store: Store, parts: Parts, stop: threading.Even
 
 def require_free_ports(settings: Settings, parts: Parts) -> None:
     if parts.dashboard:
-        _require_free_port(settings.listen_address, settings.http_port, "--http-port")
+        require_free_port(settings.listen_address, settings.http_port, "--http-port")
     if settings.broker != "external":
-        _require_free_port(settings.listen_address, settings.broker_port, "--mqtt-port")
+        require_free_port(settings.listen_address, settings.broker_port, "--mqtt-port")
 
 
-def _require_free_port(address: str, port: int, option: str) -> None:
+def require_free_port(address: str, port: int, option: str) -> None:
     try:
         socket.create_server((address, port), family=address_family(address)).close()
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -11,9 +12,9 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
 from sqlalchemy.orm import Session as Session
 
 from spanwatch_cloud.settings import DataFolder
@@ -28,10 +29,15 @@ class StoreUnavailableError(SpanwatchError):
     """The database is down, locked, full or damaged. The same work may succeed later."""
 
 
+class StoreDamagedError(StoreUnavailableError):
+    pass
+
+
 class Store:
     def __init__(self, url: URL) -> None:
         self.name = url.render_as_string(hide_password=True).partition("?")[0]
         self.engine = _sqlite_engine(url) if url.get_backend_name() == "sqlite" else _postgres_engine(url)
+        event.listen(self.engine, "handle_error", self._explain, retval=True)
 
     def reading(self) -> AbstractContextManager[Session]:
         """One consistent snapshot."""
@@ -64,20 +70,22 @@ class Store:
         options: dict[str, Any] = {"write": write}
         if self.engine.name == "postgresql" and not write:
             options["isolation_level"] = "REPEATABLE READ"
-        try:
-            with Session(self.engine, expire_on_commit=False) as session, session.begin():
-                connection = session.connection(execution_options=options)
-                if write and self.engine.name == "postgresql":
-                    connection.execute(
-                        text(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_RESTORE_LOCK})")
-                    )
-                yield session
-        except DBAPIError as error:
-            damaged = type(error.orig).__name__ == "DatabaseError"
-            if not (damaged or error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)):
-                raise
-            cause = " ".join(str(error.orig).partition("\n")[0].split())
-            raise StoreUnavailableError(f"{self.name}: {cause}") from error
+        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+            connection = session.connection(execution_options=options)
+            if write and self.engine.name == "postgresql":
+                connection.execute(text(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_RESTORE_LOCK})"))
+            yield session
+
+    def _explain(self, context: ExceptionContext) -> Exception | None:
+        error, original = context.sqlalchemy_exception, context.original_exception
+        cause = " ".join(str(original).partition("\n")[0].split())
+        if context.is_pre_ping:
+            return None
+        if type(original) is sqlite3.DatabaseError:
+            return StoreDamagedError(f"{self.name}: {cause}; `spanwatch restore` brings back a backup")
+        if isinstance(error, OperationalError | InterfaceError) or (error and context.is_disconnect):
+            return StoreUnavailableError(f"{self.name}: {cause}")
+        return None
 
 
 def open_store(folder: DataFolder) -> Store:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.tables import (
@@ -68,11 +68,13 @@ def read_status(session: Session) -> Status:
 
 
 def worker_trouble(session: Session) -> str | None:
-    return None if _live_workers(session) else "no worker is running"
+    return None if _live_workers(session) else "no worker is connected to the broker"
 
 
 def _live_workers(session: Session) -> int:
-    return _count(session, WorkerRow, WorkerRow.last_heard_at > now() - _WORKER_SILENT_AFTER)
+    return _count(
+        session, WorkerRow, WorkerRow.connected == true(), WorkerRow.last_heard_at > now() - _WORKER_SILENT_AFTER
+    )
 
 
 def _count(session: Session, table: type[Row], *conditions: ColumnElement[bool]) -> int:

@@ -117,6 +117,7 @@ class WorkerRow(Row):
     name: Mapped[str] = mapped_column(primary_key=True)
     password_hash: Mapped[str]
     last_heard_at: Mapped[datetime]
+    connected: Mapped[bool]
 
 
 class ModelRow(Row):

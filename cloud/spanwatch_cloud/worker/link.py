@@ -22,14 +22,18 @@ from spanwatch_shared.protocol.messages import Down, encode
 log = logging.getLogger(__name__)
 
 
-class _ContextForName(ssl.SSLContext):
-    """Workers reach our own broker at an inner address, and still check its certificate for the public name."""
+class _FreshContext(ssl.SSLContext):
+    """Reads the authority for each connection, since a restore can replace it."""
 
-    expected_name: str | None
+    folder: DataFolder
+    settings: Settings
 
     def wrap_socket(self, sock: socket.socket, *arguments: Any, **options: Any) -> ssl.SSLSocket:
-        options["server_hostname"] = self.expected_name
-        return super().wrap_socket(sock, *arguments, **options)
+        # Workers reach our own broker at an inner address, and still check its certificate for the public name.
+        if self.settings.broker != "external":
+            options["server_hostname"] = self.settings.host
+        context = ssl.create_default_context(cadata=trusted_authority(self.folder, self.settings))
+        return context.wrap_socket(sock, *arguments, **options)
 
 
 class Link:
@@ -110,10 +114,7 @@ def _send_at_once(_client: mqtt.Client, _data: Any, connection: Any) -> None:
 
 
 def _tls_context(folder: DataFolder, settings: Settings) -> ssl.SSLContext:
-    context = _ContextForName(ssl.PROTOCOL_TLS_CLIENT)
-    context.expected_name = settings.broker_host if settings.broker == "external" else settings.host
-    if authority := trusted_authority(folder, settings):
-        context.load_verify_locations(cadata=authority)
-    else:
-        context.load_default_certs()
+    trusted_authority(folder, settings)  # a bad file is reported now, and not on paho's thread
+    context = _FreshContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.folder, context.settings = folder, settings
     return context

@@ -36,7 +36,8 @@ class Worker:
         self._name, password = access.WORKER_PREFIX + secrets.token_hex(6), new_password()
         self._password_hash = access.hash_password(password)
         self._next_sign_of_life_s = 0.0
-        self._sign_of_life()
+        self._connected = False
+        self._sign_of_life(connected=False)
         with store.reading() as session:
             group = site(session).worker_group
         access.wait_until_applied(folder, store)
@@ -49,10 +50,10 @@ class Worker:
         announced = False
         try:
             while not stop.is_set():
-                if self.link.ready and not announced:
+                self.step()
+                if self._connected and not announced:
                     announced = True
                     on_ready()
-                self.step()
         finally:
             self.link.close()
             with suppress(StoreUnavailableError), self._store.writing() as session:
@@ -61,7 +62,7 @@ class Worker:
 
     def step(self) -> None:
         with suppress(StoreUnavailableError):
-            self._sign_of_life()
+            self._sign_of_life(self.link.ready)
         if letter := self._inbox.take(timeout_s=0.1):
             with self._metrics.handling_s.time():
                 self._reply(letter, self._handler.handle(*letter))
@@ -76,13 +77,13 @@ class Worker:
         self._metrics.replies.labels(reply.kind if isinstance(reply, Receipt) else "answer").inc()
         self.link.reply(letter.device, reply)
 
-    def _sign_of_life(self) -> None:
-        if time.monotonic() < self._next_sign_of_life_s:
+    def _sign_of_life(self, connected: bool) -> None:
+        if time.monotonic() < self._next_sign_of_life_s and connected == self._connected:
             return
-        self._next_sign_of_life_s = time.monotonic() + _SIGN_OF_LIFE_S
+        self._next_sign_of_life_s, self._connected = time.monotonic() + _SIGN_OF_LIFE_S, connected
         with self._store.writing() as session:
             if not (row := session.get(WorkerRow, self._name)):
                 session.execute(delete(WorkerRow).where(WorkerRow.last_heard_at < now() - timedelta(hours=1)))
                 access.changed(session)
                 session.add(row := WorkerRow(name=self._name, password_hash=self._password_hash))
-            row.last_heard_at = now()
+            row.last_heard_at, row.connected = now(), connected

@@ -88,6 +88,8 @@ def _wishes(session: Session, device: str) -> tuple[FrameKey, ...]:
 
 def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
     if isinstance(message, Evidence):
+        if message.has_pixels:
+            ingest.ask_again(row)
         return ingest.add_evidence(session, row, message.tiles, message.gone)
     if isinstance(message, Frame):
         ingest.fill_in(row, message)

@@ -13,6 +13,8 @@ _CAUSES = {
     "frame-evicted": "It made room on a full spool",
     "frame-damaged": "Its file was damaged on the device",
     "disk-full": "The device could not write it to disk",
+    "pixels-gone": "The device no longer had its pixels",
+    "restored-over": "A restore removed it, and the device has not sent it again",
     "rejected": "The server rejected it",
 }
 

@@ -7,6 +7,8 @@ from pathlib import Path
 # Pictures that cannot be decoded are listed too: passing over them quietly would look like an inspection.
 _PICTURE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp"}
 _PICTURE_SUFFIXES |= {".heic", ".heif", ".avif", ".gif", ".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2"}
+MARKED_SUFFIX = ".spanwatch.jpg"
+"""Of the pictures that `scan --out` draws. They are no photos, even if they lie among some."""
 
 
 def find_photos(paths: Iterable[Path]) -> list[Path]:
@@ -31,6 +33,10 @@ def _in_folder(top: Path) -> Iterator[Path]:
         walked.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
-            if not name.startswith(".") and Path(name).suffix.lower() in _PICTURE_SUFFIXES:
+            if (
+                not name.startswith(".")
+                and not name.endswith(MARKED_SUFFIX)
+                and Path(name).suffix.lower() in _PICTURE_SUFFIXES
+            ):
                 yield Path(folder, name)
     yield from (Path(error.filename) for error in errors)

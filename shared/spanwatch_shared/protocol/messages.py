@@ -84,6 +84,8 @@ class Evidence(Envelope, frozen=True, kw_only=True):
 
     tiles: Annotated[dict[Tile, Annotated[bytes, Meta(max_length=MAX_EVIDENCE_BYTES)]], Meta(max_length=256)] = {}
     gone: Annotated[tuple[Tile, ...], Meta(max_length=MAX_TILES)] = ()
+    has_pixels: bool = False
+    """With a question: tiles that were said to be gone may be asked for again."""
 
 
 class Unchanged(Envelope, frozen=True, kw_only=True):

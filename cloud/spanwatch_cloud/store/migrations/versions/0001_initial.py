@@ -65,6 +65,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("password_hash", sa.Text(), nullable=False),
         sa.Column("last_heard_at", sa.DateTime(), nullable=False),
+        sa.Column("connected", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_workers"),
     )
     op.create_table(
