@@ -165,6 +165,8 @@ class Uplink:
             if error.verify_code == _NOT_YET_VALID:
                 return f"this device's clock is in the past, so the certificate of {address} is not valid yet"
             return f"bad certificate at {address}: {error.verify_message}"
+        if isinstance(error, ssl.SSLEOFError):
+            return f"{address} closed the connection before TLS was set up: a bad link, or not the broker's port"
         if isinstance(error, ssl.SSLError):
             return f"{address} does not speak TLS: {error.reason}"
         if isinstance(error, socket.gaierror):

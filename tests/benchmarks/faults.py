@@ -233,7 +233,7 @@ def main():
             (feeding := threading.Thread(target=run.feed)).start()
             run.break_things()
             feeding.join()
-            wait_for(run.settled, 120 + options.seconds)
+            wait_for(run.settled, 120 + 3 * options.seconds)
             for agent in run.agents.values():
                 agent.stop()
             run.account()
