@@ -1,6 +1,6 @@
 """Every accuracy figure of the model card, for the shipped model. Intervals are 90%, resampling by photo.
 
-python -m tests.benchmarks.accuracy DATA [--resnet FILE] [--parts sets changes widths lookalikes ablation]
+python -m tests.benchmarks.accuracy DATA [--resnet FILE] [--parts sets changes widths lookalikes verifier ablation]
 """
 
 import argparse
@@ -153,6 +153,17 @@ def lookalikes(_options, test):
         show_mean(f"false sightings, {name} drawn (screen alone {by_photo[..., 0].mean():.3f})", by_photo[..., 1])
 
 
+def verifier(_options, test):
+    """What it changes, at the default decision."""
+    scans = [scan(each.photo.gray, MODEL) for each in test]
+    screened, after = np.hstack([each.screened for each in scans]), np.hstack([each.cracked for each in scans])
+    labels, before = np.hstack([each.labels for each in test]), screened >= MODEL.calibration.cracked_at
+    for name, tiles in {"uncracked": labels == 0, "cracked": labels == 1}.items():
+        suspects = tiles & (screened >= MODEL.calibration.suspect_at)
+        print(f"{suspects.sum()} {name} suspects: the screen alone flags {(tiles & before).sum()}; ", end="")
+        print(f"the verifier clears {(tiles & before & ~after).sum()} and adds {(tiles & after & ~before).sum()}")
+
+
 def ablation(options, test):
     data = options.data
     examples = gather(read([data / "sdnet/train", data / "metu"], [data / "scenes/train"], (), METU_TEST), MODEL.hasher)
@@ -184,7 +195,7 @@ def ablation(options, test):
 
 
 def main():
-    parts = {part.__name__: part for part in (sets, changes, widths, lookalikes, ablation)}
+    parts = {part.__name__: part for part in (sets, changes, widths, lookalikes, verifier, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--resnet", type=Path, help="written by tests.benchmarks.resnet")

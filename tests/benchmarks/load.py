@@ -97,6 +97,7 @@ def drive(site, devices, frames_each):
             key.data.loop_read()
             while key.fileobj.pending():
                 key.data.loop_read()
+            key.data.loop_write()
 
     while not all(device.ready for device in fleet):
         listen()
