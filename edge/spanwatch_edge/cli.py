@@ -12,6 +12,7 @@ from spanwatch_edge.agent import Agent
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Pace
 from spanwatch_edge.intake import Job
+from spanwatch_edge.memory import return_large_blocks_at_once
 from spanwatch_edge.sources.folders import Folders
 from spanwatch_edge.spool import Spool
 from spanwatch_shared.console import NAME, Commands, Positive, count, stop_on_signals
@@ -59,6 +60,7 @@ def run(
       spanwatch-edge run /media/card --config drone-1.toml --once
     """
     stop = stop_on_signals()
+    return_large_blocks_at_once()
     config = read_toml(config_path, DeviceFile)
     bridge = bridge or (config.bridges[0] if len(config.bridges) == 1 else None)
     if bridge is None or bridge not in config.bridges:

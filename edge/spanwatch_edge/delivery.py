@@ -17,12 +17,9 @@ from math import inf
 from msgspec.structs import replace
 
 from spanwatch_edge.clock import Clock
-from spanwatch_edge.records import Record
+from spanwatch_edge.pixels import Pixels
 from spanwatch_edge.spool import Spool, slot_of
-from spanwatch_shared.arrays import Gray
 from spanwatch_shared.console import one_line
-from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol.messages import (
     AboutFrame,
     Answer,
@@ -35,14 +32,12 @@ from spanwatch_shared.protocol.messages import (
     Up,
     encode,
 )
-from spanwatch_shared.signatures.evidence import encode_evidence
 
 log = logging.getLogger(__name__)
 
 WINDOW = 4
 EVIDENCE_BYTES = 64_000
 """A message is filled to about this, so that it crosses a slow link well within the keep-alive time."""
-_MAX_TILES_A_MESSAGE = 128
 _TRIES = 32
 
 
@@ -78,7 +73,7 @@ class Delivery:
         self._heartbeat: Heartbeat | None = None
         self._heartbeat_due_s = -inf
         self._unanswered_heartbeats = 0
-        self._decoded: tuple[bytes, Gray] | None = None
+        self._pixels = Pixels(spool)
         self._last_reason: str | None = None
         self.completed = 0
         self.answered_at_s: float | None = None
@@ -173,8 +168,6 @@ class Delivery:
             task.offer, task.due_s = True, now_s
             return
         del self._tasks[slot]
-        if not self._tasks:
-            self._decoded = None
         if receipt.kind == "complete" and self._spool.state(slot):
             self._spool.move(slot, "complete")
             self.completed += 1
@@ -232,24 +225,10 @@ class Delivery:
             # Whatever the wall clock said then, the frame's age is known, and by now so is the server's time.
             read_at = self._clock.now() - timedelta(seconds=self._clock.elapsed_s() - record.elapsed_s)
             return replace(record.frame, serial=serial, read_at=read_at, clock_checked=True)
-        if task.wanted and (gray := self._gray(record)) is not None:
-            return Evidence(
-                key=record.frame.key,
-                serial=serial,
-                tiles=_fill(record, gray, task.wanted, min(EVIDENCE_BYTES, most_bytes / 2)),
-            )
+        if task.wanted and (tiles := self._pixels.take(record, task.wanted, min(EVIDENCE_BYTES, most_bytes / 2))):
+            return Evidence(key=record.frame.key, serial=serial, tiles=tiles)
         has_pixels = not task.wanted and (self._spool.has_pixels(slot) or os.path.exists(record.source))  # noqa: PTH110
         return Evidence(key=record.frame.key, serial=serial, gone=task.wanted, has_pixels=has_pixels)
-
-    def _gray(self, record: Record) -> Gray | None:
-        sha256 = record.frame.key.sha256
-        if not self._decoded or self._decoded[0] != sha256:
-            self._decoded = None
-            try:
-                self._decoded = sha256, decode(record.frame.name, self._spool.pixels(record) or b"").gray
-            except UnreadableError:
-                return None
-        return self._decoded[1]
 
     def _wait_s(self, first_s: float, failures: int) -> float:
         return min(first_s * 2.0 ** min(failures, 16), self._pace.longest_wait_s) * random.uniform(1, 1.25)
@@ -258,12 +237,3 @@ class Delivery:
         if reason and reason != self._last_reason:
             log.warning("waiting: %s", one_line(reason))
         self._last_reason = reason
-
-
-def _fill(record: Record, gray: Gray, wanted: tuple[int, ...], about_bytes: float) -> dict[int, bytes]:
-    boxes, tiles, size = record.frame.grid.boxes, {}, 0
-    for tile in wanted[:_MAX_TILES_A_MESSAGE]:
-        if tile < len(boxes) and size < about_bytes:
-            tiles[tile] = encode_evidence(gray, boxes[tile])
-            size += len(tiles[tile])
-    return tiles

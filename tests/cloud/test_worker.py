@@ -39,8 +39,10 @@ def fail_with(monkeypatch, error):
 
 
 def test_frame_is_complete_only_with_its_evidence_in_any_order(send, any_site, make_site, tmp_path):
-    wanted = send(message := frame()).tiles
-    assert send(evidence(message, wanted[1:])).tiles == send(message).tiles == wanted[:1]
+    first = send(message := frame())
+    wanted = first.tiles
+    assert send(evidence(message, wanted[:1])).urgency == first.urgency > 0.5
+    assert send(evidence(message, wanted[2:])).tiles == send(message).tiles == wanted[1:2]
     assert (any_site.status()["frames_complete"], any_site.findings()) == (0, [])
     assert send(evidence(message, wanted)).kind == "complete"
     assert any_site.findings() == imported(make_site, tmp_path)

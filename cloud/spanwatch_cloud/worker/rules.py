@@ -53,7 +53,7 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
         row.device = device
     if not (missing := _apply(session, row, message)):
         return receipt("complete")
-    urgency = float(ingest.screened(row.data)[missing[0]]) if row.data else 0
+    urgency = float(ingest.screened(row.data)[row.wanted[0]]) if row.data else 0
     return Receipt(
         kind="wanted", key=message.key, serial=message.serial, epoch=epoch, tiles=tuple(missing), urgency=urgency
     )

@@ -119,7 +119,7 @@ class Receipt(Struct, frozen=True, kw_only=True, tag="receipt", omit_defaults=Tr
     tiles: Annotated[tuple[Tile, ...], Meta(max_length=MAX_TILES)] = ()
     """The wanted tiles, most suspect first."""
     urgency: Annotated[float, Meta(ge=0, le=1)] = 0
-    """The screen's score for the first of them."""
+    """The frame's highest score. It does not fall as tiles arrive, so that the worst frames are finished first."""
     reason: Text | None = None
     revoked: bool = False
     """With `later`: the device keeps its frames, and can deliver them with a new file."""

@@ -1,0 +1,52 @@
+"""Cut evidence from spooled photos."""
+
+from collections.abc import Sequence
+
+from spanwatch_edge.records import Record
+from spanwatch_edge.spool import Spool
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.photos import decode
+from spanwatch_shared.signatures.evidence import encode_evidence
+
+_MAX_TILES_A_MESSAGE = 128
+_AHEAD_BYTES = 500_000
+_KEPT_BYTES = 8_000_000
+
+
+class Pixels:
+    """Decoding a photo costs as much as cutting a hundred tiles, so tiles for later messages are cut with the first."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._ahead: dict[bytes, dict[int, bytes]] = {}
+
+    def take(self, record: Record, wanted: Sequence[int], about_bytes: float) -> dict[int, bytes]:
+        """The first of the wanted tiles, until they fill `about_bytes`. Empty if the pixels are gone."""
+        ready = self._ahead.pop(sha256 := record.frame.key.sha256, {})
+        if wanted[0] not in ready:
+            ready = self._cut(record, wanted)
+        tiles: dict[int, bytes] = {}
+        for tile in wanted[:_MAX_TILES_A_MESSAGE]:
+            if tile in ready and _size(tiles) < about_bytes:
+                tiles[tile] = ready.pop(tile)
+        if ready:
+            self._ahead[sha256] = ready
+        while sum(map(_size, self._ahead.values())) > _KEPT_BYTES:
+            del self._ahead[next(iter(self._ahead))]
+        return tiles
+
+    def _cut(self, record: Record, wanted: Sequence[int]) -> dict[int, bytes]:
+        try:
+            gray = decode(record.frame.name, self._spool.pixels(record) or b"").gray
+        except UnreadableError:
+            return {}
+        boxes, tiles, size = record.frame.grid.boxes, {}, 0
+        for tile in wanted:
+            if tile < len(boxes) and size < _AHEAD_BYTES:
+                tiles[tile] = encode_evidence(gray, boxes[tile])
+                size += len(tiles[tile])
+        return tiles
+
+
+def _size(tiles: dict[int, bytes]) -> int:
+    return sum(map(len, tiles.values()))
