@@ -26,7 +26,7 @@ from spanwatch_shared.signatures.crack_hash import CrackHasher
 
 log = logging.getLogger(__name__)
 
-_MAX_THREADS = 3  # each holds a decoded photo, and boards have little memory
+_MAX_THREADS = 2  # beside the one that cuts evidence; each holds a decoded photo, and boards have little memory
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import ctypes
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGE_BYTES = 10 * 2**20
+_LARGE_BYTES = 6 * 2**20
 
 
 def return_large_blocks_at_once() -> None:

@@ -1,4 +1,4 @@
-"""The ten 64-bit perceptual hashes of Frias and Hidalgo (2021), for all tiles of a frame at once.
+"""The ten 64-bit perceptual hashes of Frias and Hidalgo (2021), for many tiles at once.
 
 Five hashes are each taken after two ways to shrink a tile's 64 px thumbnail: the mean over areas, and the
 Z-transform, read as "keep the lowest frequencies of the 2D DFT". Both are linear and separable, so each

@@ -9,7 +9,7 @@ from spanwatch_shared.signatures.tiles import cut_tile, grid_of
 
 SIGNATURE_BYTES = HASH_BYTES + CRACK_HASH_BYTES
 
-_TILES_AT_ONCE = 256  # bounds the memory of a very large frame
+_TILES_AT_ONCE = 64  # the hashes of more at once take more memory, and are no faster
 
 
 def sign(gray: Gray, hasher: CrackHasher) -> Bytes:
