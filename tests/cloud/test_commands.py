@@ -73,6 +73,12 @@ def test_bridges_are_listed_worst_first_and_unusable_photos_inspect_nothing(site
     assert site.run("bridge", "list").stdout.count("not inspected") == 2
 
 
+def test_thermal_picture_is_not_inspected(site, real_data):
+    photo = real_data / "cameras/DJI_0006_R.JPG"
+    for command in (("scan", photo), ("import", photo, "--bridge", "B1")):
+        assert "not inspected: a thermal picture" in site.run(*command).stdout
+
+
 def test_mistyped_bridge_is_an_error_with_the_nearest(site, card):
     assert "did you mean B1" in site.run("import", card, "--bridge", "b1", status=1).stderr
 

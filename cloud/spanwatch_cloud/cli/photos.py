@@ -47,7 +47,7 @@ def scan(
             photo = read_photo(path)
         except UnreadableError as error:
             return scanning.unreadable_report(printable(str(path)), str(error))
-        result = scanning.scan(photo.gray, model)
+        result = scanning.scan(photo.gray, model, photo.thermal)
         if out:
             targets[path].write_bytes(annotated(photo.gray, result))
         return scanning.report(printable(str(path)), photo, result, mm_per_px)

@@ -31,9 +31,9 @@ class Scan:
         return cracked
 
 
-def scan(gray: Gray, model: Model) -> Scan:
+def scan(gray: Gray, model: Model, thermal: bool = False) -> Scan:
     grid = grid_of(gray)
-    if unusable := why_unusable(gray):
+    if unusable := why_unusable(gray, thermal):
         return Scan(grid, unusable, np.empty(0), np.empty(0), [])
     signatures = sign(gray, model.hasher)
     screened = model.screen(signatures, grid)

@@ -1,5 +1,6 @@
 """When and where a photo was taken. What is missing or broken is None, never a guess."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -17,6 +18,11 @@ class Metadata(msgspec.Struct, frozen=True):
 
 def read_metadata(exif: Image.Exif) -> Metadata:
     return Metadata(_captured_at(exif), *_position(exif))
+
+
+def is_thermal(xmp: object) -> bool:
+    """DJI names the sensor in XMP."""
+    return isinstance(xmp, bytes) and re.search(rb"ImageSource\W{1,4}InfraredCamera", xmp) is not None
 
 
 def _captured_at(exif: Image.Exif) -> datetime | None:

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.metadata import Metadata, read_metadata
+from spanwatch_shared.pictures.metadata import Metadata, is_thermal, read_metadata
 
 MAX_PIXELS = 200_000_000
 MAX_SIDE_PX = 65_535
@@ -44,6 +44,7 @@ class Photo:
     sha256: bytes
     gray: Gray
     metadata: Metadata
+    thermal: bool
 
 
 def read_photo(path: Path) -> Photo:
@@ -78,14 +79,14 @@ def decode(name: str, content: bytes) -> Photo:
             if image.format == "JPEG" and (gray[-8:, -8:] == _JPEG_FILL).all():
                 _check_scan_is_whole(content)
             exif = _exif(image)
-            metadata = read_metadata(exif)
+            metadata, thermal = read_metadata(exif), is_thermal(image.info.get("xmp"))
             swap, rows, columns = _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1), (False, 1, 1))
     except UnidentifiedImageError as error:
         raise UnreadableError("not a picture (JPEG, PNG, TIFF, WebP or BMP), or its start is damaged") from error
     except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
         raise UnreadableError(f"the picture is cut off or damaged ({error})") from error
     upright = np.ascontiguousarray((gray.T if swap else gray)[::rows, ::columns])
-    return Photo(name, content, hashlib.sha256(content).digest(), upright, metadata)
+    return Photo(name, content, hashlib.sha256(content).digest(), upright, metadata, thermal)
 
 
 def _check_size(width: int, height: int) -> None:

@@ -7,7 +7,9 @@ from spanwatch_shared.arrays import Gray
 _SMALLEST_PX = 32
 
 
-def why_unusable(gray: Gray) -> str | None:
+def why_unusable(gray: Gray, thermal: bool = False) -> str | None:
+    if thermal:
+        return "a thermal picture"
     if min(gray.shape) < _SMALLEST_PX:
         return f"too small: under {_SMALLEST_PX} px a side"
     step = max(1, int((gray.size / 65_536) ** 0.5))

@@ -11,7 +11,7 @@ from spanwatch_shared.signatures.signing import sign
 def describe(
     photo: Photo, hasher: CrackHasher, bridge: str, view: str | None = None, mm_per_px: float | None = None
 ) -> Frame:
-    unusable = why_unusable(photo.gray)
+    unusable = why_unusable(photo.gray, photo.thermal)
     return Frame(
         key=FrameKey(bridge, photo.sha256),
         name=photo.name,
