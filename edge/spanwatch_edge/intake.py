@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery
+from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.sources.folders import Folders
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.parallel import cores
-from spanwatch_shared.pictures.photos import decode, printable, read_content
+from spanwatch_shared.pictures.photos import printable, read_content
 from spanwatch_shared.protocol.frames import describe
 from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
@@ -76,7 +77,7 @@ class Intake:
         if not afresh and (state == "complete" or (state == "waiting" and self._spool.has_pixels(slot))):
             return slot
         job = self._job
-        frame = describe(decode(printable(path.name), content), job.hasher, job.bridge, job.view, job.mm_per_px)
+        frame = describe(decode_in_turn(printable(path.name), content), job.hasher, job.bridge, job.view, job.mm_per_px)
         frame = replace(frame, read_at=self._clock.now(), clock_checked=self._clock.checked)
         return Record(frame, os.fsencode(path.absolute()), self._clock.boot, self._clock.elapsed_s()), content
 

@@ -1,13 +1,27 @@
-"""Keep the agent's memory flat."""
+"""Keep the agent's memory low and flat."""
 
 import ctypes
+import threading
+
+from spanwatch_shared.pictures.photos import Photo, decode
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGE_BYTES = 6 * 2**20
+_LIBC = ctypes.CDLL(None)
+_GLIBC = hasattr(_LIBC, "malloc_trim")
+_decoding = threading.Lock()
 
 
 def return_large_blocks_at_once() -> None:
-    """glibc would keep decoded photos' memory in each thread's own pool, which adds 100 MB over a long run."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, _LARGE_BYTES)
+    """glibc would keep decoded photos' memory in each thread's own pool."""
+    if _GLIBC:
+        _LIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        _LIBC.mallopt(_M_TRIM_THRESHOLD, _LARGE_BYTES)
+
+
+def decode_in_turn(name: str, content: bytes) -> Photo:
+    """Decoding holds a picture twice, so threads take turns, and first hand back what is free."""
+    with _decoding:
+        if _GLIBC:
+            _LIBC.malloc_trim(0)
+        return decode(name, content)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.signatures.evidence import encode_evidence
 
 _MAX_TILES_A_MESSAGE = 128
@@ -37,7 +37,7 @@ class Pixels:
 
     def _cut(self, record: Record, wanted: Sequence[int]) -> dict[int, bytes]:
         try:
-            gray = decode(record.frame.name, self._spool.pixels(record) or b"").gray
+            gray = decode_in_turn(record.frame.name, self._spool.pixels(record) or b"").gray
         except UnreadableError:
             return {}
         boxes, tiles, size = record.frame.grid.boxes, {}, 0
