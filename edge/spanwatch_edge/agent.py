@@ -91,7 +91,9 @@ class Agent:
         return self._clock.elapsed_s() - (self.delivery.answered_at_s or self._started_s)
 
     def _affordable_bytes(self) -> float:
-        return (self._left_bytes() - _RESERVE_BYTES) / WIRE_BYTES_PER_BYTE - self.uplink.unsent_bytes
+        # In this order, a message that leaves between the two readings is counted twice. In the other, not at all.
+        unsent_bytes = self.uplink.unsent_bytes
+        return (self._left_bytes() - _RESERVE_BYTES) / WIRE_BYTES_PER_BYTE - unsent_bytes
 
     def _left_bytes(self) -> float:
         return self._allowance.left_bytes(self.uplink.wire_bytes) if self._allowance else inf
