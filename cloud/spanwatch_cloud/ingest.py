@@ -1,12 +1,13 @@
 """A frame's way into the store, the same for a worker and for `import`. Every step can be repeated harmlessly."""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud import placing
 from spanwatch_cloud.detection.audit import audit_tiles
 from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.detection.sightings import find_sightings
@@ -15,28 +16,60 @@ from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.registry import model_by_id
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow, now
 from spanwatch_shared.arrays import Array
-from spanwatch_shared.protocol.messages import Frame, FrameKey
+from spanwatch_shared.protocol.messages import BY_POSITION, Frame, FrameKey
 from spanwatch_shared.signatures.signing import unpack
 
-_EARLIEST_PHOTO = datetime(2001, 1, 1, tzinfo=UTC)  # cameras with a flat battery start again at 1970, 1980 or 2000
+_COPIED = ("name", "width", "height", "unusable", "skipped", "masks", "view", "fixed")
 
 
-def lock_frame(session: Session, key: FrameKey) -> FrameRow | None:
-    query = select(FrameRow).where(FrameRow.bridge == key.bridge, FrameRow.sha256 == key.sha256)
-    return session.scalar(query.with_for_update())
+def lock_frame(session: Session, key: FrameKey, device: str | None = None) -> FrameRow | None:
+    """Also if it has been given another bridge since it was offered."""
+    here: ColumnElement[bool] = FrameRow.bridge == key.bridge
+    if key.bridge == BY_POSITION:
+        here = FrameRow.bridge.in_(select(GrantRow.bridge).where(GrantRow.device == device))
+    query = select(FrameRow).where(FrameRow.sha256 == key.sha256, here | (FrameRow.offered_as == key.bridge))
+    rows = session.scalars(query.order_by(FrameRow.id).with_for_update())
+    return min(rows, key=lambda row: row.offered_as != key.bridge, default=None)
+
+
+def adopt(session: Session, key: FrameKey, device: str | None) -> FrameRow | None:
+    """A photo that waits for a bridge, and now comes with one: from a person, or from its own device."""
+    query = select(FrameRow).where(FrameRow.sha256 == key.sha256, FrameRow.bridge.is_(None))
+    if (row := session.scalar(query.with_for_update())) and device in (None, row.device):
+        return assign(session, row, key.bridge)
+    return None
+
+
+def assign(session: Session, row: FrameRow, bridge: str) -> FrameRow:
+    """Give a waiting frame its bridge. If that has the photo already, the waiting one goes."""
+    if twin := session.scalar(select(FrameRow).where(FrameRow.bridge == bridge, FrameRow.sha256 == row.sha256)):
+        session.execute(delete(EvidenceRow).where(EvidenceRow.frame_id == row.id))
+        session.delete(row)
+        return twin
+    row.bridge, row.unassigned = bridge, None
+    placing.join_view(session, row)
+    if row.complete and row.data:
+        _complete(session, row, row.data)
+    return row
 
 
 def add_frame(session: Session, frame: Frame, device: str | None, model: Model) -> FrameRow:
     """Screen and store a frame, and pin the model to it. If another worker was quicker, its row is returned."""
-    screened = np.empty(0) if frame.unusable else model.screen(unpack(frame.signatures), frame.grid)
-    suspects = model.suspects(screened)
-    audits = audit_tiles(frame.key.sha256, len(screened), suspects)
+    screened = np.empty(0) if frame.unusable else model.screen(unpack(frame.signatures), frame.grid, frame.skipped)
+    suspects, metadata = model.suspects(screened), frame.metadata
+    left_out = [tile for tile, skip in enumerate(frame.skipped) if skip]
+    audits = audit_tiles(frame.key.sha256, len(screened), suspects + left_out)
+    bridge, unassigned = frame.key.bridge or None, None
+    if not bridge:
+        bridge, unassigned = placing.bridge_at(session, device, metadata.position)
     values = {
-        **frame.key._asdict(),
-        **_times(frame),
-        **{field: getattr(frame, field) for field in ("name", "width", "height", "unusable", "view", "mm_per_px")},
-        "latitude": frame.metadata.latitude,
-        "longitude": frame.metadata.longitude,
+        **placing.times(session, frame),
+        **{field: getattr(frame, field) for field in _COPIED},
+        **{field: getattr(metadata, field) for field in ("latitude", "longitude", "camera", "focal_px")},
+        "bridge": bridge,
+        "unassigned": unassigned,
+        "offered_as": frame.key.bridge,
+        "sha256": frame.key.sha256,
         "device": device,
         "model_id": model.id,
         "complete": False,
@@ -46,23 +79,30 @@ def add_frame(session: Session, frame: Frame, device: str | None, model: Model) 
         "unverified": 0,
     }
     added = session.scalar(insert(session, FrameRow).values(values).on_conflict_do_nothing().returning(FrameRow))
-    if not (row := added or lock_frame(session, frame.key)):
+    if not (row := added or lock_frame(session, frame.key, device)):
         raise RuntimeError("a frame vanished while it was being stored")
     if added:
         packed = screened.astype("<f4").tobytes()
         row.data = FrameDataRow(signatures=frame.signatures, overview=frame.overview, screened=packed)
+        placing.offer_scale(row, frame.scale)
+        placing.join_view(session, row)
+        if device and not frame.live:  # a file that could not be read may only have been unfinished
+            mended = (LossRow.device == device, LossRow.cause == "unreadable", LossRow.name == frame.name)
+            session.execute(delete(LossRow).where(*mended))
     return row
 
 
-def fill_in(row: FrameRow, frame: Frame) -> list[str]:
+def fill_in(session: Session, row: FrameRow, frame: Frame) -> list[str]:
     """Take from a repeat what the stored frame lacks, and ask again for pixels that were gone. Says what it took."""
-    filled = []
+    filled = ["scale"] * placing.offer_scale(row, frame.scale)
     if row.view is None and frame.view:
         row.view = frame.view
+        placing.join_view(session, row)
         filled.append("view")
-    if row.mm_per_px is None and frame.mm_per_px:
-        row.mm_per_px = frame.mm_per_px
-        filled.append("scale")
+    if row.captured_at is None and not frame.live and (time := placing.times(session, frame)["captured_at"]):
+        assert isinstance(time, datetime)
+        row.captured_at = row.taken_at = time
+        filled.append("time")
     ask_again(row)
     return filled
 
@@ -117,24 +157,12 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> None:
         for each in held:
             each.score = float(scores[each.tile])
         row.unverified = sum(tile not in evidence for tile in suspects)
-        replace_sightings(session, row, find_sightings(row.grid, scores, model.calibration.cracked_at, evidence))
+        if row.bridge:
+            replace_sightings(session, row, find_sightings(row.grid, scores, model.calibration.cracked_at, evidence))
     if not row.unverified:
         its_devices = select(GrantRow.device).where(GrantRow.bridge == row.bridge)
-        session.execute(delete(LossRow).where(LossRow.sha256 == row.sha256, LossRow.device.in_(its_devices)))
+        theirs = LossRow.device.in_(its_devices) | (LossRow.device == row.device)
+        session.execute(delete(LossRow).where(LossRow.sha256 == row.sha256, theirs))
     elif row.device:
         loss = {"sha256": row.sha256, "device": row.device, "name": row.name, "cause": "pixels-gone"}
         session.execute(insert(session, LossRow).values(**loss, reported_at=now()).on_conflict_do_nothing())
-
-
-def _times(frame: Frame) -> dict[str, datetime | bool | None]:
-    """A time that cannot be right is dropped. That, or a clock that was never checked, marks the frame."""
-    received_at = now()
-    latest = received_at + timedelta(days=1)
-    if _EARLIEST_PHOTO < frame.read_at < latest:
-        read_at, doubtful = min(frame.read_at, received_at), not frame.clock_checked
-    else:
-        read_at, doubtful = received_at, True
-    captured_at = frame.metadata.captured_at
-    if captured_at and not _EARLIEST_PHOTO < captured_at < latest:
-        captured_at, doubtful = None, True
-    return {"received_at": received_at, "read_at": read_at, "captured_at": captured_at, "time_doubtful": doubtful}

@@ -27,8 +27,8 @@ class Agent:
         self._once, self._clock, self._wake = job.once, clock, threading.Event()
         self.spool = spool
         self.uplink = Uplink(config, self._wake)
-        self.delivery = Delivery(spool, clock, job.hasher.recipe, pace)
-        self.intake = Intake(job, spool, clock, self._wake)
+        self.delivery = Delivery(spool, clock, job.hasher, pace, job.trial)
+        self.intake = Intake(job, spool, clock, self.delivery, self._wake)
         self._allowance = Allowance(spool, clock, config.daily_mb * 1e6) if config.daily_mb else None
         self._started_s = clock.elapsed_s()
         self._connections = 0
@@ -46,13 +46,14 @@ class Agent:
         finally:
             self.intake.close()
             self.uplink.close()
-            self._left_bytes()
+            if self._allowance:
+                self._allowance.count(self.uplink.wire_bytes)
 
     def step(self) -> bool:
         """Do what can be done now. False once a single run is finished."""
         self._listen()
         # A photo that waits in its folder is safe. Older data is given up for it only when waiting may never end.
-        self.intake.step(self.delivery, sacrifice=not self._once and self._silent_s > _OFFLINE_AFTER_S)
+        self.intake.step(sacrifice=not self._once and self._silent_s > _OFFLINE_AFTER_S)
         if self._once and not self.intake.left and not self.delivery.backlog:
             if not self._said_goodbye:  # so that the server shows an empty backlog, and hears of every loss
                 self._said_goodbye = True
@@ -78,13 +79,18 @@ class Agent:
             self.delivery.hold()
         while (most_bytes := self._affordable_bytes()) > 0:
             self.uplink.open()
-            if not self.uplink.has_room or not (message := self.delivery.next_message(most_bytes)):
+            if not self._may_publish or not (message := self.delivery.next_message(most_bytes)):
                 self._report(self.uplink.trouble)
                 return
             self.uplink.publish(kind_of(message), encode(message))
         if self._left_bytes() <= _RESERVE_BYTES:
             self.uplink.close()  # even an idle connection costs bytes
             self._report("the daily byte budget is spent")
+
+    @property
+    def _may_publish(self) -> bool:
+        """Not on a connection that delivery has yet to hear of: it must fetch the masks first."""
+        return self.uplink.has_room and self.uplink.connections == self._connections
 
     @property
     def _silent_s(self) -> float:

@@ -13,6 +13,10 @@ class Allowance:
         self._day_began_s = clock.elapsed_s()
 
     def left_bytes(self, wire_bytes: int) -> float:
+        self.count(wire_bytes)
+        return self._daily_bytes - self._spool.ledger.bytes_today
+
+    def count(self, wire_bytes: int) -> None:
         """`wire_bytes` is the link's count since the agent started. Days are UTC."""
         ledger, today = self._spool.ledger, self._clock.now().date().isoformat()
         # A wall clock that jumps must not buy a new day. The server's clock does, and so does a day's wait.
@@ -25,4 +29,3 @@ class Allowance:
         if self._unsaved_bytes > _SAVE_EVERY * self._daily_bytes:
             self._unsaved_bytes = 0
             self._spool.save_ledger()
-        return self._daily_bytes - ledger.bytes_today

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from spanwatch_shared.pictures.photos import decode
-from spanwatch_shared.protocol.frames import describe
+from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import encode
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 from spanwatch_shared.signatures.evidence import encode_overview
@@ -33,10 +34,11 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
     parts: dict[str, Callable[[], object]] = {
         BARE_DECODE: lambda: _bare_decode(content),
         "decode, checksum and metadata": lambda: decode("", content),
+        "quality": lambda: judge(gray),
         "ten hashes": lambda: perceptual_hashes([thumbnail(tile) for tile in tiles]),
         "crack hash": lambda: hasher(tiles),
         "overview": lambda: encode_overview(gray),
-        ALL_WORK: lambda: encode(describe(decode("", content), hasher, "bench")),
+        ALL_WORK: lambda: encode(describe(decode("", content), hasher, Caption("bench"))),
     }
     times = [[_time_ms(part) for part in parts.values()] for _ in range(rounds)]
     return dict(zip(parts, np.median(times, axis=0).tolist(), strict=True))

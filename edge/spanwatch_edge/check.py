@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import TypeVar
@@ -11,7 +11,8 @@ from typing import TypeVar
 from spanwatch_edge.uplink import Uplink
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
-from spanwatch_shared.protocol.messages import Answer, Down, Heartbeat, encode, kind_of
+from spanwatch_shared.protocol.messages import Answer, Down, Heartbeat, ViewKey, ViewReport, encode, kind_of
+from spanwatch_shared.protocol.views import ViewSettings
 
 Found = TypeVar("Found")
 
@@ -20,8 +21,10 @@ _CLOCK_TOLERANCE_S = 300
 _CLOCK_ADVICE = "set it, or turn on NTP with `timedatectl set-ntp true`"
 
 
-def check(config: DeviceFile, recipe: str, timeout_s: float) -> Iterator[str]:
-    """Yields a line for each part that works, and raises at one that does not."""
+def check_link(
+    config: DeviceFile, recipe: str, timeout_s: float, views: Iterable[ViewKey], say: Callable[[str], None]
+) -> dict[ViewKey, ViewSettings]:
+    """Says a line for each part that works, and raises at one that does not. Returns the views' settings."""
     wake = threading.Event()
     uplink = Uplink(config, wake)
 
@@ -39,12 +42,19 @@ def check(config: DeviceFile, recipe: str, timeout_s: float) -> Iterator[str]:
             cause = uplink.trouble or f"no route to {config.host}:{config.port}: no answer in {timeout_s:g} s"
             past = f"; this device's clock is in the past ({datetime.now(UTC):%Y-%m-%d}): {_CLOCK_ADVICE}"
             raise SpanwatchError(cause + (past if datetime.now(UTC) < _EARLIEST else ""))
-        yield f"broker: {config.host}:{config.port} answers{' and its certificate is good' if config.tls else ''}"
-        yield f"credentials: signed in as {config.device}"
-        heartbeat = Heartbeat(serial=random.getrandbits(40), version=version("spanwatch"), recipe=recipe)
+        say(f"broker: {config.host}:{config.port} answers{' and its certificate is good' if config.tls else ''}")
+        say(f"credentials: signed in as {config.device}")
+        heartbeat = Heartbeat(
+            serial=random.getrandbits(40),
+            version=version("spanwatch"),
+            recipe=recipe,
+            views=tuple(map(ViewReport, views)),
+        )
         uplink.publish(kind_of(heartbeat), encode(heartbeat))
         replies = wait_for(lambda: [reply for reply in uplink.replies() if _answers(reply, heartbeat)])
-        yield from _judge(replies[0] if replies else None, recipe, timeout_s)
+        for line in _judge(reply := replies[0] if replies else None, recipe, timeout_s):
+            say(line)
+        return dict(reply.views) if isinstance(reply, Answer) else {}
     finally:
         uplink.close()
 

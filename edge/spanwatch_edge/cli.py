@@ -1,24 +1,36 @@
 """The edge's commands."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
+from spanwatch_edge import aiming
 from spanwatch_edge import bench as timing
-from spanwatch_edge import check as checks
 from spanwatch_edge.agent import Agent
+from spanwatch_edge.check import check_link
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Pace
 from spanwatch_edge.intake import Job
 from spanwatch_edge.memory import return_large_blocks_at_once
+from spanwatch_edge.plan import CameraPlan, make_plan
+from spanwatch_edge.sources.cameras import Camera
 from spanwatch_edge.sources.folders import Folders
+from spanwatch_edge.sources.journal import Journal
+from spanwatch_edge.sources.source import Source
 from spanwatch_edge.spool import Spool
-from spanwatch_shared.console import NAME, Commands, Positive, count, stop_on_signals
+from spanwatch_edge.views import key_of
+from spanwatch_shared.console import NAME, Commands, Positive, caption_options, count, one_line, stop_on_signals
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
+from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
 from spanwatch_shared.pictures.photos import read_content
 from spanwatch_shared.protocol.device_file import DeviceFile
+from spanwatch_shared.protocol.frames import Caption
+from spanwatch_shared.protocol.messages import ViewKey
+from spanwatch_shared.protocol.views import ViewSettings
 from spanwatch_shared.signatures.crack_hash import CrackHasher, read_hasher, shipped_hasher
 from spanwatch_shared.strict_toml import read_toml
 
@@ -34,43 +46,50 @@ def commands() -> None:
     """The spanwatch agent: turns photos into signatures and delivers them."""
 
 
+def _source_options(command: Callable[..., None]) -> Callable[..., None]:
+    for parameter in (
+        caption_options,
+        click.option("--every", "every_s", type=Positive(), help="Seconds between a camera's pictures. [default: 600]"),
+        click.option("--fixed", is_flag=True, help="The files are one fixed camera's: send only those that differ."),
+        click.option("--view", type=NAME, help="The part of the bridge that is shown. Its masks are applied."),
+        click.option("--bridge", type=NAME, help="If the device has several. [default: by each photo's position]"),
+        _config_option,
+        click.argument("sources", nargs=-1),
+    ):
+        command = parameter(command)
+    return command
+
+
 @commands.command()
-@click.argument("sources", nargs=-1, required=True, type=_PATH)
-@_config_option
+@_source_options
 @click.option("--spool", "spool_path", type=_PATH, help="Where frames wait. [default: in ~/.local/state/spanwatch]")
-@click.option("--once", is_flag=True, help="Exit when every frame is complete, instead of watching for more photos.")
+@click.option("--once", is_flag=True, help="Exit when every frame is complete, instead of waiting for more.")
 @click.option("--timeout", "timeout_s", type=Positive(), help="Stop after this many seconds. Frames stay in the spool.")
-@click.option("--bridge", help="Needed if the device may report on several.")
-@click.option("--view", type=NAME, help="The part of the bridge that the photos show.")
-@click.option("--mm-per-px", type=Positive(), help="The photos' scale, if it is known.")
-def run(
-    sources: tuple[Path, ...],
-    config_path: Path,
-    spool_path: Path | None,
-    once: bool,
-    timeout_s: float | None,
-    bridge: str | None,
-    view: str | None,
-    mm_per_px: float | None,
-) -> None:
-    """Deliver the photos in SOURCES, which are files and folders.
+def run(config_path: Path, spool_path: Path | None, once: bool, timeout_s: float | None, **what: Any) -> None:
+    """Deliver the pictures of SOURCES, or of the cameras in the device's file.
+
+    A source is a photo, a video, a folder, rtsp://…, http://…, /dev/videoN or 'command:…'.
 
     \b
     Example:
       spanwatch-edge run /media/card --config drone-1.toml --once
+      spanwatch-edge run 'command:rpicam-still -n -o -' --config pi.toml --view "pier 2"
     """
-    stop = stop_on_signals()
+    stop, clock = stop_on_signals(), Clock()
     return_large_blocks_at_once()
     config = read_toml(config_path, DeviceFile)
-    bridge = bridge or (config.bridges[0] if len(config.bridges) == 1 else None)
-    if bridge is None or bridge not in config.bridges:
-        raise click.UsageError(f"--bridge must be one of this device's bridges: {', '.join(config.bridges)}")
-    hasher = _hasher(config, config_path)
-    source = Folders(sources, watch=not once)
+    plan, hasher = make_plan(config, **what), _hasher(config, config_path)
+    if not plan.paths and not plan.cameras:
+        raise click.UsageError("name a source, or list [[cameras]] in the device file")
     with closing(Spool(spool_path or _default_spool(config), config.spool_mb * 1e6)) as spool:
-        if once and not source.left and not spool.slots("waiting") and not spool.losses:
-            raise SpanwatchError(f"no photos in {', '.join(map(str, sources))}, and none waiting in the spool")
-        agent = Agent(config, Job(source, hasher, bridge, view, mm_per_px, once), spool, Clock(), Pace())
+        sources: list[Source] = [
+            Camera(c.address, c.caption, c.every_s, spool.views, clock, once) for c in plan.cameras
+        ]
+        if plan.paths:
+            sources.append(Folders(plan.paths, plan.caption, None if once else Journal(spool.folder / "journal")))
+        if once and not any(source.left for source in sources) and not spool.slots("waiting") and not spool.losses:
+            raise SpanwatchError(f"no photos in {', '.join(map(str, plan.paths))}, and none waiting in the spool")
+        agent = Agent(config, Job(sources, hasher, once), spool, clock, Pace())
         try:
             agent.run(stop, timeout_s)
         finally:
@@ -81,18 +100,48 @@ def run(
 
 
 @commands.command()
-@_config_option
+@_source_options
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=".", help="Where test pictures go.")
+@click.option("--no-upload", is_flag=True, help="Keep the test picture on the device: its masks may not be set yet.")
 @click.option("--timeout", "timeout_s", type=Positive(), default=15, show_default=True, help="Seconds for each step.")
-def check(config_path: Path, timeout_s: float) -> None:
-    """Try the broker, credentials, worker and clock, and name what is wrong.
+def check(config_path: Path, out: Path, no_upload: bool, timeout_s: float, **what: Any) -> None:
+    """Try the broker, credentials, worker, clock and cameras, and name what is wrong.
+
+    Each of SOURCES, or each camera in the device's file, gives a test picture, which is judged and delivered.
 
     \b
     Example:
       spanwatch-edge check --config drone-1.toml
+      spanwatch-edge check /dev/video0 --config pi.toml --view "pier 2" --mm-per-px 0.25
     """
     config = read_toml(config_path, DeviceFile)
-    for line in checks.check(config, _hasher(config, config_path).recipe, timeout_s):
-        click.echo(f"ok  {line}")
+    plan, hasher = make_plan(config, **what), _hasher(config, config_path)
+    tried: list[tuple[CameraPlan | Path, Caption]] = [(camera, camera.caption) for camera in plan.cameras]
+    tried += [(next(iter(find_photos([path], videos=True)), path), plan.caption) for path in plan.paths]
+    views, faults = None, list[SpanwatchError]()
+
+    def say(line: str) -> None:
+        click.echo(f"ok  {one_line(line)}")
+
+    try:
+        views = check_link(config, hasher.recipe, timeout_s, {*filter(None, (key_of(c) for _, c in tried))}, say)
+    except SpanwatchError as error:  # a camera can be aimed with no link
+        faults.append(error)
+    for number, (source, caption) in enumerate(tried, 1):
+        settings = (views or {}).get(key_of(caption) or ViewKey("", ""), ViewSettings())
+        try:
+            photo = aiming.take_picture(source)
+            out.mkdir(parents=True, exist_ok=True)
+            for line in aiming.judge_picture(photo, caption, settings, out / f"check-{number}{MARKED_SUFFIX}"):
+                say(line)
+            if views is not None and not no_upload:
+                frame_bytes = aiming.deliver(config, hasher, photo, caption, 8 * timeout_s)
+                say(f"frame: stored by the server, in {frame_bytes / 1e3:,.0f} kB")
+                say(aiming.monthly_data(frame_bytes, settings, None if isinstance(source, Path) else source))
+        except SpanwatchError as error:
+            faults.append(error)
+    if faults:
+        raise SpanwatchError("\nError: ".join(map(one_line, map(str, faults))))
 
 
 @commands.command()
@@ -124,6 +173,7 @@ def _default_spool(config: DeviceFile) -> Path:
 def _summary(agent: Agent) -> str:
     parts = [f"{count(agent.delivery.completed, 'frame')} complete", f"{agent.uplink.payload_bytes} bytes sent"]
     others = {
+        "unchanged": agent.delivery.unchanged_frames,
         "waiting in the spool": agent.delivery.backlog,
         "not read yet": agent.intake.left,
         "unreadable": agent.intake.failed,

@@ -1,28 +1,30 @@
-"""Read and sign photos on other threads, and put them in the spool."""
+"""Take shots from the sources, have them read, and put them in the spool."""
 
 import hashlib
 import logging
 import os
 import threading
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from msgspec.structs import replace
-
+from spanwatch_edge import baseline, health
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery
-from spanwatch_edge.memory import decode_in_turn
-from spanwatch_edge.records import Record
+from spanwatch_edge.reading import Order, Reading, read
+from spanwatch_edge.sources.cameras import Camera
 from spanwatch_edge.sources.folders import Folders
-from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_edge.sources.source import Source
+from spanwatch_edge.spool import Spool
+from spanwatch_edge.views import key_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.parallel import cores
-from spanwatch_shared.pictures.photos import printable, read_content
-from spanwatch_shared.protocol.frames import describe
-from spanwatch_shared.protocol.messages import Frame, FrameKey
+from spanwatch_shared.pictures.scale import too_coarse
+from spanwatch_shared.pictures.shots import Shot
+from spanwatch_shared.protocol.frames import Caption
+from spanwatch_shared.protocol.messages import Loss, ViewKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 
 log = logging.getLogger(__name__)
@@ -32,85 +34,152 @@ _MAX_THREADS = 2  # beside the one that cuts evidence; each holds a decoded phot
 
 @dataclass(frozen=True)
 class Job:
-    """What the agent reads, and what it says about each photo."""
-
-    source: Folders
+    sources: Sequence[Source]
     hasher: CrackHasher
-    bridge: str
-    view: str | None
-    mm_per_px: float | None
     once: bool
+    trial: bool = False
+    """A check beside the device's real agent, whose backlog and wishes it must leave alone."""
 
 
 class Intake:
-    def __init__(self, job: Job, spool: Spool, clock: Clock, wake: threading.Event) -> None:
-        self._job, self._source = job, job.source
-        self._spool, self._clock, self._wake = spool, clock, wake
+    def __init__(self, job: Job, spool: Spool, clock: Clock, delivery: Delivery, wake: threading.Event) -> None:
+        self._sources, self._hasher, self._once = deque(job.sources), job.hasher, job.once
+        self._spool, self._views, self._clock, self._delivery, self._wake = spool, spool.views, clock, delivery, wake
         self._threads = min(cores(), _MAX_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
-        self._reading: deque[tuple[Path, Future[tuple[Record, bytes] | str]]] = deque()
-        self.failed = 0
+        self._reading: deque[tuple[Source, Order, Future[Reading]]] = deque()
+        self._troubles: dict[object, str] = {}
+        for source in job.sources:
+            source.wake = wake
+            if key := key_of(source.caption):
+                self._views.use(key, watched=source.caption.fixed)
 
     @property
     def left(self) -> int:
-        return self._source.left + len(self._reading)
+        return sum(source.left for source in self._sources) + len(self._reading)
 
-    def step(self, delivery: Delivery, sacrifice: bool) -> None:
+    @property
+    def failed(self) -> int:
+        """Files and cameras that could not be read when they were last tried."""
+        return len(self._troubles)
+
+    def step(self, sacrifice: bool) -> None:
         """Without `sacrifice`, photos stay where they are until the spool has room."""
-        while self._reading and self._reading[0][1].done() and self._take(*self._reading[0], delivery, sacrifice):
+        while self._reading and self._reading[0][2].done() and self._finish(*self._reading[0], sacrifice):
             self._reading.popleft()
-        while not sacrifice and self._spool.unheld_sources:  # what was given up may still be in its folder
-            self._source.again_later(self._spool.unheld_sources.pop(), self._clock.elapsed_s())
-        while len(self._reading) < self._threads and (path := self._source.next(self._clock.elapsed_s())):
-            reading = self._pool.submit(self._read, path)
-            reading.add_done_callback(lambda _: self._wake.set())
-            self._reading.append((path, reading))
+        self._take_again()
+        for _ in range(len(self._sources)):
+            self._sources.rotate()
+            source = self._sources[0]
+            while self._may_read(source, sacrifice) and (shot := source.next(self._clock.elapsed_s())):
+                self._begin(source, self._order(shot, source.caption))
 
     def close(self) -> None:
+        for source in self._sources:
+            source.close()
         self._pool.shutdown(cancel_futures=True)
 
-    def _read(self, path: Path, afresh: bool = False) -> tuple[Record, bytes] | str:
-        """The record and the photo's bytes, or only the slot of a photo that the spool knows."""
-        content = read_content(path)
-        slot = slot_of(FrameKey(self._job.bridge, hashlib.sha256(content).digest()))
-        state = self._spool.state(slot)
-        if not afresh and (state == "complete" or (state == "waiting" and self._spool.has_pixels(slot))):
-            return slot
-        job = self._job
-        frame = describe(decode_in_turn(printable(path.name), content), job.hasher, job.bridge, job.view, job.mm_per_px)
-        frame = replace(frame, read_at=self._clock.now(), clock_checked=self._clock.checked)
-        return Record(frame, os.fsencode(path.absolute()), self._clock.boot, self._clock.elapsed_s()), content
+    def _may_read(self, source: Source, sacrifice: bool) -> bool:
+        if isinstance(source, Camera):
+            return True
+        if not source.caption.fixed or not (key := key_of(source.caption)):
+            return len(self._reading) < self._threads
+        # Files can wait until the one before is complete, and so fit to compare with.
+        busy = any(each is source for each, _, _ in self._reading)
+        return not busy and (sacrifice or not baseline.is_awaited(self._spool, self._views.memory(key)))
 
-    def _take(
-        self, path: Path, reading: Future[tuple[Record, bytes] | str], delivery: Delivery, sacrifice: bool
-    ) -> bool:
+    def _order(self, shot: Shot, caption: Caption) -> Order:
+        order = Order(shot, caption, self._views.settings(key := key_of(caption)).masks)
+        if key and caption.fixed:
+            return replace(order, baseline=baseline.find_baseline(self._spool, self._views.memory(key), caption))
+        return order
+
+    def _begin(self, source: Source, order: Order) -> None:
+        reading = self._pool.submit(read, order, self._hasher, self._spool, self._clock)
+        reading.add_done_callback(lambda _: self._wake.set())
+        self._reading.append((source, order, reading))
+
+    def _take_again(self) -> None:
+        """What the spool or the server has lost may still be in its folder."""
+        spool = self._spool
+        if spool.unheld_sources or spool.lost_unknown:
+            for source in self._sources:
+                if isinstance(source, Folders):
+                    source.take_again(None if spool.lost_unknown else spool.unheld_sources, self._clock.elapsed_s())
+            spool.unheld_sources, spool.lost_unknown = set(), False
+
+    def _finish(self, source: Source, order: Order, future: Future[Reading], sacrifice: bool) -> bool:
+        """False if it must wait for room."""
         try:
-            result = reading.result()
+            reading = future.result()
         except Exception as error:  # one photo must never stop the others
-            cause = error if isinstance(error, UnreadableError) else repr(error)
-            log.error("%s: %s", one_line(str(path)), cause)
-            self.failed += 1
+            self._fail(source, order.shot, str(error) if isinstance(error, UnreadableError) else repr(error))
             return True
-        if isinstance(result, str):
-            held = self._spool.record(result)
-            if held and self._as_told(held.frame) == held.frame:
-                delivery.ask(result)
-            else:
-                self._reading.append((path, self._pool.submit(self._read, path, afresh=True)))
+        held = None if reading.unchanged_at else self._spool.record(reading.slot)
+        caption = order.caption.over(held.caption) if held else order.caption
+        described = reading.record or held
+        if not reading.unchanged_at and (not described or described.caption != caption):
+            self._begin(source, replace(self._order(order.shot, caption), afresh=True, baseline=None))
             return True
-        record, content = result
-        if held := self._spool.record(slot := slot_of(record.frame.key)):
-            told = self._as_told(held.frame)
-            record = replace(record, frame=replace(record.frame, view=told.view, mm_per_px=told.mm_per_px))
-        if not self._spool.add(record, content, sacrifice):
-            return False
-        if record.frame.unusable:
-            log.warning("%s: not inspected: %s", one_line(str(path)), record.frame.unusable)
-        if self._spool.state(slot):
-            # A spool that has had to forget delivered frames cannot tell whether this is one of them.
-            delivery.offer(slot, maybe_known=not held and self._spool.ledger.trimmed > 0)
+        key = key_of(caption)
+        repeat = bool(key and reading.glance and self._repeats(key, reading.glance))
+        if reading.record and not repeat:
+            if not self._spool.add(reading.record, reading.content, sacrifice):
+                return False
+            self._offer(order.shot, reading, known=held is not None)
+        elif reading.unchanged_at and not repeat:
+            self._delivery.unchanged(reading.slot, reading.unchanged_at)
+        elif held and not caption.live:
+            self._delivery.ask(reading.slot)
+        if key and reading.glance:
+            before = (memory := self._views.memory(key)).state
+            health.note_picture(memory, reading.glance, reading.unchanged_at or self._clock.now())
+            self._report(key, before)
+        if self._troubles.pop(source if caption.live else order.shot.path, None) and isinstance(source, Camera):
+            log.info("%s: gives pictures again", source.address)
+        source.taken(order.shot, self._clock.elapsed_s())
         return True
 
-    def _as_told(self, frame: Frame) -> Frame:
-        """What this run does not say about a photo stays as an earlier run said it."""
-        return replace(frame, view=self._job.view or frame.view, mm_per_px=self._job.mm_per_px or frame.mm_per_px)
+    def _repeats(self, key: ViewKey, glance: health.Glance) -> bool:
+        """A frozen picture shows nothing of the present, so it is not even reported as unchanged."""
+        memory = self._views.memory(key)
+        return (
+            glance.digest == memory.digest and not glance.unusable and any(map(self._spool.state, memory.usable[-1:]))
+        )
+
+    def _offer(self, shot: Shot, reading: Reading, known: bool) -> None:
+        assert reading.record
+        frame, caption = reading.record.frame, reading.record.caption
+        if frame.unusable:
+            log.warning("%s: not inspected: %s", one_line(str(shot)), frame.unusable)
+        elif frame.scale and (coarse := too_coarse(frame.scale.mm_per_px)):
+            log.warning("%s: %s", one_line(str(shot)), coarse)
+        if self._spool.state(reading.slot):
+            # A spool that has had to forget delivered frames cannot tell whether this is one of them.
+            plain = caption == Caption(caption.bridge)
+            self._delivery.offer(reading.slot, maybe_known=plain and not known and self._spool.ledger.trimmed > 0)
+            if caption.fixed and (key := key_of(caption)):
+                baseline.remember(self._spool, self._views.memory(key), frame)
+
+    def _fail(self, source: Source, shot: Shot, cause: str) -> None:
+        if not source.failed(shot, self._clock.elapsed_s()):
+            return
+        if not isinstance(source, Camera):
+            log.error("%s: %s", one_line(str(shot)), cause)
+            self._troubles[shot.path] = cause
+            self._spool.losses.add(Loss(hashlib.sha256(os.fsencode(shot.path)).digest(), shot.name, "unreadable"))
+            return
+        if self._troubles.get(source) != cause:
+            log.error("%s: %s%s", source.address, one_line(cause), "" if self._once else "; trying again")
+        self._troubles[source] = cause
+        if key := key_of(source.caption):
+            before = (memory := self._views.memory(key)).state
+            health.note_failure(memory, one_line(cause))
+            self._report(key, before)
+
+    def _report(self, key: ViewKey, before: str | None) -> None:
+        self._views.save(key)
+        if (memory := self._views.memory(key)).state != before:
+            self._delivery.report_now()
+            if memory.state in ("moved", "covered", "frozen"):
+                log.warning("the camera of %s is %s: %s", one_line(key.name), memory.state, memory.detail)

@@ -27,8 +27,9 @@ class Losses:
         return len(self._unreported)
 
     def add(self, loss: Loss) -> None:
-        log.warning("%s: given up (%s)", one_line(loss.name) or loss.sha256.hex()[:12], loss.cause)
-        self.this_run[loss.cause] += 1
+        if loss.cause != "unreadable":  # which is logged with its cause, and counted while it stays so
+            log.warning("%s: given up (%s)", one_line(loss.name) or loss.sha256.hex()[:12], loss.cause)
+            self.this_run[loss.cause] += 1
         self._unreported[loss] = None
         try:
             self._path(loss).touch(0o600)

@@ -6,6 +6,7 @@ from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool
 from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.masks import Masks, paint
 from spanwatch_shared.signatures.evidence import encode_evidence
 
 _MAX_TILES_A_MESSAGE = 128
@@ -18,26 +19,27 @@ class Pixels:
 
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
-        self._ahead: dict[bytes, dict[int, bytes]] = {}
+        self._ahead: dict[tuple[bytes, Masks], dict[int, bytes]] = {}
 
-    def take(self, record: Record, wanted: Sequence[int], about_bytes: float) -> dict[int, bytes]:
+    def take(self, record: Record, masks: Masks, wanted: Sequence[int], about_bytes: float) -> dict[int, bytes]:
         """The first of the wanted tiles, until they fill `about_bytes`. Empty if the pixels are gone."""
-        ready = self._ahead.pop(sha256 := record.frame.key.sha256, {})
+        ready = self._ahead.pop(key := (record.frame.key.sha256, masks), {})
         if wanted[0] not in ready:
-            ready = self._cut(record, wanted)
+            ready = self._cut(record, masks, wanted)
         tiles: dict[int, bytes] = {}
         for tile in wanted[:_MAX_TILES_A_MESSAGE]:
-            if tile in ready and _size(tiles) < about_bytes:
+            if tile in ready and about_bytes > 0:
                 tiles[tile] = ready.pop(tile)
+                about_bytes -= len(tiles[tile])
         if ready:
-            self._ahead[sha256] = ready
+            self._ahead[key] = ready
         while sum(map(_size, self._ahead.values())) > _KEPT_BYTES:
             del self._ahead[next(iter(self._ahead))]
         return tiles
 
-    def _cut(self, record: Record, wanted: Sequence[int]) -> dict[int, bytes]:
+    def _cut(self, record: Record, masks: Masks, wanted: Sequence[int]) -> dict[int, bytes]:
         try:
-            gray = decode_in_turn(record.frame.name, self._spool.pixels(record) or b"").gray
+            gray = paint(decode_in_turn(record.frame.name, self._spool.pixels(record) or b"").gray, masks)
         except UnreadableError:
             return {}
         boxes, tiles, size = record.frame.grid.boxes, {}, 0

@@ -1,11 +1,17 @@
 """What the spool's files hold. Each starts with a format mark and a checksum, so that damage is always noticed."""
 
+import os
 import zlib
+from datetime import datetime
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from spanwatch_shared.protocol.messages import Frame
+from spanwatch_shared.pictures.files import is_video
+from spanwatch_shared.protocol.frames import Caption
+from spanwatch_shared.protocol.messages import CameraState, Frame
+from spanwatch_shared.protocol.views import ViewSettings
 
 _MARK = b"spanwatch spool 1\n"
 
@@ -17,10 +23,33 @@ class DamagedError(Exception):
 class Record(msgspec.Struct, frozen=True):
     frame: Frame
     source: bytes
-    """The photo's own path: a second place to look for its pixels."""
+    """The path of its photo or video. Empty for a camera."""
     boot: str
     elapsed_s: float
     """The clock's reading when the photo was taken in."""
+    caption: Caption
+
+    @property
+    def photo(self) -> Path | None:
+        """A second place to look for its pixels."""
+        return path if self.source and not is_video(path := Path(os.fsdecode(self.source))) else None
+
+
+class ViewMemory(msgspec.Struct):
+    settings: ViewSettings = ViewSettings()
+    usable: list[str] = []
+    unusable: list[str] = []
+    """The slots of a fixed view's latest frames, oldest first."""
+    state: CameraState | None = None
+    detail: str | None = None
+    lately: CameraState | None = None
+    streak: int = 0
+    """How many pictures in a row have pointed to `lately`."""
+    digest: bytes = b""
+    dark_since: datetime | None = None
+    aim: int = 0
+    anchors: list[tuple[bytes, float, float]] = []
+    """Small JPEGs, each with how far across and down it lies from the first."""
 
 
 class Ledger(msgspec.Struct):
@@ -30,10 +59,10 @@ class Ledger(msgspec.Struct):
     bytes_today: int = 0
 
 
-Stored = TypeVar("Stored", Record, Ledger)
+Stored = TypeVar("Stored", Record, Ledger, ViewMemory)
 
 
-def pack(stored: Record | Ledger) -> bytes:
+def pack(stored: Record | Ledger | ViewMemory) -> bytes:
     body = msgspec.msgpack.encode(stored)
     return _head(body) + body
 

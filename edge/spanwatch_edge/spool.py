@@ -3,6 +3,7 @@
     waiting/ complete/ rejected/   a record for each frame; a rename between them changes its state
     pixels/                        a copy of each frame's photo
     losses/  ledger                what was given up; the store's epoch and the day's bytes
+    views/  journal                each view's settings and camera; the watched files that were taken in
 
 A record is written before its pixels and removed after them, so a crash never leaves pixels without one.
 """
@@ -24,6 +25,7 @@ from filelock import FileLock, Timeout
 
 from spanwatch_edge.losses import Losses
 from spanwatch_edge.records import DamagedError, Ledger, Record, pack, unpack
+from spanwatch_edge.views import Views
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.photos import read_content
 from spanwatch_shared.private_files import TEMPORARY_SUFFIX, make_private_folder, write_private
@@ -70,13 +72,16 @@ class Spool:
             self._lock.acquire(blocking=False)
         except Timeout:
             raise SpanwatchError(f"{folder}: another agent is using this spool") from None
-        for name in (*_STATES, "pixels", "losses", "."):
+        for name in (*_STATES, "pixels", "losses", "views", "."):
             for leftover in make_private_folder(folder / name).glob(f".*{TEMPORARY_SUFFIX}"):
                 leftover.unlink()
         self.budget_bytes = budget_bytes
         self._last_errno: int | None = None
         self.unheld_sources: set[Path] = set()
-        """The photos of frames that were given up whole."""
+        """Files that must be read again, to make good what was given up."""
+        self.lost_unknown = False
+        """Something was lost whose file is not known."""
+        self.views = Views(folder / "views")
         self.losses = Losses(folder / "losses")
         self.ledger = self._read_ledger()
         self._entries = dict(self._read_entries())
@@ -104,7 +109,7 @@ class Spool:
         frame, content = record.frame, pack(record)
         slot = slot_of(frame.key)
         suspicion = max(frame.signatures[HASH_BYTES + WHOLE :: SIGNATURE_BYTES], default=0)
-        can_wait = not sacrifice and any(entry.state == "waiting" for entry in self._entries.values())
+        can_wait = not sacrifice and any(entry.state == "waiting" for entry in reversed(self._entries.values()))
         if not self._make_room(len(content) + len(pixels), _Depth.COMPLETE) and can_wait:
             return False
         if slot in self._entries:
@@ -118,9 +123,16 @@ class Spool:
         # Its pixels may displace other pixels, never signatures.
         if self._write(self.folder / "pixels" / slot, pixels, min(depth, _Depth.PIXELS)):
             entry.pixel_bytes = len(pixels)
-        elif sacrifice:  # otherwise they are about to be sent, from the photo's own file
+        elif sacrifice or not record.photo:  # otherwise they are about to be sent, from the photo's own file
             self._count_loss(record, "pixels-evicted")
         return True
+
+    def rewrite(self, record: Record) -> None:
+        """If it cannot be written, the old one stays."""
+        if entry := self._entries.get(slot := slot_of(record.frame.key)):
+            with suppress(OSError):
+                write_private(self._record_path(slot), content := pack(record))
+                self.used_bytes, entry.record_bytes = self.used_bytes + len(content) - entry.record_bytes, len(content)
 
     def record(self, slot: str) -> Record | None:
         """None if the frame is not held. A damaged record is counted and removed."""
@@ -131,13 +143,14 @@ class Spool:
         except (DamagedError, OSError):
             if self._entries[slot].state == "waiting":
                 self.losses.add(Loss(bytes.fromhex(slot[:64]), "", "frame-damaged"))
+                self.lost_unknown = True
             self._remove(slot)
             return None
 
     def pixels(self, record: Record) -> bytes | None:
         """The photo's bytes, from the spool or else from where it was read, if they are still the same."""
         key = record.frame.key
-        for path in (self.folder / "pixels" / slot_of(key), Path(os.fsdecode(record.source))):
+        for path in filter(None, (self.folder / "pixels" / slot_of(key), record.photo)):
             with suppress(UnreadableError):
                 if hashlib.sha256(content := read_content(path)).digest() == key.sha256:
                     return content
@@ -213,7 +226,7 @@ class Spool:
 
     def _count_loss(self, record: Record, cause: LossCause) -> None:
         self.losses.add(Loss(record.frame.key.sha256, record.frame.name, cause))
-        if cause in ("disk-full", "frame-evicted"):
+        if record.source and (cause in ("disk-full", "frame-evicted") or not record.photo):
             self.unheld_sources.add(Path(os.fsdecode(record.source)))
 
     def _remove_pixels(self, slot: str) -> None:

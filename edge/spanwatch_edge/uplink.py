@@ -7,6 +7,7 @@ import socket
 import ssl
 import sys
 import threading
+import time
 from typing import Any
 
 import paho.mqtt.client as mqtt
@@ -38,6 +39,7 @@ class Uplink:
         self._socket: socket.socket | None = None
         self._closed_bytes = self._open_bytes = 0
         self._counting = threading.Lock()
+        self._reopen_at_s = 0.0
         self.ready = False
         self.connections = 0
         self.refusals = 0
@@ -47,7 +49,7 @@ class Uplink:
 
     def open(self) -> None:
         """Connect in the background, and again whenever the connection breaks."""
-        if self._client:
+        if self._client or time.monotonic() < self._reopen_at_s:
             return
         client = self._client = mqtt.Client(CallbackAPIVersion.VERSION2, f"{random.getrandbits(80):x}")
         client.username_pw_set(self._config.device, self._config.password)
@@ -75,7 +77,8 @@ class Uplink:
     @property
     def unsent_bytes(self) -> int:
         """Handed to paho, and not yet acknowledged by the broker."""
-        self._unsent = [(info, size) for info, size in self._unsent if info.rc == 0 and not info.is_published()]
+        held = self._unsent if self.ready else []
+        self._unsent = [(info, size) for info, size in held if info.rc == 0 and not info.is_published()]
         return sum(size for _, size in self._unsent)
 
     @property
@@ -91,8 +94,8 @@ class Uplink:
             return self._closed_bytes + self._open_bytes
 
     def publish(self, kind: str, payload: bytes) -> None:
-        if self._client:
-            self._unsent.append((self._client.publish(topics.up(self._config.device, kind), payload, 1), len(payload)))
+        if client := self._client:
+            self._unsent.append((client.publish(topics.up(self._config.device, kind), payload, 1), len(payload)))
             self.payload_bytes += len(payload)
             self._open_bytes += int(WIRE_BYTES_PER_BYTE * len(payload)) + 600  # until the system tells
 
@@ -139,6 +142,10 @@ class Uplink:
     def _on_disconnect(self, client: mqtt.Client, *_: Any) -> None:
         if client is self._client:
             was_ready, self.ready = self.ready, False
+            if was_ready:
+                # paho would send again what it holds, before the views' masks are fetched. So it is replaced.
+                self._reopen_at_s, self._client = time.monotonic() + 1, None
+                client.loop_stop()
             if was_ready or not self.trouble:
                 self._fail(f"{self._config.host}:{self._config.port} closed the connection")
 

@@ -4,12 +4,14 @@ import logging
 import os
 import signal
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
+from spanwatch_shared.zones import clean_zone
 
 
 class Commands(click.Group):
@@ -37,17 +39,33 @@ class Positive(click.ParamType[float]):
         return number
 
 
-class _Name(click.ParamType[str]):
-    name = "name"
+class Cleaned(click.ParamType[Any]):
+    """A value that a function reads from text, or refuses with a SpanwatchError."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+    def __init__(self, name: str, clean: Callable[[str], Any]) -> None:
+        self.name, self._clean = name, clean
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return clean_name(value)
+            return self._clean(value)
         except SpanwatchError as error:
             self.fail(str(error), param, ctx)
 
 
-NAME = _Name()
+NAME, ZONE = Cleaned("name", clean_name), Cleaned("zone", clean_zone)
+
+
+def caption_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What an operator may say of any photos. The names are fields of `Caption`."""
+    dates = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"])
+    for option in (
+        click.option("--taken-at", type=dates, metavar="TIME", help="For photos with no time, as '2026-05-04 09:30'."),
+        click.option("--timezone", type=ZONE, help="The zone of the camera's clock, such as America/Chicago."),
+        click.option("--distance-m", type=Positive(), help="From the camera to the surface. Gives a scale, with EXIF."),
+        click.option("--mm-per-px", type=Positive(), help="The photos' scale, if it is known."),
+    ):
+        command = option(command)
+    return command
 
 
 def prepare_process() -> None:

@@ -13,3 +13,8 @@ def clean_name(text: str, limit: int = MAX_NAME_CHARS) -> str:
     if not 0 < len(name) <= limit or not name.isprintable():
         raise SpanwatchError(f"{text[: limit + 1]!r} cannot be a name: use 1 to {limit} printable characters")
     return name
+
+
+def fold(name: str) -> str:
+    """The same for names that differ only in letter case or spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

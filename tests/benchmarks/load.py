@@ -25,7 +25,7 @@ from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.worker.handler import Handler
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol import topics
-from spanwatch_shared.protocol.frames import describe
+from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Evidence, FrameKey, decode_down, encode, kind_of
 from spanwatch_shared.signatures.evidence import encode_evidence
 from spanwatch_shared.signatures.signing import unpack
@@ -40,7 +40,7 @@ class Script:
 
     def __init__(self):
         photo = decode("clean.jpg", as_jpeg(draw_concrete(1, 4608, 3584, 0)))
-        self._frame = describe(photo, shipped_model().hasher, "B1")
+        self._frame = describe(photo, shipped_model().hasher, Caption("B1"))
         assert not shipped_model().suspects(shipped_model().screen(unpack(self._frame.signatures), self._frame.grid))
         self._tile = encode_evidence(photo.gray, self._frame.grid.boxes[0])
 

@@ -61,9 +61,9 @@ def test_workers_racing_on_the_same_frames_store_each_once(send, store, any_site
 
 def test_evidence_or_unchanged_for_a_frame_not_stored_is_unknown(send):
     key = frame().key
-    assert send(Evidence(key=key)).kind == send(Unchanged(key=key)).kind == "unknown"
+    assert send(Evidence(key=key)).kind == send(Unchanged(key=key, at=datetime.now(UTC))).kind == "unknown"
     send.deliver()
-    assert send(Unchanged(key=key)).kind == "complete"
+    assert send(Unchanged(key=key, at=datetime.now(UTC))).kind == "complete"
 
 
 def test_recipe_not_known_yet_is_put_off(send, any_site):

@@ -6,6 +6,7 @@ import pytest
 
 from spanwatch_edge.delivery import WINDOW, Delivery, Pace
 from spanwatch_shared.protocol.messages import Answer, Evidence, Frame, FrameKey, Heartbeat, Receipt
+from spanwatch_shared.signatures.crack_hash import shipped_hasher
 from tests.support.edge import spool_photo
 
 SERVER_TIME = datetime(2027, 1, 1, tzinfo=UTC)
@@ -33,7 +34,7 @@ def offered(delivery, spool, seed=0):
 
 @pytest.fixture
 def delivery(spool, clock):
-    beat(made := Delivery(spool, clock, "recipe", PACE))
+    beat(made := Delivery(spool, clock, shipped_hasher(), PACE))
     return made
 
 
@@ -137,7 +138,7 @@ def test_wish_for_a_frame_that_is_no_longer_held_is_answered(delivery):
 def test_time_is_corrected_by_the_servers_clock_unless_a_reboot_hides_the_frames_age(spool, clock, rebooted):
     spool_photo(spool)
     clock.boot, clock.seconds = "another" if rebooted else clock.boot, clock.seconds + 3600
-    delivery = Delivery(spool, clock, "recipe", PACE)
+    delivery = Delivery(spool, clock, shipped_hasher(), PACE)
     heartbeat = delivery.next_message()
     assert delivery.next_message() is None, "no frame goes before a worker has answered"
     delivery.receive(answer(heartbeat))
@@ -147,7 +148,7 @@ def test_time_is_corrected_by_the_servers_clock_unless_a_reboot_hides_the_frames
 
 
 def test_answer_that_comes_after_the_heartbeat_was_repeated_still_counts(spool, clock):
-    delivery = Delivery(spool, clock, "recipe", PACE)
+    delivery = Delivery(spool, clock, shipped_hasher(), PACE)
     first = delivery.next_message()
     clock.seconds += 30
     assert isinstance(delivery.next_message(), Heartbeat)

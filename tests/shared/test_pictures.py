@@ -1,10 +1,11 @@
 import io
 import os
 import struct
+import sys
 import zlib
 from contextlib import suppress
-from datetime import UTC, datetime
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,7 +15,6 @@ from PIL import ExifTags, Image, ImageOps
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import decode, read_photo
-from spanwatch_shared.pictures.quality import why_unusable
 from tests.support.photos import jpeg
 
 GRAY = np.random.default_rng(0).integers(0, 256, (300, 40), np.uint8)
@@ -91,35 +91,57 @@ def test_a_pipe_or_missing_file_is_reported_and_never_waited_for(tmp_path):
             read_photo(tmp_path / name)
 
 
-def test_time_and_position_are_read_only_when_they_are_sure():
-    def metadata(offset, latitude):
-        exif = Image.Exif()
-        exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "2026:05:04 11:30:00", **offset}
-        exif[ExifTags.IFD.GPSInfo] = {1: "S", 2: (latitude, 0.0, 0.0), 3: "W", 4: (2 * latitude, 0.0, 0.0)}
-        found = decode("", saved(Image.fromarray(GRAY), "JPEG", exif=exif)).metadata
-        return found.captured_at, found.latitude, found.longitude
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [
+        ("CMYK", {}),
+        ("RGB", {"progressive": True}),
+        ("RGB", {"save_all": True, "append_images": [Image.new("RGB", (9, 9))]}),
+    ],
+    ids=["CMYK", "progressive", "MPO"],
+)
+def test_every_form_of_jpeg_is_read_and_refused_when_half_written(mode, options):
+    content = saved(
+        Image.fromarray(GRAY).convert(mode), "MPO" if "save_all" in options else "JPEG", quality=98, **options
+    )
+    assert np.abs(decode("", content).gray - GRAY.astype(int)).max() <= 5
+    with pytest.raises(UnreadableError, match="cut off"):
+        decode("", content[: len(content) // 2])
 
-    zoned = {ExifTags.Base.OffsetTimeOriginal: "+02:00"}
-    assert metadata(zoned, 10.0) == (datetime(2026, 5, 4, 9, 30, tzinfo=UTC), -10, -20)
-    assert metadata({}, 0.0) == (None, None, None)
+
+def test_lossless_webp_and_16_bit_colour_give_the_same_pixels():
+    wide = np.dstack([GRAY.astype(np.uint16) * 257] * 3)
+    forms = [cv2.imencode(suffix, wide)[1].tobytes() for suffix in (".png", ".tif")]
+    big_endian = Image.frombytes("I;16B", GRAY.shape[::-1], (GRAY.astype(int) * 257).astype(">u2").tobytes())
+    for content in (*forms, saved(Image.fromarray(GRAY), "WEBP", lossless=True), saved(big_endian, "TIFF")):
+        assert np.array_equal(decode("", content).gray, GRAY)
 
 
-def test_real_drone_photo(real_data):
-    photo = read_photo(real_data / "cameras/DJI_0025.JPG")
-    assert photo.gray.shape == (2250, 4000)
-    assert (photo.metadata.latitude, photo.metadata.longitude) == pytest.approx((46.842775, -91.993825), abs=1e-5)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_heic_is_turned_once_and_names_its_extra(monkeypatch, orientation):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    content = saved(Image.fromarray(GRAY).convert("RGB"), "HEIF", exif=exif.tobytes(), quality=-1, chroma=444)
+    assert np.abs(decode("", content).gray - np.rot90(GRAY, -(orientation == 6)).astype(int)).max() <= 2
+    with pytest.raises(UnreadableError, match="damaged"):
+        decode("", content[:-3000])
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(UnreadableError, match="heic extra"):
+        decode("", content)
+
+
+@pytest.mark.parametrize(("name", "tags"), [("a.NEF", {}), ("a.tif", {ExifTags.Base.DNGVersion: b"\1\4\0\0"})])
+def test_raw_file_is_refused_with_advice_and_its_thumbnail_is_never_inspected(tmp_path, name, tags):
+    (tmp_path / name).write_bytes(saved(Image.fromarray(GRAY), "TIFF", tiffinfo=tags))
+    with pytest.raises(UnreadableError, match="RAW file: set the camera"):
+        read_photo(tmp_path / name)
 
 
 def test_folders_give_each_picture_once_and_pass_over_clutter(tmp_path):
-    (tmp_path / "DCIM").mkdir()
-    for name in ("DCIM/B.JPG", "a.png", "._a.png", "labels.csv", "raw.dng"):
+    clutter = ("._a.png", "labels.csv", "DCIM/b.DNG", "MISC/THM/B.JPG", "@eaDir/a.png/S.jpg", "a_thumb.jpg", "v.LRF")
+    for name in ("DCIM/B.JPG", "a.png", "raw.dng", "v.MP4", *clutter):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "DCIM/loop").symlink_to(tmp_path)
-    found = find_photos([tmp_path, tmp_path / "a.png"])
-    assert [path.relative_to(tmp_path).as_posix() for path in found] == ["a.png", "raw.dng", "DCIM/B.JPG"]
-
-
-@pytest.mark.parametrize(("level", "reason"), [(3, "too dark"), (128, "blank"), (255, "blown out")])
-def test_a_picture_that_could_show_nothing_is_unusable(level, reason):
-    assert why_unusable(np.full((500, 500), level, np.uint8)) == reason
-    assert why_unusable(decode("", jpeg(cracks=0)).gray) is None
+    found = find_photos([tmp_path, tmp_path / "a.png"], videos=True)
+    assert [path.relative_to(tmp_path).as_posix() for path in found] == ["a.png", "raw.dng", "v.MP4", "DCIM/B.JPG"]

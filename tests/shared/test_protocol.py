@@ -18,7 +18,7 @@ FRAME = frame()
 UP = [
     FRAME,
     Evidence(key=FRAME.key, tiles={1: b"x"}, gone=(2,)),
-    Unchanged(key=FRAME.key),
+    Unchanged(key=FRAME.key, at=FRAME.read_at),
     Heartbeat(version="1", recipe="r", losses=(Loss(bytes(32), "a.jpg", "disk-full"),)),
 ]
 FILE = 'device = "d"\npassword = "s3cret"\nbridges = ["B"]\nsite = "0123abcd"\nport = 1883\n'
@@ -39,7 +39,9 @@ def test_message_survives_the_wire(message):
         {"width": 60_000, "height": 60_000},
         {"width": 0},
         {"signatures": FRAME.signatures[:-1]},
-        {"mm_per_px": float("nan")},
+        {"scale": {"mm_per_px": float("nan"), "source": "laser", "error": 0.1}},
+        {"skipped": bytes(5)},
+        {"masks": [[[0, 0], [1, 1]]]},
         {"name": "a\0b"},
         {"overview": bytes(600_000)},
     ],
@@ -99,6 +101,9 @@ def test_topics():
         ('host = "example.org"\ntls = false', "only for this machine"),
         ('host = "example.org"\nspool_gb = 1', "nearest known one is 'spool_mb'"),
         ("host = ", "line 6"),
+        ('host = "h"\n[[cameras]]\nsource = "rtsp://a:s3cret@b"\nevery = 5', "nearest known one is 'every_s'"),
+        ('host = "h"\n[[cameras]]\nsource = "x"\ndaily_mb = 5', "must stand above"),
+        ('host = "h"\ntimezone = "Olso"', "Europe/Oslo"),
     ],
 )
 def test_bad_device_file_is_named_without_its_password(tmp_path, more, cause):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import slot_of
+from spanwatch_shared.protocol.frames import Caption
 from tests.support.photos import frame, jpeg
 
 
@@ -21,7 +22,7 @@ class FakeClock(Clock):
 
 
 def record(seed=0, cracks=1, source=b"/nowhere"):
-    return Record(frame(seed, cracks), source, "boot", 1000.0)
+    return Record(frame(seed, cracks), source, "boot", 1000.0, Caption("B1"))
 
 
 def spool_photo(spool, seed=0, cracks=1, sacrifice=True):

@@ -4,7 +4,7 @@ from functools import cache
 
 from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.pictures.photos import decode
-from spanwatch_shared.protocol.frames import describe
+from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Evidence
 from spanwatch_shared.signatures.crack_hash import shipped_hasher
 from spanwatch_shared.signatures.evidence import encode_evidence
@@ -23,7 +23,7 @@ def write_photos(folder, seeds, cracks=1):
 
 
 def frame(seed=0, cracks=1, bridge="B1", **options):
-    return describe(decode(f"p{seed}.jpg", jpeg(seed, cracks)), shipped_hasher(), bridge, **options)
+    return describe(decode(f"p{seed}.jpg", jpeg(seed, cracks)), shipped_hasher(), Caption(bridge, **options))
 
 
 def evidence(message, tiles, seed=0):

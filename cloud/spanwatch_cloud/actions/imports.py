@@ -1,8 +1,7 @@
 """Import photos that are at hand, with no broker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 from sqlalchemy import func, select
@@ -11,14 +10,18 @@ from spanwatch_cloud import ingest
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.models import model_in_use
 from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.views import clean_place, set_view
 from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import SightingRow, now
+from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.parallel import run_ahead
-from spanwatch_shared.pictures.photos import read_photo
-from spanwatch_shared.protocol.frames import describe
+from spanwatch_shared.pictures.masks import joined, paint
+from spanwatch_shared.pictures.quality import caveats
+from spanwatch_shared.pictures.shots import Shot
+from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Frame
 from spanwatch_shared.signatures.evidence import encode_evidence
 
@@ -28,43 +31,65 @@ class Imported:
     new: bool
     unusable: str | None
     sightings: int
+    has_scale: bool
+    caveats: list[str]
     notes: list[str]
     """What was done to a frame that was already stored."""
 
 
 def import_photos(
-    store: Store, by: Person, paths: Sequence[Path], bridge_id: str, view: str | None, mm_per_px: float | None
-) -> Iterator[tuple[Path, Imported | UnreadableError]]:
-    """Each photo is committed by itself, so an import that is stopped can simply be run again."""
-    by.require("reviewer")
-    with store.writing() as session:
-        bridge, model = find_bridge(session, bridge_id).id, model_in_use(session)
+    store: Store, by: Person, shots: Iterable[Shot], caption: Caption, place: Mapping[str, str | None]
+) -> Iterator[tuple[Shot, Imported | UnreadableError]]:
+    """Each photo is committed by itself, so an import that is stopped can simply be run again.
 
-    def prepare(path: Path) -> tuple[Frame, Gray]:
-        photo = read_photo(path)
-        frame = describe(photo, model.hasher, bridge, view, mm_per_px)
+    `place` may give the photos' span, element, face and material. Their view takes those that it lacks.
+    """
+    by.require("reviewer")
+    given = {field: value for field, text in place.items() if (value := clean_place(field, text))}
+    with store.writing() as session:
+        caption, model = replace(caption, bridge=find_bridge(session, caption.bridge).id), model_in_use(session)
+        view = find_view(session, caption.bridge, caption.view) if caption.view else None
+        if caption.view:
+            lacking = {field: value for field, value in given.items() if not getattr(view, field, None)}
+            view = set_view(session, by, caption.bridge, caption.view, False, **lacking)
+        caption, masks = replace(caption, view=view.name if view else None), masks_of(view)
+
+    def prepare(shot: Shot) -> tuple[Frame, Gray]:
+        frame = describe(photo := shot.photo(), model.hasher, caption, masks)
         return replace(frame, read_at=now(), clock_checked=True), photo.gray
 
-    for path, preparing in run_ahead(prepare, paths):
+    for shot, preparing in run_ahead(prepare, shots):
         try:
-            yield path, _store(store, model, *preparing.result())
+            yield shot, _store(store, model, given, *preparing.result())
         except UnreadableError as error:
-            yield path, error
+            yield shot, error
 
 
-def _store(store: Store, model: Model, frame: Frame, gray: Gray) -> Imported:
+def _store(store: Store, model: Model, place: Mapping[str, str], frame: Frame, gray: Gray) -> Imported:
     with store.writing() as session:
-        stored = ingest.lock_frame(session, frame.key)
+        stored = ingest.lock_frame(session, frame.key) or ingest.adopt(session, frame.key, None)
         row = stored or ingest.add_frame(session, frame, None, model)
         if row.grid != frame.grid:
             raise UnreadableError(f"device {row.device} reported this photo with another size")
-        notes = [f"filled in its {what}" for what in ingest.fill_in(row, frame)]
-        for what, given, kept in (("view", frame.view, row.view), ("scale", frame.mm_per_px, row.mm_per_px)):
-            if given not in (None, kept):
-                notes.append(f"kept its {what}, {kept}")
-        missing = ingest.missing_tiles(session, row)
-        ingest.add_evidence(session, row, {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in missing})
-        if stored and missing:
-            notes.append("filled in its missing pixels and recomputed it")
+        notes = [f"filled in its {what}" for what in ingest.fill_in(session, row, frame)]
+        for field, value in place.items():
+            if not stored or not getattr(row, field):
+                setattr(row, field, value)
+        said = {
+            "bridge": frame.key.bridge,
+            "view": frame.view,
+            "mm_per_px": frame.scale.mm_per_px if frame.scale else None,
+        }
+        for field, told in (said | dict(place)).items():
+            if told not in (None, kept := getattr(row, field)):
+                notes.append(f"kept its {field.replace('mm_per_px', 'scale')}, {kept}")
+        if missing := ingest.missing_tiles(session, row):
+            gray = paint(gray, joined(masks_of(row), frame.masks))
+            notes += ["filled in its missing pixels and recomputed it"] * bool(stored)
+        while True:
+            tiles = {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in missing}
+            if not (missing := ingest.add_evidence(session, row, tiles)):
+                break
         sightings = session.scalars(select(func.count()).where(SightingRow.frame_id == row.id)).one()
-        return Imported(stored is None, row.unusable, sightings, notes)
+        limits = [] if row.unusable else caveats(row.skipped, row.mm_per_px)
+        return Imported(stored is None, row.unusable, sightings, bool(row.mm_per_px), limits, notes)

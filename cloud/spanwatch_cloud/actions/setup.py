@@ -7,8 +7,11 @@ import msgspec
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.broker import certificates
 from spanwatch_cloud.settings import DataFolder, Settings
+from spanwatch_cloud.store.database import Session, site
+from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
+from spanwatch_shared.zones import clean_zone
 
 
 def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
@@ -29,3 +32,16 @@ def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
         certificates.trusted_authority(folder, settings)
     folder.save(settings)
     return settings
+
+
+def set_preferences(session: Session, by: Person, **changes: Any) -> Preferences:
+    """Those that are not named stay."""
+    by.require("admin")
+    if changes.get("timezone"):
+        changes["timezone"] = clean_zone(changes["timezone"])
+    try:
+        chosen = msgspec.convert(site(session).preferences | changes, Preferences)
+    except msgspec.ValidationError as error:
+        raise SpanwatchError(str(error)) from error
+    site(session).preferences = msgspec.json.decode(msgspec.json.encode(chosen))
+    return chosen

@@ -1,6 +1,6 @@
 """Options and output that the commands share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -8,9 +8,10 @@ from pathlib import Path
 import click
 import msgspec
 
+from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
-from spanwatch_shared.console import one_line
+from spanwatch_shared.console import NAME, one_line
 
 PATH = click.Path(path_type=Path, readable=False)
 PORT = click.IntRange(1, 65535)
@@ -24,6 +25,17 @@ data_option = click.option(
     help="The data folder. [default: $SPANWATCH_DATA, or ~/.local/share/spanwatch]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def place_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--material", type=click.Choice(MATERIALS, case_sensitive=False), help="Of the concrete."),
+        click.option("--face", type=NAME, help="Such as north, or soffit."),
+        click.option("--element", type=NAME, help="Such as deck, girder or pier cap."),
+        click.option("--span", type=NAME, help="Its number or name."),
+    ):
+        command = option(command)
+    return command
 
 
 class Failures:

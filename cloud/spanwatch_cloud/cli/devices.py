@@ -80,11 +80,11 @@ def list_(as_json: bool, folder: DataFolder) -> None:
         echo_json(devices)
         return
     rows = (
-        (d.name, ", ".join(d.bridges), "revoked" if d.revoked else d.last_heard_at or "never", d.backlog, lost)
+        (d.name, ", ".join(d.bridges), "revoked" if d.revoked else d.last_heard_at or "never", d.backlog, lost, views)
         for d in devices
-        for lost in [sum(d.given_up.values())]
+        for lost, views in [(sum(d.given_up.values()), "; ".join(map(str, d.cameras)) or None)]
     )
-    header = ("name", "bridges", "last heard", "backlog", "given up")
+    header = ("name", "bridges", "last heard", "backlog", "given up", "views")
     echo_table(header, rows, "no devices yet; add one with `spanwatch device add`")
 
 

@@ -1,5 +1,6 @@
 """`scan` and `import`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,108 +11,121 @@ import click
 from spanwatch_cloud.actions.imports import Imported, import_photos
 from spanwatch_cloud.actions.models import model_for
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, store_of
+from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, place_options, store_of
 from spanwatch_cloud.detection import scan as scanning
+from spanwatch_cloud.placing import PLACE_FIELDS
 from spanwatch_cloud.reports.pictures import annotated
+from spanwatch_cloud.reports.scan_lines import scan_line
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_shared.console import NAME, Positive, count, one_line
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_shared.console import NAME, caption_options, count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.parallel import run_ahead
 from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
-from spanwatch_shared.pictures.photos import printable, read_photo
+from spanwatch_shared.pictures.metadata import Metadata
+from spanwatch_shared.pictures.photos import printable
+from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.protocol.frames import Caption
 
+_NO_LENS = "no scale: the file does not give its focal length, or has been cropped or resized"
 _photos_argument = click.argument("photos", nargs=-1, required=True, type=PATH)
-_scale_option = click.option("--mm-per-px", type=Positive(), help="The photos' scale, if it is known.")
 
 
 @click.command()
 @_photos_argument
 @json_option
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for annotated pictures.")
-@_scale_option
+@caption_options
 @data_option
-def scan(
-    photos: tuple[Path, ...], as_json: bool, out: Path | None, mm_per_px: float | None, folder: DataFolder
-) -> None:
-    """Find cracks in PHOTOS, which are files and folders. Nothing is stored.
+def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: DataFolder, **said: Any) -> None:
+    """Find cracks in PHOTOS, which are photos, videos and folders. Nothing is stored.
 
     \b
     Example:
       spanwatch scan flight/ --out marked/
     """
     paths, model, failures = some_photos(photos), model_for(folder), Failures()
-    targets = _picture_paths(paths, out) if out else {}
+    if folder.in_use and not said["timezone"]:
+        with store_of(folder).reading() as session:
+            said["timezone"] = preferences(session).timezone
+    caption, stems = Caption("", **said), _picture_stems(paths, out) if out else {}
 
-    def work(path: Path) -> dict[str, Any]:
+    def work(shot: Shot) -> dict[str, Any]:
         try:
-            photo = read_photo(path)
+            photo = shot.photo()
         except UnreadableError as error:
-            return scanning.unreadable_report(printable(str(path)), str(error))
-        result = scanning.scan(photo.gray, model, photo.thermal)
+            return scan_line(str(shot), str(error), Metadata(), None)
+        result, scale = scanning.scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
         if out:
-            targets[path].write_bytes(annotated(photo.gray, result))
-        return scanning.report(printable(str(path)), photo, result, mm_per_px)
+            moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
+            (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(annotated(photo.gray, result, scale))
+        line = scan_line(str(shot), result, caption.complete(photo.metadata), scale)
+        line["notes"] += [_NO_LENS] * bool(caption.distance_m and not scale)
+        return line
 
-    for path, working in run_ahead(work, paths):
-        report = working.result()
-        if report["status"] == "unreadable":
-            failures(f"{path}: {report['reason']}")
+    for shot, working in run_ahead(work, shots_in(paths)):
+        line = working.result()
+        if line["status"] == "unreadable":
+            failures(f"{shot}: {line['reason']}")
         if as_json:
-            echo_json(report)
-        elif report["status"] != "unreadable":
-            click.echo(one_line(f"{path}: {_outcome(report['reason'], len(report['sightings']))}"))
+            echo_json(line)
+        elif line["status"] != "unreadable":
+            _echo_outcome(shot, line["reason"], len(line["sightings"]), line["notes"])
     failures.exit()
 
 
 @click.command("import")
 @_photos_argument
 @click.option("--bridge", required=True, help="The id of the bridge that they show.")
-@click.option("--view", type=NAME, help="The part of the bridge that they show.")
-@_scale_option
+@click.option("--view", type=NAME, help="The part of the bridge that they show. Its masks are applied.")
+@place_options
+@caption_options
 @data_option
-def import_(
-    photos: tuple[Path, ...], bridge: str, view: str | None, mm_per_px: float | None, folder: DataFolder
-) -> None:
-    """Find cracks in PHOTOS and store them. A photo that is stored already is not stored twice.
+def import_(photos: tuple[Path, ...], folder: DataFolder, **said: Any) -> None:
+    """Find cracks in PHOTOS, which are photos, videos and folders, and store them. None is stored twice.
 
     \b
     Example:
-      spanwatch import flight/ --bridge B-17 --view "span 2, soffit"
+      spanwatch import flight/ --bridge B-17 --view "span 2, soffit" --span 2 --material reinforced
     """
-    failures, stored = Failures(), []
-    for path, result in import_photos(store_of(folder), OPERATOR, some_photos(photos), bridge, view, mm_per_px):
+    failures, stored, place = Failures(), [], {field: said.pop(field) for field in PLACE_FIELDS}
+    shots, caption = shots_in(some_photos(photos)), Caption(**said)
+    for shot, result in import_photos(store_of(folder), OPERATOR, shots, caption, place):
         if isinstance(result, Imported):
-            notes = [] if result.new else ["already stored", *result.notes]
-            click.echo(one_line(f"{path}: {'; '.join([_outcome(result.unusable, result.sightings), *notes])}"))
+            notes = result.caveats + [_NO_LENS] * bool(caption.distance_m and not result.has_scale)
+            _echo_outcome(
+                shot, result.unusable, result.sightings, notes + ["already stored", *result.notes] * (not result.new)
+            )
             stored.append(result.new)
         else:
-            failures(f"{path}: {result}")
+            failures(f"{shot}: {result}")
     click.echo(f"{count(sum(stored), 'new photo')}, {stored.count(False)} already stored, {failures.count} unreadable")
     failures.exit()
 
 
 def some_photos(named: Sequence[Path]) -> list[Path]:
-    if not (paths := find_photos(named)):
+    if any(re.match(r"(rtsps?|https?):/", str(path), re.IGNORECASE) for path in named):
+        raise click.UsageError("a camera is read by `spanwatch-edge run`; this command reads files")
+    if not (paths := find_photos(named, videos=True)):
         raise SpanwatchError(f"no photos in {', '.join(map(str, named))}")
     return paths
 
 
-def _outcome(unusable: str | None, sightings: int) -> str:
-    if unusable:
-        return f"not inspected: {unusable}"
-    return count(sightings, "sighting") if sightings else "no crack found"
+def _echo_outcome(shot: Shot, unusable: str | None, sightings: int, notes: list[str]) -> None:
+    found = count(sightings, "sighting") if sightings else "no crack found"
+    click.echo(one_line(f"{shot}: {'; '.join([f'not inspected: {unusable}' if unusable else found, *notes])}"))
 
 
-def _picture_paths(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
+def _picture_stems(paths: Sequence[Path], out: Path) -> dict[Path, str]:
     """Photos with the same name get different pictures."""
     out.mkdir(parents=True, exist_ok=True)
-    targets, taken = {}, Counter[str]()
+    stems, taken = {}, Counter[str]()
     for path in paths:
         stem = printable(path.stem).encode()[:200].decode(errors="ignore").replace("~", "-")
         taken[stem.casefold()] += 1
         repeat = taken[stem.casefold()]
-        targets[path] = out / f"{stem}{f'~{repeat}' if repeat > 1 else ''}{MARKED_SUFFIX}"
-    return targets
+        stems[path] = f"{stem}{f'~{repeat}' if repeat > 1 else ''}"
+    return stems
 
 
 COMMANDS = (scan, import_)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.actions.setup import set_up
+from spanwatch_cloud.actions.setup import set_preferences, set_up
 from spanwatch_cloud.broker.access import broker_is_running
 from spanwatch_cloud.broker.certificates import authority_file
 from spanwatch_cloud.cli.common import PORT, Failures, data_option, echo_table, store_of
@@ -17,7 +17,7 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import postgres_url
 from spanwatch_cloud.store.status import read_status
 from spanwatch_cloud.worker import quarantine as quarantining
-from spanwatch_shared.console import count
+from spanwatch_shared.console import ZONE, count
 from spanwatch_shared.errors import SpanwatchError
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False)
@@ -37,8 +37,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--database-url", help="postgresql://user@host/name. Its password is taken from $PGPASSWORD.")
 @click.option("--keep-days", type=click.IntRange(1, 36_500), help="How long photos with no finding keep their bulk.")
 @click.option("--health-port", type=PORT, help="A port for /healthz and /metrics.")
+@click.option("--timezone", type=ZONE, help="Of cameras' clocks and of the dashboard, such as America/Chicago.")
 @data_option
-def setup(folder: DataFolder, **options: Any) -> None:
+def setup(folder: DataFolder, timezone: str | None, **options: Any) -> None:
     """Record how this machine is reached, and make its certificates. Settings that are not named stay.
 
     \b
@@ -57,6 +58,9 @@ def setup(folder: DataFolder, **options: Any) -> None:
     except SpanwatchError:
         folder.save(before)
         raise
+    if timezone:
+        with store.writing() as session:
+            set_preferences(session, OPERATOR, timezone=timezone)
     click.echo(f"settings: {folder.settings_file}\ndatabase: {store.name}\ndashboard: {settings.dashboard_url}")
     click.echo(f"devices dial: {':'.join(map(str, settings.device_address))}")
     if settings.tls and not settings.certificate:

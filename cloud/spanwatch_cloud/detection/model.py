@@ -71,11 +71,13 @@ class Model:
         self.recipe = self.card.recipe
         self._screen, self._verifier = open_session(files.screen), open_session(files.verifier)
 
-    def screen(self, signatures: Bytes, grid: Grid) -> Array:
-        """Each tile's chance of being cracked, from signatures alone, as float32."""
+    def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
+        """Each tile's chance of being cracked, from signatures alone, as float32. One that is skipped has 0."""
         votes = self._screen.run(["probabilities"], {"features": screen_features(signatures, grid)})[0][:, 1]
         weight, offset = self.calibration.screen
-        return chance(weight * log_odds(votes) + offset)
+        screened = chance(weight * log_odds(votes) + offset)
+        screened[np.flatnonzero(np.frombuffer(skipped, np.uint8))] = 0
+        return screened
 
     def suspects(self, screened: Array) -> list[int]:
         """The tiles whose pixels are needed, most suspect first."""

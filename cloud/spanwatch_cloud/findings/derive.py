@@ -34,5 +34,5 @@ def replace_sightings(session: Session, frame: FrameRow, sightings: list[Sightin
 
 def _sighting_id(frame: FrameRow, sighting: Sighting) -> str:
     """From the content alone, so that it is the same whenever and however the photo arrives."""
-    digest = hashlib.sha256(frame.sha256 + sighting.tiles[0].to_bytes(2) + frame.bridge.encode()).digest()
+    digest = hashlib.sha256(frame.sha256 + sighting.tiles[0].to_bytes(2) + (frame.bridge or "").encode()).digest()
     return base64.b32encode(digest).decode().lower()[:12]

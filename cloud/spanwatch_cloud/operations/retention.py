@@ -22,6 +22,7 @@ def prune(store: Store, keep_days: int) -> int:
         select(FrameRow.id)
         .join(FrameDataRow)
         .where(FrameRow.received_at < cutoff, FrameRow.complete, FrameRow.unverified == 0)
+        .where(FrameRow.bridge.is_not(None))
         .where(FrameRow.unchanged_at.is_(None) | (FrameRow.unchanged_at < cutoff))
         .where(~exists().where(SightingRow.frame_id == FrameRow.id))
         .order_by(FrameRow.id)

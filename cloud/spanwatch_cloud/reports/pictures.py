@@ -1,6 +1,7 @@
 """Pictures of sightings, as JPEG."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from spanwatch_cloud.detection.scan import Scan
 from spanwatch_cloud.store.tables import EvidenceRow, SightingRow
 from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.quality import caveats
+from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
 from spanwatch_shared.signatures.tiles import TILE_PX, Box, Grid
 
@@ -16,9 +19,11 @@ _MAX_MOSAIC_PX = 4800
 _PLACE_PX = 640
 
 
-def annotated(gray: Gray, result: Scan) -> bytes:
-    """The whole photo with each sighting outlined and scored."""
+def annotated(gray: Gray, result: Scan, scale: Scale | None) -> bytes:
+    """The whole photo with each sighting outlined and scored. What was not inspected is tinted blue."""
     picture = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
+    for box in compress(result.grid.boxes, result.skipped):
+        picture[box.slices] = gray[box.slices][..., None] // 2 + np.array([110, 60, 20], np.uint8)
     weight = max(2, max(gray.shape) // 600)
 
     def write(text: str, x: int, y: int) -> None:
@@ -30,6 +35,10 @@ def annotated(gray: Gray, result: Scan) -> bytes:
         write(f"{sighting.score:.2f}", *result.grid.boxes[sighting.tiles[0]][:2])
     if result.unusable:
         write(f"not inspected: {result.unusable}", 0, 0)
+    for line, caveat in enumerate(
+        [] if result.unusable else caveats(result.skipped, scale.mm_per_px if scale else None)
+    ):
+        write(caveat, 0, 12 * weight * line)
     return _jpeg(picture)
 
 

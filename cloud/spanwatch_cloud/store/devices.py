@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from spanwatch_cloud.store.tables import DeviceRow, LossRow
+from spanwatch_cloud.store.views import CameraSummary, cameras_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class DeviceSummary:
     trimmed: int
     given_up: dict[str, int]
     """By cause."""
+    cameras: list[CameraSummary]
 
 
 def list_devices(session: Session) -> list[DeviceSummary]:
@@ -40,6 +42,7 @@ def list_devices(session: Session) -> list[DeviceSummary]:
             row.bytes_received,
             row.trimmed,
             given_up[row.name],
+            cameras_of(session, [row]),
         )
         for row in session.scalars(select(DeviceRow).options(selectinload(DeviceRow.grants)).order_by(DeviceRow.name))
     ]

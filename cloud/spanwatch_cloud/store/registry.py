@@ -1,7 +1,5 @@
 """Models live in the database, so that every worker and every backup has them."""
 
-from functools import lru_cache
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -11,6 +9,8 @@ from spanwatch_cloud.store.tables import ModelRow, now
 
 # What a person chose last; otherwise what the latest release brought.
 _PRECEDENCE = (ModelRow.chosen_at.desc().nulls_last(), ModelRow.added_at.desc())
+_MAX_LOADED = 8
+_loaded: dict[str, Model] = {}  # ids are hashes of the content, so none is ever out of date
 
 
 def register(session: Session, model: Model, shipped: bool = False) -> ModelRow:
@@ -32,22 +32,20 @@ def all_models(session: Session) -> list[ModelRow]:
     return list(session.scalars(select(ModelRow).order_by(*_PRECEDENCE)))
 
 
-def active_model(session: Session, recipe: str | None = None) -> Model | None:
+def active_model_id(session: Session, recipe: str | None = None) -> str | None:
     """For a device's recipe, or for photos that are signed here."""
     query = select(ModelRow.id).order_by(*_PRECEDENCE).limit(1)
-    model_id = session.scalar(query.where(ModelRow.recipe == recipe) if recipe else query)
-    return model_by_id(session, model_id) if model_id else None
+    return session.scalar(query.where(ModelRow.recipe == recipe) if recipe else query)
+
+
+def active_model(session: Session, recipe: str | None = None) -> Model | None:
+    return model_by_id(session, model_id) if (model_id := active_model_id(session, recipe)) else None
 
 
 def model_by_id(session: Session, model_id: str) -> Model:
-    cached = _slot(model_id)
-    if not cached:
+    if not (model := _loaded.get(model_id)):
         row = session.get_one(ModelRow, model_id)
-        cached.append(Model(ModelFiles(row.crack_hash, row.screen, row.verifier, row.card)))
-    return cached[0]
-
-
-@lru_cache(8)
-def _slot(model_id: str) -> list[Model]:
-    """Ids are hashes of the content, so a cached model is never out of date."""
-    return []
+        if len(_loaded) >= _MAX_LOADED:
+            _loaded.clear()
+        model = _loaded[model_id] = Model(ModelFiles(row.crack_hash, row.screen, row.verifier, row.card))
+    return model

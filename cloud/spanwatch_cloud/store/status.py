@@ -31,6 +31,7 @@ class Status:
     frames_unusable: int
     frames_unverified: int
     frames_with_doubtful_time: int
+    frames_without_bridge: int
     findings: int
     backlog: int
     given_up: int
@@ -58,6 +59,7 @@ def read_status(session: Session) -> Status:
         frames_unusable=unusable,
         frames_unverified=unverified,
         frames_with_doubtful_time=doubtful,
+        frames_without_bridge=_count(session, FrameRow, FrameRow.bridge.is_(None)),
         findings=_count(session, FindingRow),
         # Summed here, since a device chooses its own backlog and a large one would overflow SQLite's sum.
         backlog=sum(filter(None, session.scalars(select(DeviceRow.backlog).where(enrolled)))),

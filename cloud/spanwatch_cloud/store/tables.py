@@ -56,6 +56,8 @@ class Row(DeclarativeBase):
         int: BigInteger().with_variant(Integer, "sqlite"),  # which has 64 bits too, and numbers rows itself
         datetime: UtcTime,
         list[int]: JSON,
+        list[Any]: JSON,
+        dict[str, Any]: JSON,
     }
 
 
@@ -70,14 +72,48 @@ class SiteRow(Row):
     """Secret: Mosquitto lets anyone join a shared subscription, and drops the messages that they may not read."""
     access_version: Mapped[int]
     """Raised whenever the broker's list of passwords must be written again."""
+    preferences: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
-class BridgeRow(Row):
+class Located:
+    latitude: Mapped[float | None]
+    longitude: Mapped[float | None]
+
+    @property
+    def position(self) -> tuple[float, float] | None:
+        return None if self.latitude is None or self.longitude is None else (self.latitude, self.longitude)
+
+
+class Placed:
+    """Where on a bridge, and in what concrete."""
+
+    span: Mapped[str | None]
+    element: Mapped[str | None]
+    face: Mapped[str | None]
+    material: Mapped[str | None]
+
+
+class BridgeRow(Row, Located):
     __tablename__ = "bridges"
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
-    latitude: Mapped[float | None]
-    longitude: Mapped[float | None]
+    length_m: Mapped[float | None]
+
+
+class ViewRow(Row, Placed):
+    __tablename__ = "views"
+    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    """Its name, folded."""
+    name: Mapped[str]
+    masks: Mapped[list[Any]] = mapped_column(default=list)
+    mm_per_px: Mapped[float | None]
+    calibrated_px: Mapped[int | None]
+    """The longer side of the pictures for which `mm_per_px` holds."""
+    every_s: Mapped[float | None]
+    full_every_s: Mapped[float | None]
+    aim: Mapped[int] = mapped_column(default=0)
+    aimed_at: Mapped[datetime | None]
 
 
 class GrantRow(Row):
@@ -98,6 +134,8 @@ class DeviceRow(Row):
     backlog: Mapped[int | None]
     trimmed: Mapped[int] = mapped_column(default=0)
     bytes_received: Mapped[int] = mapped_column(default=0)
+    views: Mapped[list[Any]] = mapped_column(default=list)
+    """The `ViewReport`s of its last heartbeat."""
     grants: Mapped[list[GrantRow]] = relationship(cascade="all, delete-orphan", order_by=GrantRow.bridge)
 
 
@@ -144,11 +182,19 @@ class FrameDataRow(Row):
     """One little-endian float32 a tile."""
 
 
-class FrameRow(Row):
+class FrameRow(Row, Located, Placed):
     __tablename__ = "frames"
-    __table_args__ = (UniqueConstraint("bridge", "sha256"), Index(None, "device", "complete"))
+    __table_args__ = (
+        UniqueConstraint("bridge", "sha256"),
+        UniqueConstraint("sha256", "offered_as"),
+        Index(None, "device", "complete"),
+    )
     id: Mapped[int] = mapped_column(primary_key=True)
-    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"))
+    bridge: Mapped[str | None] = mapped_column(ForeignKey("bridges.id"))
+    unassigned: Mapped[str | None]
+    """Why it has no bridge."""
+    offered_as: Mapped[str]
+    """The bridge in the key by which its device knows it."""
     sha256: Mapped[bytes]
     device: Mapped[str | None] = mapped_column(ForeignKey("devices.name"))
     """None if it was imported."""
@@ -157,14 +203,22 @@ class FrameRow(Row):
     width: Mapped[int]
     height: Mapped[int]
     unusable: Mapped[str | None]
+    skipped: Mapped[bytes]
+    """A `Skip` for each tile, or nothing if all were inspected."""
+    masks: Mapped[list[Any]]
     view: Mapped[str | None]
+    fixed: Mapped[bool]
+    camera: Mapped[str | None]
+    focal_px: Mapped[float | None]
     mm_per_px: Mapped[float | None]
-    latitude: Mapped[float | None]
-    longitude: Mapped[float | None]
+    scale_source: Mapped[str | None]
+    scale_error: Mapped[float | None]
     captured_at: Mapped[datetime | None]
     """By the camera, if it said so and could be right."""
     read_at: Mapped[datetime]
     """When the device or the import took it in."""
+    taken_at: Mapped[datetime]
+    """The best that is known: one of those two, or the camera's time with no zone."""
     time_doubtful: Mapped[bool]
     received_at: Mapped[datetime]
     unchanged_at: Mapped[datetime | None]
@@ -175,7 +229,7 @@ class FrameRow(Row):
     gone: Mapped[list[int]]
     unverified: Mapped[int]
     """Suspects whose pixels are gone."""
-    data: Mapped[FrameDataRow | None] = relationship()
+    data: Mapped[FrameDataRow | None] = relationship(cascade="all, delete-orphan")
     model: Mapped[ModelRow] = relationship()
 
     @property

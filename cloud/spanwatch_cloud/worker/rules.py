@@ -3,16 +3,19 @@
 import logging
 from typing import Literal
 
+import msgspec
 from sqlalchemy import exists, false, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud import ingest
 from spanwatch_cloud.store.database import insert, site
-from spanwatch_cloud.store.registry import active_model
+from spanwatch_cloud.store.registry import active_model, active_model_id
 from spanwatch_cloud.store.tables import AttemptRow, DeviceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_cloud.store.views import settings_for
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.protocol.messages import (
+    BY_POSITION,
     MAX_LISTED,
     AboutFrame,
     Answer,
@@ -33,11 +36,14 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
         return Receipt(kind=kind, key=message.key, serial=message.serial, epoch=epoch, reason=reason)
 
     epoch = site(session).epoch
-    if not session.get(GrantRow, (device, message.key.bridge)):
+    if message.key.bridge != BY_POSITION and not session.get(GrantRow, (device, message.key.bridge)):
         return receipt("rejected", f"{device} may not report on bridge {message.key.bridge}")
     if fault := _picture_fault(message):
         return receipt("rejected", fault)
-    if not (row := ingest.lock_frame(session, message.key)):
+    row = ingest.lock_frame(session, message.key, device)
+    if not row and isinstance(message, Frame) and message.key.bridge != BY_POSITION:
+        row = ingest.adopt(session, message.key, device)
+    if not row:
         if not isinstance(message, Frame):
             return receipt("unknown")
         if not (model := active_model(session, message.recipe)):
@@ -48,7 +54,7 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
         owner = session.get(DeviceRow, row.device) if row.device else None
         if row.complete:
             return receipt("complete")
-        if owner and not owner.revoked_at:
+        if (owner and not owner.revoked_at) or (row.bridge and not session.get(GrantRow, (device, row.bridge))):
             return receipt("later", "another device is still delivering the same photo")
         row.device = device
     if not (missing := _apply(session, row, message)):
@@ -63,25 +69,32 @@ def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) 
     device.version, device.recipe = heartbeat.version, heartbeat.recipe
     if heartbeat.backlog is not None:
         device.backlog, device.trimmed = heartbeat.backlog, heartbeat.trimmed
+        device.views = msgspec.json.decode(msgspec.json.encode(heartbeat.views))
     for loss in heartbeat.losses:
         _count_loss(session, device, loss)
     return Answer(
         serial=heartbeat.serial,
         epoch=site(session).epoch,
         time=now(),
-        knows_recipe=active_model(session, heartbeat.recipe) is not None,
+        knows_recipe=active_model_id(session, heartbeat.recipe) is not None,
         wishes=_wishes(session, device.name),
+        views=tuple(
+            (report.key, settings)
+            for report in heartbeat.views
+            if (settings := settings_for(session, device.name, report.key)).digest != report.digest
+        ),
     )
 
 
 def _wishes(session: Session, device: str) -> tuple[FrameKey, ...]:
     """At random, so that frames which cannot be finished do not hide the others."""
     quarantined = select(AttemptRow.sha256).where(AttemptRow.device == device, AttemptRow.payload.is_not(None))
-    lacking = select(FrameRow.bridge, FrameRow.sha256).where(
+    lacking = select(FrameRow.offered_as, FrameRow.sha256).where(
         FrameRow.device == device,
         FrameRow.complete == false(),
         FrameRow.sha256.not_in(quarantined),
-        exists().where(GrantRow.device == device, GrantRow.bridge == FrameRow.bridge),
+        (FrameRow.offered_as == BY_POSITION)
+        | exists().where(GrantRow.device == device, GrantRow.bridge == FrameRow.offered_as),
     )
     return tuple(FrameKey(*key) for key in session.execute(lacking.order_by(func.random()).limit(MAX_LISTED)))
 
@@ -92,9 +105,9 @@ def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
             ingest.ask_again(row)
         return ingest.add_evidence(session, row, message.tiles, message.gone)
     if isinstance(message, Frame):
-        ingest.fill_in(row, message)
+        ingest.fill_in(session, row, message)
     else:
-        row.unchanged_at = now()
+        row.unchanged_at = max(min(message.at, now()), row.unchanged_at or row.taken_at)
     return ingest.add_evidence(session, row, {})
 
 
@@ -113,7 +126,8 @@ def _picture_fault(message: AboutFrame) -> str | None:
 
 def _count_loss(session: Session, device: DeviceRow, loss: Loss) -> None:
     bridges = [grant.bridge for grant in device.grants]
-    same_photo = select(FrameRow).where(FrameRow.bridge.in_(bridges), FrameRow.sha256 == loss.sha256)
+    its_own = FrameRow.bridge.in_(bridges) | (FrameRow.device == device.name)
+    same_photo = select(FrameRow).where(FrameRow.sha256 == loss.sha256, its_own)
     frames = session.scalars(same_photo.with_for_update(read=True)).all()
     if frames and all(frame.complete and not frame.unverified for frame in frames):
         return  # it had arrived after all

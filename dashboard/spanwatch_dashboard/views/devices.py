@@ -15,6 +15,7 @@ _CAUSES = {
     "disk-full": "The device could not write it to disk",
     "pixels-gone": "The device no longer had its pixels",
     "restored-over": "A restore removed it, and the device has not sent it again",
+    "unreadable": "The device could not read the file",
     "rejected": "The server rejected it",
 }
 

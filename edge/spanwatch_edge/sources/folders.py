@@ -1,56 +1,141 @@
 """Files and folders, read once or watched."""
 
-from collections import deque
-from collections.abc import Sequence
+import hashlib
+import os
+import queue
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from math import inf
 from pathlib import Path
 
-from spanwatch_shared.pictures.files import find_photos
+from spanwatch_edge.sources.journal import MARK_BYTES, Journal
+from spanwatch_shared.pictures.files import find_photos, is_video
+from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.protocol.frames import Caption
 
 _LOOK_EVERY_S = 2.0
 _PAUSE_S = 30.0
+_WRITING_S, _WRITING_ONCE_S = 30.0, 3.0  # a file that changed this lately may only be unfinished
+_SUBTITLES_S = 10.0  # they are often copied after their video
 
 
 class Folders:
-    def __init__(self, paths: Sequence[Path], watch: bool) -> None:
+    def __init__(self, paths: Sequence[Path], caption: Caption, journal: Journal | None) -> None:
+        """With a journal, the folders are watched."""
+        self.caption, self._journal, self.wake = caption, journal, threading.Event()
         self._paths = [path.absolute() for path in paths]
-        self._watch = watch
-        self._ready = deque([] if watch else find_photos(paths))
-        self._last_seen: dict[Path, tuple[int, ...] | None] = {}
-        self._taken: dict[Path, tuple[int, ...] | None] = {}
+        self._ready = deque([] if journal is not None else find_photos(paths, videos=True))
+        self._seen: dict[Path, tuple[bytes, float]] = {}
+        """Each file's mark, and since when it has had it."""
+        self._tried: dict[Path, bytes] = {}
         self._again_at_s: dict[Path, float] = {}
-        self._next_look_s = -float("inf")
+        self._unfinished: Counter[Path] = Counter()
+        self._spoilt: set[Path] = set()
+        self._video: tuple[Path, queue.Queue[Shot | None]] | None = None
+        self._next_look_s = -inf
 
     @property
     def left(self) -> int:
-        return len(self._ready)
+        return len(self._ready) + len(self._again_at_s) + bool(self._video)
 
-    def next(self, now_s: float) -> Path | None:
-        if self._watch and not self._ready and now_s >= self._next_look_s:
-            self._next_look_s = now_s + _LOOK_EVERY_S
-            for path in [path for path, due_s in self._again_at_s.items() if due_s <= now_s]:
-                del self._again_at_s[path]
-                self._taken.pop(path, None)
-            self._look()
-        return self._ready.popleft() if self._ready else None
-
-    def again_later(self, path: Path, now_s: float) -> None:
-        """Take a watched file once more, after a pause."""
-        self._again_at_s[path] = now_s + _PAUSE_S
-
-    def _look(self) -> None:
-        """A file is taken once it is the same on two looks in a row, and again whenever it changes."""
-        seen = {path: _stamp(path) for path in find_photos(self._paths)}
-        self._taken = {path: stamp for path, stamp in self._taken.items() if path in seen}
-        for path, stamp in seen.items():
-            if self._last_seen.get(path, ()) == stamp and self._taken.get(path, ()) != stamp:
-                self._taken[path] = stamp
-                self._ready.append(path)
-        self._last_seen = seen
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:
+    def next(self, now_s: float) -> Shot | None:
+        if self._video:
+            return self._next_still(*self._video, now_s)
+        if not self._ready and now_s >= self._next_look_s:
+            self._look(now_s)
+        if not self._ready:
+            return None
+        self._unfinished[path := self._ready.popleft()] += 1
+        if not is_video(path):
+            return Shot(path)
+        self._video = path, queue.Queue(1)
+        threading.Thread(target=self._read_video, args=self._video, daemon=True).start()
         return None
-    return status.st_size, status.st_mtime_ns, status.st_mode, status.st_uid
+
+    def taken(self, shot: Shot, now_s: float) -> None:
+        self._unfinished[path := shot.path] -= 1
+        if self._unfinished[path]:
+            return
+        del self._unfinished[path]
+        if path in self._spoilt:
+            self._spoilt.remove(path)
+        elif self._journal is not None and path in self._tried:
+            self._journal.add(self._tried[path])
+
+    def failed(self, shot: Shot, now_s: float) -> bool:
+        self._spoilt.add(path := shot.path)
+        self.taken(shot, now_s)
+        if self._journal is not None:
+            wait_s = self._seen.get(path, (b"", -inf))[1] + _WRITING_S - now_s
+        else:
+            wait_s = _WRITING_ONCE_S - _age_s(path)
+        if wait_s > 0:
+            self._again_at_s[path] = now_s + wait_s
+        return wait_s <= 0
+
+    def take_again(self, paths: Collection[Path] | None, now_s: float) -> None:
+        """After a pause, take these watched files once more, or all."""
+        if self._journal is not None:
+            self._journal.forget(None if paths is None else set(map(self._mark, paths)))
+            self._spoilt.update(path for path in self._unfinished if paths is None or path in paths)
+            self._again_at_s |= dict.fromkeys(self._seen if paths is None else paths, now_s + _PAUSE_S)
+
+    def close(self) -> None:
+        self._video = None
+
+    def _look(self, now_s: float) -> None:
+        """A watched file is taken once it is the same on two looks in a row, and again whenever it changes."""
+        for path in [path for path, due_s in self._again_at_s.items() if due_s <= now_s]:
+            del self._again_at_s[path]
+            self._tried.pop(path, None)
+            if self._journal is None:
+                self._ready.append(path)
+        if self._journal is None:
+            return
+        started, before = time.monotonic(), self._seen
+        marks = {path: self._mark(path) for path in find_photos(self._paths, videos=True)}
+        self._seen = {p: before[p] if p in before and before[p][0] == m else (m, now_s) for p, m in marks.items()}
+        self._tried = {path: mark for path, mark in self._tried.items() if marks.get(path) == mark}
+        for path, (mark, since_s) in self._seen.items():
+            still = now_s - since_s > (_SUBTITLES_S if is_video(path) and _age_s(path) < _SUBTITLES_S else 0)
+            if still and mark not in self._journal and path not in self._tried and path not in self._unfinished:
+                self._tried[path] = mark
+                self._ready.append(path)
+        self._next_look_s = now_s + max(_LOOK_EVERY_S, 10 * (time.monotonic() - started))
+
+    def _mark(self, path: Path) -> bytes:
+        """Differs if the file does, or what the operator says of it."""
+        try:
+            status = path.stat()
+            stamp: object = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        except OSError:
+            stamp = None
+        return hashlib.sha256(os.fsencode(path) + ascii((stamp, self.caption)).encode()).digest()[:MARK_BYTES]
+
+    def _next_still(self, path: Path, stills: queue.Queue[Shot | None], now_s: float) -> Shot | None:
+        if stills.empty():
+            return None
+        if shot := stills.get():
+            self._unfinished[path] += 1
+            return shot
+        self._video = None
+        self.taken(Shot(path), now_s)
+        return self.next(now_s)
+
+    def _read_video(self, path: Path, stills: queue.Queue[Shot | None]) -> None:
+        for shot in shots_in([path]):
+            stills.put(shot)
+            self.wake.set()
+        stills.put(None)
+        self.wake.set()
+
+
+def _age_s(path: Path) -> float:
+    """Since it last changed. A file from the future is not being written."""
+    try:
+        age_s = time.time() - path.stat().st_ctime
+    except OSError:
+        return inf
+    return age_s if age_s > -1 else inf

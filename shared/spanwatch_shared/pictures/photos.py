@@ -12,7 +12,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.metadata import Metadata, is_thermal, read_metadata
+from spanwatch_shared.pictures.files import RAW_SUFFIXES
+from spanwatch_shared.pictures.metadata import Metadata, attempt, is_thermal, read_metadata, read_xmp
+from spanwatch_shared.pictures.stripping import without_metadata
 
 MAX_PIXELS = 200_000_000
 MAX_SIDE_PX = 65_535
@@ -35,6 +37,12 @@ _UPRIGHT = {
 }
 _BAND_ROWS = 256
 _JPEG_FILL = 128
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
+_RAW = "a RAW file: set the camera to JPEG + RAW, or export it as a full-size JPEG or TIFF"
+
+
+class _DamagedError(UnreadableError):
+    """The damage may lie in the metadata alone."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +60,26 @@ def read_photo(path: Path) -> Photo:
 
 
 def read_content(path: Path) -> bytes:
+    size_bytes = check_file(path)
+    if path.suffix.lower() in RAW_SUFFIXES:
+        raise UnreadableError(_RAW)
+    if size_bytes > MAX_FILE_BYTES:
+        raise UnreadableError(f"the file is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise UnreadableError("the folder cannot be listed" if stat.S_ISDIR(status.st_mode) else "not a file")
-        if status.st_size > MAX_FILE_BYTES:
-            raise UnreadableError(f"the file is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
         return path.read_bytes()
     except OSError as error:
         raise UnreadableError(error.strerror or str(error)) from error
+
+
+def check_file(path: Path) -> int:
+    """Returns its size. Opening a pipe or a device might wait for ever."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UnreadableError(error.strerror or str(error)) from error
+    if not stat.S_ISREG(status.st_mode):
+        raise UnreadableError("the folder cannot be listed" if stat.S_ISDIR(status.st_mode) else "not a file")
+    return status.st_size
 
 
 def printable(name: str) -> str:
@@ -72,21 +91,43 @@ def decode(name: str, content: bytes) -> Photo:
     if not content:
         raise UnreadableError("the file is empty")
     try:
-        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+        gray, metadata, thermal = _decode(content)
+    except _DamagedError:
+        if len(bare := without_metadata(content)) == len(content):
+            raise
+        gray, metadata, thermal = _decode(bare)
+    return Photo(name, content, hashlib.sha256(content).digest(), gray, metadata, thermal)
+
+
+def _decode(content: bytes) -> tuple[Gray, Metadata, bool]:
+    try:
+        with Image.open(io.BytesIO(content), formats=_formats(content)) as image:
+            if image.format == "TIFF" and ExifTags.Base.DNGVersion in image.getexif():
+                raise UnreadableError(_RAW)  # what Pillow would give is its thumbnail
             _check_size(*image.size)
             image.draft("L", image.size)  # a JPEG then skips its colour channels
             gray = _to_gray(image)
-            if image.format == "JPEG" and (gray[-8:, -8:] == _JPEG_FILL).all():
+            if image.format in ("JPEG", "MPO") and (gray[-8:, -8:] == _JPEG_FILL).all():
                 _check_scan_is_whole(content)
-            exif = _exif(image)
-            metadata, thermal = read_metadata(exif), is_thermal(image.info.get("xmp"))
-            swap, rows, columns = _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1), (False, 1, 1))
+            exif, xmp = attempt(image.getexif) or Image.Exif(), read_xmp(image.info.get("xmp"))
+            metadata = read_metadata(exif, xmp, image.size)
+            swap, rows, columns = attempt(lambda: _UPRIGHT[exif[ExifTags.Base.Orientation]]) or (False, 1, 1)
     except UnidentifiedImageError as error:
-        raise UnreadableError("not a picture (JPEG, PNG, TIFF, WebP or BMP), or its start is damaged") from error
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
-        raise UnreadableError(f"the picture is cut off or damaged ({error})") from error
-    upright = np.ascontiguousarray((gray.T if swap else gray)[::rows, ::columns])
-    return Photo(name, content, hashlib.sha256(content).digest(), upright, metadata, thermal)
+        raise _DamagedError("not a picture (JPEG, PNG, TIFF, WebP, BMP or HEIC), or its start is damaged") from error
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
+        raise _DamagedError(f"the picture is cut off or damaged ({' '.join(str(error).split())})") from error
+    return np.ascontiguousarray((gray.T if swap else gray)[::rows, ::columns]), metadata, is_thermal(xmp)
+
+
+def _formats(content: bytes) -> tuple[str, ...]:
+    if content[4:8] != b"ftyp" or content[8:12] not in _HEIF_BRANDS:
+        return FORMATS
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError as error:
+        raise UnreadableError("HEIC needs the heic extra: pip install '.[heic]' in the source") from error
+    register_heif_opener()
+    return ("HEIF",)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -98,16 +139,9 @@ def _check_size(width: int, height: int) -> None:
 
 def _check_scan_is_whole(content: bytes) -> None:
     """A JPEG that was cut off and then closed decodes with a gray fill. Without its end mark, the cut shows."""
-    with Image.open(io.BytesIO(content.rpartition(b"\xff\xd9")[0] + bytes(16))) as image:
+    with Image.open(io.BytesIO(content.rpartition(b"\xff\xd9")[0] + bytes(16)), formats=FORMATS) as image:
         if not image.info.get("progressive"):
             image.load()
-
-
-def _exif(image: Image.Image) -> Image.Exif:
-    try:
-        return image.getexif()
-    except (OSError, SyntaxError, ValueError):  # broken metadata must not cost a good picture
-        return Image.Exif()
 
 
 def _to_gray(image: Image.Image) -> Gray:

@@ -4,12 +4,27 @@ import ipaddress
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
-from spanwatch_shared.protocol.messages import Name
+from spanwatch_shared.protocol.messages import MAX_VIEWS, Name
 from spanwatch_shared.protocol.topics import DEVICE_NAME
+from spanwatch_shared.protocol.views import Seconds
+from spanwatch_shared.zones import clean_zone
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 _Megabytes = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class CameraEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    source: Annotated[str, Meta(min_length=1)]
+    username: str | None = None
+    password: str | None = None
+    bridge: Name | None = None
+    view: Name | None = None
+    every_s: Seconds | None = None
+
+    def __repr__(self) -> str:
+        return "<CameraEntry>"
 
 
 class DeviceFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -27,8 +42,12 @@ class DeviceFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     daily_mb: _Megabytes | None = None
     crack_hash: str | None = None
     """An ONNX file to use instead of the shipped one, relative to this file."""
+    timezone: str | None = None
+    cameras: Annotated[tuple[CameraEntry, ...], Meta(max_length=MAX_VIEWS // 2)] = ()
 
     def __post_init__(self) -> None:
+        if self.timezone is not None:
+            force_setattr(self, "timezone", clean_zone(self.timezone))
         if not self.tls and not is_loopback(self.host):
             raise ValueError(f"tls = false is allowed only for this machine's own address, not for {self.host}")
 

@@ -1,27 +1,85 @@
 """Describe a photo as a frame. Streaming, `import` and `scan` all start here."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from spanwatch_shared.pictures.masks import Masks, masked_tiles, paint
+from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo
-from spanwatch_shared.pictures.quality import why_unusable
+from spanwatch_shared.pictures.quality import Quality, Skip, judge
+from spanwatch_shared.pictures.scale import Scale, scale_of
 from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
-from spanwatch_shared.signatures.evidence import encode_overview
-from spanwatch_shared.signatures.signing import sign
+from spanwatch_shared.signatures.evidence import decode_overview, encode_overview
+from spanwatch_shared.signatures.signing import sign, unpack
+
+_OVERVIEW_BLEED_PX = 9  # a JPEG block mixes its pixels
+
+
+class Caption(Struct, frozen=True, omit_defaults=True):
+    """What the operator says about some photos."""
+
+    bridge: str
+    view: str | None = None
+    mm_per_px: float | None = None
+    distance_m: float | None = None
+    timezone: str | None = None
+    taken_at: datetime | None = None
+    """Local time, for photos that have none of their own."""
+    fixed: bool = False
+    live: bool = False
+
+    def over(self, earlier: "Caption") -> "Caption":
+        """What this one does not say stays as the earlier one said it."""
+        return replace(earlier, **{field: value for field, value in asdict(self).items() if value})
+
+    def scale(self, metadata: Metadata) -> Scale | None:
+        return scale_of(metadata, self.mm_per_px, self.distance_m)
+
+    def complete(self, metadata: Metadata) -> Metadata:
+        if self.live:  # the agent's clock is checked, and the camera's is not
+            return replace(metadata, captured_at=None, local_time=None)
+        if not metadata.captured_at and not metadata.local_time:
+            metadata = replace(metadata, local_time=self.taken_at)
+        return metadata.in_zone(ZoneInfo(self.timezone) if self.timezone else None)
 
 
 def describe(
-    photo: Photo, hasher: CrackHasher, bridge: str, view: str | None = None, mm_per_px: float | None = None
+    photo: Photo, hasher: CrackHasher, caption: Caption, masks: Masks = (), quality: Quality | None = None
 ) -> Frame:
-    unusable = why_unusable(photo.gray, photo.thermal)
+    """Nothing in the frame depends on a masked pixel, but for the hash of the file."""
+    gray = paint(photo.gray, masks)
+    quality = quality or judge(gray, photo.thermal, masks)
     return Frame(
-        key=FrameKey(bridge, photo.sha256),
+        key=FrameKey(caption.bridge, photo.sha256),
         name=photo.name,
-        width=photo.gray.shape[1],
-        height=photo.gray.shape[0],
+        width=gray.shape[1],
+        height=gray.shape[0],
         recipe=hasher.recipe,
-        signatures=b"" if unusable else sign(photo.gray, hasher).tobytes(),
-        overview=encode_overview(photo.gray),
-        metadata=photo.metadata,
-        unusable=unusable,
-        view=view,
-        mm_per_px=mm_per_px,
+        signatures=b"" if quality.unusable else sign(gray, hasher).tobytes(),
+        overview=encode_overview(gray),
+        metadata=caption.complete(photo.metadata),
+        unusable=quality.unusable,
+        skipped=quality.skipped.tobytes() if quality.skipped.any() else b"",
+        masks=masks,
+        view=caption.view,
+        scale=caption.scale(photo.metadata),
+        fixed=caption.fixed,
+        live=caption.live,
     )
+
+
+def masked_without_pixels(frame: Frame, masks: Masks) -> Frame:
+    """For a frame whose photo is gone. A tile that a mask touches cannot be signed again, so it is left out."""
+    overview = encode_overview(paint(decode_overview(frame.overview), masks, _OVERVIEW_BLEED_PX))
+    touched = masked_tiles(masks, frame.grid, share=0)
+    skipped = np.where(touched, Skip.MASKED, np.frombuffer(frame.skipped or bytes(len(touched)), np.uint8))
+    if frame.unusable or skipped.all():
+        unusable = frame.unusable or "masked all over"
+        return replace(frame, masks=masks, overview=overview, unusable=unusable, signatures=b"", skipped=b"")
+    signatures = (unpack(frame.signatures) * ~touched[:, None]).tobytes()
+    return replace(frame, masks=masks, overview=overview, signatures=signatures, skipped=bytes(skipped.tolist()))

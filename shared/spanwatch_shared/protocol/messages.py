@@ -11,8 +11,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from spanwatch_shared.names import MAX_NAME_CHARS
+from spanwatch_shared.pictures.masks import Masks
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import MAX_PIXELS, MAX_SIDE_PX
+from spanwatch_shared.pictures.quality import Skip
+from spanwatch_shared.pictures.scale import Scale
+from spanwatch_shared.protocol.views import ViewSettings
 from spanwatch_shared.signatures.evidence import MAX_EVIDENCE_BYTES, MAX_OVERVIEW_BYTES
 from spanwatch_shared.signatures.signing import SIGNATURE_BYTES
 from spanwatch_shared.signatures.tiles import Grid
@@ -21,9 +25,13 @@ MAX_MESSAGE_BYTES = 512 * 1024
 MAX_TILES = 4096
 MAX_LISTED = 100
 """Losses in one heartbeat, and wishes in one answer."""
+MAX_VIEWS = 32
+BY_POSITION = ""
+"""In place of a bridge's id: whichever of the device's bridges the photo was taken at."""
 
 _NO_NUL = r"\A[^\x00]*\Z"  # PostgreSQL cannot store it
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS, pattern=_NO_NUL)]
+Bridge = Annotated[str, Meta(max_length=MAX_NAME_CHARS, pattern=_NO_NUL)]
 Text = Annotated[str, Meta(max_length=500, pattern=_NO_NUL)]
 Sha256 = Annotated[bytes, Meta(min_length=32, max_length=32)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
@@ -31,7 +39,10 @@ Tile = Annotated[int, Meta(ge=0, lt=MAX_TILES)]
 Side = Annotated[int, Meta(ge=1, le=MAX_SIDE_PX)]
 Instant = Annotated[datetime, Meta(tz=True)]
 
-LossCause = Literal["pixels-evicted", "pixels-damaged", "frame-evicted", "frame-damaged", "disk-full", "rejected"]
+LossCause = Literal[
+    "pixels-evicted", "pixels-damaged", "frame-evicted", "frame-damaged", "disk-full", "rejected", "unreadable"
+]
+CameraState = Literal["ok", "night", "moved", "covered", "frozen", "unreachable"]
 
 
 class MalformedError(Exception):
@@ -39,8 +50,13 @@ class MalformedError(Exception):
 
 
 class FrameKey(NamedTuple):
-    bridge: Name
+    bridge: Bridge
     sha256: Sha256
+
+
+class ViewKey(NamedTuple):
+    bridge: Bridge
+    name: Name
 
 
 class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,8 +76,15 @@ class Frame(Envelope, frozen=True, kw_only=True):
     metadata: Metadata = Metadata()
     unusable: Text | None = None
     """Why it could not be inspected. It then has no signatures."""
+    skipped: bytes = b""
+    """A `Skip` for each tile, or nothing if all were inspected."""
+    masks: Masks = ()
+    """Those that were painted over it."""
     view: Name | None = None
-    mm_per_px: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    scale: Scale | None = None
+    fixed: bool = False
+    live: bool = False
+    """Taken by the agent itself, at `read_at`."""
     read_at: Instant = datetime.fromtimestamp(0, UTC)
     """When the device took it in."""
     clock_checked: bool = False
@@ -73,6 +96,10 @@ class Frame(Envelope, frozen=True, kw_only=True):
         expected = 0 if self.unusable else len(self.grid) * SIGNATURE_BYTES
         if len(self.signatures) != expected:
             raise ValueError(f"{len(self.signatures)} bytes of signatures, where its size calls for {expected}")
+        if self.skipped and (self.unusable or len(self.skipped) != len(self.grid) or max(self.skipped) > max(Skip)):
+            raise ValueError("the skipped tiles do not fit its size")
+        if self.skipped and Skip.NONE not in self.skipped:
+            raise ValueError("every tile is skipped, yet it is not marked as unusable")
 
     @property
     def grid(self) -> Grid:
@@ -89,7 +116,9 @@ class Evidence(Envelope, frozen=True, kw_only=True):
 
 
 class Unchanged(Envelope, frozen=True, kw_only=True):
-    """A fixed view still looks as it does in this frame."""
+    """A fixed view still looked as it does in this frame."""
+
+    at: Instant
 
 
 class Loss(Struct, frozen=True):
@@ -98,7 +127,16 @@ class Loss(Struct, frozen=True):
     cause: LossCause
 
 
-class Heartbeat(Struct, frozen=True, kw_only=True):
+class ViewReport(Struct, frozen=True, omit_defaults=True):
+    key: ViewKey
+    digest: Name | None = None
+    """Of the settings that the device holds."""
+    state: CameraState | None = None
+    """Of a fixed view's camera."""
+    detail: Text | None = None
+
+
+class Heartbeat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     serial: Count = 0
     version: Name
     recipe: Name
@@ -108,6 +146,8 @@ class Heartbeat(Struct, frozen=True, kw_only=True):
     """Complete frames whose pixels were dropped to make room."""
     losses: Annotated[tuple[Loss, ...], Meta(max_length=MAX_LISTED)] = ()
     """Repeated until a heartbeat that carried them is answered."""
+    views: Annotated[tuple[ViewReport, ...], Meta(max_length=MAX_VIEWS)] = ()
+    """Those that it has pictures of."""
 
 
 class Receipt(Struct, frozen=True, kw_only=True, tag="receipt", omit_defaults=True):
@@ -134,6 +174,8 @@ class Answer(Struct, frozen=True, kw_only=True, tag="answer"):
     knows_recipe: bool
     wishes: Annotated[tuple[FrameKey, ...], Meta(max_length=MAX_LISTED)] = ()
     """This device's frames that lack pixels. It should ask about each, even if it thought it was done."""
+    views: Annotated[tuple[tuple[ViewKey, ViewSettings], ...], Meta(max_length=MAX_VIEWS)] = ()
+    """The settings of the heartbeat's views, where they differ from what the device holds."""
 
 
 AboutFrame = Frame | Evidence | Unchanged

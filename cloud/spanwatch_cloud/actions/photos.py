@@ -1,0 +1,30 @@
+"""Give photos that wait for a bridge to one."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud import ingest, placing
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.store.tables import FrameRow
+
+
+def waiting_photos(session: Session) -> list[FrameRow]:
+    query = select(FrameRow).where(FrameRow.bridge.is_(None))
+    return list(session.scalars(query.order_by(FrameRow.taken_at, FrameRow.name)))
+
+
+def assign_photos(session: Session, by: Person, frame_ids: Iterable[int], bridge_id: str | None) -> int:
+    """With no bridge, positions are tried again, since bridges may have got theirs. Returns how many were assigned."""
+    by.require("reviewer")
+    chosen, assigned = None if bridge_id is None else find_bridge(session, bridge_id).id, 0
+    for frame_id in frame_ids:
+        if not (row := session.get(FrameRow, frame_id, with_for_update=True)) or row.bridge:
+            continue
+        bridge, row.unassigned = (chosen, None) if chosen else placing.bridge_at(session, row.device, row.position)
+        if bridge:
+            ingest.assign(session, row, bridge)
+            assigned += 1
+    return assigned

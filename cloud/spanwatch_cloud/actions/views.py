@@ -1,0 +1,78 @@
+"""Set a view's place, masks, calibration and schedule."""
+
+import re
+from typing import Any
+
+import msgspec
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud import placing
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.store.tables import FrameRow, ViewRow, now
+from spanwatch_cloud.store.views import ensure_view
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.names import clean_name
+from spanwatch_shared.pictures.masks import MAX_CORNERS, MAX_MASKS, Mask
+from spanwatch_shared.protocol.views import ViewSettings
+
+MATERIALS = ("reinforced", "prestressed")
+
+
+def read_mask(text: str) -> Mask:
+    """A box's left, top, right and bottom, or a polygon's corners, in percent of the picture."""
+    try:
+        numbers = [float(word) for word in re.split(r"[\s,;%()\[\]]+", text) if word]
+        corners = list(zip(numbers[::2], numbers[1::2], strict=True))
+        if len(corners) == 2:
+            (left, top), (right, bottom) = corners
+            corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+        mask: Mask = msgspec.convert(corners, Mask)
+    except ValueError:
+        raise SpanwatchError(
+            f"{text[:80]!r} is not a mask: give left,top,right,bottom, or 3 to {MAX_CORNERS} corners as x,y, "
+            "all in percent of the picture (0 to 100)"
+        ) from None
+    if min(len(set(axis)) for axis in zip(*mask, strict=True)) < 2:
+        raise SpanwatchError(f"the mask {text[:80]!r} has no area; a box is left,top,right,bottom")
+    if max(map(max, mask)) <= 1:
+        raise SpanwatchError(f"the mask {text[:80]!r} covers next to nothing: its numbers are percent, 0 to 100")
+    return mask
+
+
+def clean_place(field: str, text: str | None) -> str | None:
+    if not text or not text.strip():
+        return None
+    if field == "material" and text not in MATERIALS:
+        raise SpanwatchError(f"the material must be {' or '.join(MATERIALS)}")
+    return clean_name(text)
+
+
+def set_view(session: Session, by: Person, bridge_id: str, name: str, reaimed: bool = False, **changes: Any) -> ViewRow:
+    """`changes` are the view's columns, and None clears one. Its stored frames follow, apart from new masks."""
+    by.require("reviewer" if not reaimed and set(changes) <= set(placing.PLACE_FIELDS) else "admin")
+    view = ensure_view(session, find_bridge(session, bridge_id).id, clean_name(name))
+    its_frames = (FrameRow.bridge == view.bridge, FrameRow.view == view.name)
+    if reaimed:  # the distance may have changed too
+        view.aim, view.aimed_at, view.mm_per_px, view.calibrated_px = view.aim + 1, now(), None, None
+    for field in set(changes) & set(placing.PLACE_FIELDS):
+        old, new = getattr(view, field), clean_place(field, changes.pop(field))
+        uncorrected = getattr(FrameRow, field).is_(None) | (getattr(FrameRow, field) == old)
+        session.execute(update(FrameRow).where(*its_frames, uncorrected).values({field: new}))
+        setattr(view, field, new)
+    if len(changes.get("masks", ())) > MAX_MASKS:
+        raise SpanwatchError(f"a view can have {MAX_MASKS} masks")
+    try:
+        settings = msgspec.convert(changes, ViewSettings)
+    except msgspec.ValidationError as error:
+        raise SpanwatchError(str(error)) from error
+    for field in changes:
+        setattr(view, field, getattr(settings, field))
+    if "mm_per_px" in changes:
+        view.calibrated_px = None
+        query = select(FrameRow).where(*its_frames, FrameRow.scale_source.is_(None) | (FrameRow.scale_source == "view"))
+        for row in session.scalars(query.order_by(FrameRow.taken_at.desc())):
+            if not view.aimed_at or row.taken_at >= view.aimed_at:
+                placing.set_scale(row, placing.calibration(view, row))
+    return view

@@ -1,0 +1,89 @@
+"""Read views, and what their devices hold of their settings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.store.database import insert
+from spanwatch_cloud.store.tables import DeviceRow, FrameRow, GrantRow, ViewRow
+from spanwatch_shared.names import fold
+from spanwatch_shared.pictures.masks import Masks, joined
+from spanwatch_shared.protocol.messages import BY_POSITION, ViewKey, ViewReport
+from spanwatch_shared.protocol.views import ViewSettings
+
+
+@dataclass(frozen=True)
+class CameraSummary:
+    device: str
+    bridge: str
+    view: str
+    state: str | None
+    """None unless the view is fixed, and has given a picture."""
+    detail: str | None
+    pending: bool
+    """The view's settings have changed, and the device does not have them yet."""
+
+    def __str__(self) -> str:
+        state = f"{self.state} ({self.detail})" if self.detail else self.state
+        return f"{self.view}: {', '.join(filter(None, [state, 'settings pending' * self.pending])) or 'ok'}"
+
+
+def find_view(session: Session, bridge: str, name: str) -> ViewRow | None:
+    """In any letter case: a slip there must not leave its masks out."""
+    return session.get(ViewRow, (bridge, fold(name)))
+
+
+def ensure_view(session: Session, bridge: str, name: str) -> ViewRow:
+    if not (view := find_view(session, bridge, name)):
+        values = {"bridge": bridge, "key": fold(name), "name": name}
+        session.execute(insert(session, ViewRow).values(values).on_conflict_do_nothing())
+    return view or session.get_one(ViewRow, (bridge, fold(name)))
+
+
+def list_views(session: Session, bridge: str | None = None) -> list[ViewRow]:
+    query = select(ViewRow).order_by(ViewRow.bridge, ViewRow.key)
+    return list(session.scalars(query if bridge is None else query.where(ViewRow.bridge == bridge)))
+
+
+def masks_of(view: ViewRow | FrameRow | None) -> Masks:
+    masks: Masks = msgspec.convert(view.masks, Masks) if view else ()
+    return masks
+
+
+def settings_for(session: Session, device: str, key: ViewKey) -> ViewSettings:
+    """A photo whose bridge is not known yet gets the masks of every view that it may be of."""
+    query = select(ViewRow).join(GrantRow, GrantRow.bridge == ViewRow.bridge)
+    query = query.where(GrantRow.device == device, ViewRow.key == fold(key.name)).order_by(ViewRow.bridge)
+    if key.bridge == BY_POSITION:
+        return ViewSettings(masks=joined(*map(masks_of, session.scalars(query))))
+    if not (view := session.scalar(query.where(ViewRow.bridge == key.bridge))):
+        return ViewSettings()
+    return ViewSettings(
+        masks=masks_of(view),
+        mm_per_px=view.mm_per_px,
+        every_s=view.every_s,
+        full_every_s=view.full_every_s,
+        aim=view.aim,
+    )
+
+
+def reports_of(device: DeviceRow) -> list[ViewReport]:
+    return msgspec.convert(device.views, list[ViewReport])
+
+
+def cameras_of(session: Session, devices: Iterable[DeviceRow]) -> list[CameraSummary]:
+    return [
+        CameraSummary(
+            device.name,
+            *report.key,
+            report.state,
+            report.detail,
+            report.digest != settings_for(session, device.name, report.key).digest,
+        )
+        for device in devices
+        if not device.revoked_at
+        for report in reports_of(device)
+    ]

@@ -1,0 +1,91 @@
+"""Help to aim a camera: take one picture, judge it, and deliver it."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+from msgspec.structs import replace
+
+from spanwatch_edge.agent import Agent
+from spanwatch_edge.clock import Clock
+from spanwatch_edge.delivery import Pace
+from spanwatch_edge.intake import Job
+from spanwatch_edge.plan import CameraPlan
+from spanwatch_edge.records import Record
+from spanwatch_edge.sources.capture import Capture
+from spanwatch_edge.spool import Spool
+from spanwatch_shared.errors import SpanwatchError, UnreadableError
+from spanwatch_shared.pictures.masks import cover, paint
+from spanwatch_shared.pictures.photos import Photo, decode
+from spanwatch_shared.pictures.quality import describe_skipped, judge
+from spanwatch_shared.pictures.scale import too_coarse
+from spanwatch_shared.pictures.shots import shots_in
+from spanwatch_shared.protocol.device_file import DeviceFile
+from spanwatch_shared.protocol.frames import Caption, describe
+from spanwatch_shared.protocol.views import EVERY_S, FULL_EVERY_S, ViewSettings
+from spanwatch_shared.signatures.crack_hash import CrackHasher
+
+_MONTH_S = 30 * 86_400
+_SMALL_EXCHANGE_BYTES = 1_100  # a heartbeat or an `unchanged`, with its reply, acknowledgements and headers
+
+
+def take_picture(source: CameraPlan | Path) -> Photo:
+    try:
+        if isinstance(source, Path):
+            return next(shots_in([source])).photo()
+        return decode("check.jpg", Capture(source.address).take())
+    except UnreadableError as error:
+        raise SpanwatchError(f"{source if isinstance(source, Path) else source.address}: {error}") from error
+
+
+def judge_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: Path) -> Iterator[str]:
+    """Saves it, with its masks darkened, and raises if it cannot be inspected."""
+    height, width = photo.gray.shape
+    shown = photo.gray.copy()
+    shown[cover(settings.masks, width, height) > 0] //= 4
+    out.write_bytes(cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes())
+    yield f"camera: {width} × {height} px, saved as {out}" + " with its masks darkened" * bool(settings.masks)
+    quality = judge(paint(photo.gray, settings.masks), photo.thermal, settings.masks)
+    sharpness = f"sharpness {quality.sharpness:.1f} (under 1 is blurred; focus for the highest figure)"
+    if quality.unusable:
+        raise SpanwatchError(f"the picture cannot be inspected: {quality.unusable}; {sharpness}")
+    skipped = [f"{number} {why}" for why, number in describe_skipped(quality.skipped.tobytes()).items()]
+    yield "; ".join([sharpness, f"{(quality.skipped == 0).sum()} of {len(quality.skipped)} tiles usable", *skipped])
+    scale = caption.scale(photo.metadata)
+    if mm_per_px := scale.mm_per_px if scale else settings.mm_per_px:
+        yield f"scale: {too_coarse(mm_per_px) or f'the narrowest visible crack is {mm_per_px:.2f} mm'}"
+    else:
+        yield (
+            "scale: none, so the narrowest visible crack is 1 px, and not known in mm. "
+            f"For 0.3 mm the picture may span {0.0003 * width:.2f} m; give --mm-per-px once you have measured it"
+        )
+
+
+def deliver(config: DeviceFile, hasher: CrackHasher, photo: Photo, caption: Caption, timeout_s: float) -> int:
+    """Through the real agent, with a spool of its own. Returns the bytes that it took on the link."""
+    clock, caption = Clock(), replace(caption, fixed=False)
+    with tempfile.TemporaryDirectory() as scratch, closing(Spool(Path(scratch), 4e9)) as spool:
+        record = Record(describe(photo, hasher, caption), b"", clock.boot, clock.elapsed_s(), caption)
+        spool.add(record, photo.content, sacrifice=True)
+        agent = Agent(config, Job([], hasher, once=True, trial=True), spool, clock, Pace())
+        agent.run(threading.Event(), timeout_s)
+    if not agent.delivery.completed:
+        raise SpanwatchError(f"the frame was {'rejected' if spool.slots('rejected') else 'not stored in time'}")
+    return agent.uplink.wire_bytes
+
+
+def monthly_data(frame_bytes: int, settings: ViewSettings, camera: CameraPlan | None) -> str:
+    if not camera:
+        return f"data: about {frame_bytes / 1e3:,.0f} MB for each 1,000 such photos in a month"
+    every_s = settings.every_s or camera.every_s or EVERY_S
+    pictures, beats = _MONTH_S / every_s, _MONTH_S / Pace().heartbeat_s
+    in_full = min(pictures, _MONTH_S / (settings.full_every_s or FULL_EVERY_S))
+    least = in_full * frame_bytes + (pictures - in_full + beats) * _SMALL_EXCHANGE_BYTES
+    most = pictures * frame_bytes + beats * _SMALL_EXCHANGE_BYTES
+    return (
+        f"data: with a picture every {every_s:g} s, about {least / 1e6:,.0f} MB a month if nothing changes, "
+        f"and {most / 1e6:,.0f} MB if every picture differs"
+    )

@@ -1,0 +1,89 @@
+"""Whether a fixed camera still sees its view."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import cv2
+import numpy as np
+
+from spanwatch_edge.records import ViewMemory
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.masks import cover
+from spanwatch_shared.pictures.motion import relief, slide, thumbnail
+from spanwatch_shared.protocol.messages import CameraState
+
+MOVED_FROM = 0.04
+_DUSK_BELOW = 50
+_LONGEST_NIGHT = timedelta(hours=24)
+_IN_A_ROW = 2  # a bird, a lorry or a gust spoils one frame
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What health needs of a picture. It stays on the device."""
+
+    digest: bytes
+    small: Gray
+    unusable: str | None
+
+    @classmethod
+    def at(cls, gray: Gray, painted: Gray, unusable: str | None) -> "Glance":
+        """The digest is of the painted picture, so that a masked clock in a frozen one does not hide it."""
+        return cls(hashlib.sha256(painted.data).digest(), thumbnail(gray), unusable)
+
+
+def note_picture(memory: ViewMemory, glance: Glance, now: datetime) -> None:
+    repeat, memory.digest = glance.digest == memory.digest and not glance.unusable, glance.digest
+    dark = bool(glance.unusable) and (glance.unusable == "too dark" or np.median(glance.small) < _DUSK_BELOW)
+    memory.dark_since = min(memory.dark_since or now, now) if dark else None
+    if memory.dark_since and now - memory.dark_since > _LONGEST_NIGHT:
+        _note(memory, "covered", "dark for more than a day")
+    elif dark:
+        if memory.state in (None, "ok", "unreachable"):  # night mends nothing
+            _note(memory, "night", None)
+    elif glance.unusable:
+        _note(memory, "covered", f"its picture is {glance.unusable}")
+    elif repeat:
+        _note(memory, "frozen", "it repeats one picture")
+    else:
+        moved = _how_moved(memory, glance.small)
+        _note(memory, "moved" if moved else "ok", moved)
+
+
+def note_failure(memory: ViewMemory, cause: str) -> None:
+    _note(memory, "unreachable", cause[:200])
+
+
+def _note(memory: ViewMemory, state: CameraState, detail: str | None) -> None:
+    memory.streak, memory.lately = memory.streak + 1 if state == memory.lately else 1, state
+    if state in ("ok", "night") or memory.streak >= _IN_A_ROW:
+        memory.state, memory.detail = state, detail
+
+
+def _how_moved(memory: ViewMemory, small: Gray) -> str | None:
+    """Against a few earlier pictures whose places are known, since the same view looks different in other light."""
+    if memory.aim != memory.settings.aim:
+        memory.aim, memory.anchors = memory.settings.aim, []
+    shown = cover(memory.settings.masks, small.shape[1], small.shape[0], margin_px=8) == 0
+
+    def surface(picture: Gray) -> Array:
+        return relief(picture) * shown if picture.shape == small.shape else np.empty(0)
+
+    slides = [slide(surface(_decoded(jpeg)), surface(small)) for jpeg, _, _ in memory.anchors]
+    across = down = likeness = 0.0
+    if slides:
+        best, (_, from_across, from_down) = max(zip(slides, memory.anchors, strict=True), key=lambda s: s[0].likeness)
+        if not best.found:
+            return "it shows something else, or has turned"
+        across, down, likeness = from_across + best.across, from_down + best.down, best.likeness
+        if (share := max(abs(across), abs(down))) > MOVED_FROM:
+            return f"its picture has slid by {share:.0%}"
+    if likeness < 0.6:
+        anchor = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes(), across, down
+        memory.anchors = [*memory.anchors[:1], *memory.anchors[1:][-4:], anchor]
+    return None
+
+
+def _decoded(jpeg: bytes) -> Gray:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE))

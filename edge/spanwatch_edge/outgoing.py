@@ -1,0 +1,62 @@
+"""Make the messages about a spooled frame. Every pixel that leaves the device passes here, and so do the masks."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from spanwatch_edge.agenda import Task
+from spanwatch_edge.clock import Clock
+from spanwatch_edge.memory import decode_in_turn
+from spanwatch_edge.pixels import Pixels
+from spanwatch_edge.records import Record
+from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_edge.views import key_of
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.masks import Masks, joined
+from spanwatch_shared.protocol.frames import describe, masked_without_pixels
+from spanwatch_shared.protocol.messages import AboutFrame, Evidence, Frame, Unchanged
+from spanwatch_shared.signatures.crack_hash import CrackHasher
+
+EVIDENCE_BYTES = 64_000
+"""A message is filled to about this, so that it crosses a slow link well within the keep-alive time."""
+
+
+class Outgoing:
+    def __init__(self, spool: Spool, clock: Clock, hasher: CrackHasher) -> None:
+        self._spool, self._clock, self._hasher = spool, clock, hasher
+        self._pixels = Pixels(spool)
+
+    def message(self, record: Record, task: Task, serial: int, most_bytes: float) -> AboutFrame:
+        key, masks = record.frame.key, self._spool.views.settings(key_of(record.caption)).masks
+        if task.offer:
+            return replace(self._dated(self._masked(record, masks), record), serial=serial)
+        if task.wanted:
+            about_bytes = min(EVIDENCE_BYTES, most_bytes / 2)
+            tiles = self._pixels.take(record, joined(record.frame.masks, masks), task.wanted, about_bytes)
+            return Evidence(key=key, serial=serial, tiles=tiles, gone=() if tiles else task.wanted)
+        if task.unchanged_at:
+            return Unchanged(key=key, serial=serial, at=task.unchanged_at)
+        has_pixels = self._spool.has_pixels(slot_of(key)) or bool(record.photo and record.photo.is_file())
+        return Evidence(key=key, serial=serial, has_pixels=has_pixels)
+
+    def _masked(self, record: Record, masks: Masks) -> Frame:
+        """A frame in the backlog may be older than its view's masks."""
+        if set(masks) <= set(record.frame.masks):
+            return record.frame
+        masks = joined(record.frame.masks, masks)
+        try:
+            photo = decode_in_turn(record.frame.name, self._spool.pixels(record) or b"")
+        except UnreadableError:
+            frame = masked_without_pixels(record.frame, masks)
+        else:
+            frame = describe(photo, self._hasher, record.caption, masks)
+        frame = replace(frame, read_at=record.frame.read_at, clock_checked=record.frame.clock_checked)
+        self._spool.rewrite(replace(record, frame=frame))
+        return frame
+
+    def _dated(self, frame: Frame, record: Record) -> Frame:
+        if record.boot != self._clock.boot:
+            return frame
+        # Whatever the wall clock said then, the frame's age is known, and by now so is the server's time.
+        read_at = self._clock.now() - timedelta(seconds=self._clock.elapsed_s() - record.elapsed_s)
+        return replace(frame, read_at=read_at, clock_checked=True)

@@ -1,0 +1,62 @@
+"""The slow work on one shot. It runs on other threads, and changes nothing."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from spanwatch_edge.baseline import Baseline
+from spanwatch_edge.clock import Clock
+from spanwatch_edge.health import Glance
+from spanwatch_edge.memory import decode_in_turn
+from spanwatch_edge.records import Record
+from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_shared.pictures.masks import Masks, paint
+from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.pictures.shots import Shot
+from spanwatch_shared.protocol.frames import Caption, describe
+from spanwatch_shared.protocol.messages import FrameKey
+from spanwatch_shared.signatures.crack_hash import CrackHasher
+
+
+@dataclass(frozen=True)
+class Order:
+    shot: Shot
+    caption: Caption
+    masks: Masks
+    baseline: Baseline | None = None
+    afresh: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """With no record, the slot is that of a frame which the spool has: this very photo, or one that it equals."""
+
+    slot: str
+    record: Record | None = None
+    content: bytes = b""
+    glance: Glance | None = None
+    unchanged_at: datetime | None = None
+
+
+def read(order: Order, hasher: CrackHasher, spool: Spool, clock: Clock) -> Reading:
+    content, caption = order.shot.content(), order.caption
+    slot = slot_of(FrameKey(caption.bridge, hashlib.sha256(content).digest()))
+    known = spool.state(slot) == "complete" or (spool.state(slot) == "waiting" and spool.has_pixels(slot))
+    if known and not order.afresh and not caption.fixed:
+        return Reading(slot)
+    photo, quality, glance = decode_in_turn(order.shot.name, content), None, None
+    read_at, elapsed_s, checked = clock.now(), clock.elapsed_s(), clock.checked
+    if order.baseline:
+        quality = judge(painted := paint(photo.gray, order.masks), photo.thermal, order.masks)
+        glance = Glance.at(photo.gray, painted, quality.unusable)
+        if known and not order.afresh:
+            return Reading(slot, glance=glance)
+        taken_at = caption.complete(photo.metadata).captured_at or read_at
+        if same := order.baseline.same_as(painted, quality, taken_at):
+            return Reading(same, glance=glance, unchanged_at=taken_at)
+    frame = replace(describe(photo, hasher, caption, order.masks, quality), read_at=read_at, clock_checked=checked)
+    source = b"" if caption.live else os.fsencode(order.shot.path.absolute())
+    return Reading(slot, Record(frame, source, clock.boot, elapsed_s, caption), content, glance)

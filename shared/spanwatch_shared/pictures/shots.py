@@ -1,0 +1,51 @@
+"""The pictures in a file: a photo is one, and a video gives several."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.files import is_video
+from spanwatch_shared.pictures.photos import Photo, decode, printable, read_content
+from spanwatch_shared.pictures.video import stills
+
+
+@dataclass(frozen=True)
+class Shot:
+    path: Path
+    time_s: float | None = None
+    """From the start of its video."""
+    made: bytes | UnreadableError | None = None
+    """None for a photo, whose file is read only when it is needed."""
+
+    def __str__(self) -> str:
+        return printable(str(self.path)) + self._moment
+
+    @property
+    def name(self) -> str:
+        return printable(self.path.name) + self._moment
+
+    @property
+    def _moment(self) -> str:
+        return "" if self.time_s is None else f"#t={self.time_s:.2f}"
+
+    def content(self) -> bytes:
+        if isinstance(self.made, UnreadableError):
+            raise self.made
+        return read_content(self.path) if self.made is None else self.made
+
+    def photo(self) -> Photo:
+        return decode(self.name, self.content())
+
+
+def shots_in(paths: Iterable[Path]) -> Iterator[Shot]:
+    """Never raises: what cannot be read is a shot that says so when it is asked for its content."""
+    for path in paths:
+        if not is_video(path):
+            yield Shot(path)
+            continue
+        try:
+            for time_s, jpeg in stills(path):
+                yield Shot(path, time_s, jpeg)
+        except Exception as error:  # one video must never stop the others
+            yield Shot(path, made=error if isinstance(error, UnreadableError) else UnreadableError(repr(error)))

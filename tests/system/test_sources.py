@@ -1,0 +1,175 @@
+"""Each kind of source, through the real agent, broker and worker."""
+
+import re
+import socket
+from contextlib import closing
+from itertools import count
+
+import pytest
+
+from tests.support.cameras import PASSWORD, Snapshots, Stream, write_video
+from tests.support.photos import jpeg
+from tests.support.scenes import exposure, snapshot, wall, with_line
+from tests.support.services import wait_for
+from tests.support.site import Site
+
+_numbers = count()
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SPANWATCH_DATABASE_URL", raising=False)
+        with closing(Site(tmp_path_factory.mktemp("served"))) as site:
+            site.serve("--no-dashboard")
+            yield site
+
+
+class Post:
+    """A device with a bridge of its own."""
+
+    def __init__(self, site):
+        self.site, self.name = site, f"post-{next(_numbers)}"
+        self.config = site.root / f"{self.name}.toml"
+        site.run("bridge", "add", self.name)
+        site.run("device", "add", self.name, "--bridge", self.name, "--out", self.config)
+
+    def _own(self, kind, key):
+        return next(each for each in self.site.json(kind, "list", "--json") if each[key] == self.name)
+
+    device = property(lambda self: self._own("device", "name"))
+    bridge = property(lambda self: self._own("bridge", "id"))
+    state = property(lambda self: next((camera["state"] for camera in self.device["cameras"]), None))
+    seen = property(lambda self: [s for f in self.site.json("export", "--bridge", self.name) for s in f["seen"]])
+
+    def add_camera(self, lines):
+        self.config.write_text(f"{self.config.read_text()}[[cameras]]\n{lines}\n", "utf-8")
+
+
+@pytest.fixture
+def post(served):
+    return Post(served)
+
+
+def assert_discreet(output):
+    assert not re.search(r"ss#w|ss%23w|p@ss|p%40ss", output), output
+
+
+def test_card_with_clutter_and_a_video_is_left_as_it_was_and_equals_an_import(post, tmp_path):
+    folder = tmp_path / "Ká рта/DCIM/100MEDIA"
+    for name in ("橋.JpG", "._橋.JpG", "../../MISC/THM/a.jpg", "橋.DNG", "DJI_1.LRF"):
+        (folder / name).resolve().parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).resolve().write_bytes(jpeg() if name == "橋.JpG" else b"junk")
+    write_video(folder / "DJI_1.MP4", [wall(6, 1, 640, 480)] * 12)
+    (folder / "DJI_1.SRT").write_text("1\n00:00:00,000 --> 00:00:02,000\n2026.05.04 11:30:00\nGPS(10.5,60.25,16)\n")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert "2 frames complete" in post.site.deliver(post.config, folder.parents[1], "--timezone", "Europe/Oslo")
+    still = next(seen for seen in post.seen if seen["photo"].startswith("DJI_1.MP4#t="))
+    assert (still["latitude"], still["longitude"], still["captured_at"]) == (60.25, 10.5, "2026-05-04T09:30:00Z")
+    assert "0 new photos, 2 already" in post.site.run("import", folder, "--bridge", post.name).stdout
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_watched_folder_waits_for_a_slow_writer_and_a_restart_reads_only_what_is_new(post, tmp_path):
+    (tmp_path / "slow.jpg").write_bytes(jpeg(1)[:30_000])
+    (tmp_path / "first.jpg").write_bytes(jpeg(0))
+    agent = post.site.agent(post.config, tmp_path)
+    wait_for(lambda: post.bridge["photos_inspected"] == 1)
+    (tmp_path / "slow.jpg").write_bytes(jpeg(1))
+    wait_for(lambda: post.bridge["photos_inspected"] == 2)
+    assert (agent.stop(), "ERROR" in agent.output) == (0, False)
+    (tmp_path / "a-later.jpg").write_bytes(jpeg(2))
+    agent = post.site.agent(post.config, tmp_path)
+    wait_for(lambda: post.bridge["photos_inspected"] == 3)
+    wait_for(lambda: not list(post.site.root.glob(f"{post.name}.toml.spool/waiting/*")))
+    agent.stop()
+    assert "1 frame complete" in agent.output
+
+
+def test_snapshot_camera_sends_little_until_a_hairline_shows_and_reports_a_freeze(post):
+    scene = [wall()]
+    with closing(Snapshots(lambda: snapshot(scene[0]))) as camera:
+        agent = post.site.agent(post.config, camera.url, "--every", 0.3)
+        wait_for(lambda: post.bridge["photos_inspected"] and camera.served > 2)
+        frames, spent, served = post.bridge["photos_inspected"], post.device["bytes_received"], camera.served
+        wait_for(lambda: camera.served >= served + 4)
+        assert post.device["bytes_received"] - spent < 4 * 500
+        assert (post.bridge["photos_inspected"], post.state) == (frames, "ok")
+        scene[0] = with_line(wall(), 1, 0.6, 300)
+        wait_for(lambda: post.seen)
+        frozen = snapshot(scene[0])
+        camera.picture = lambda: frozen
+        wait_for(lambda: post.state == "frozen")
+    wait_for(lambda: post.state == "unreachable")
+    agent.stop()
+    assert "unchanged" in agent.output
+    assert_discreet(agent.output + str(post.device))
+
+
+def test_fixed_folder_compares_with_the_last_complete_frame_so_slow_growth_shows(post, tmp_path):
+    for number in range(7):
+        (tmp_path / f"{number}.jpg").write_bytes(snapshot(with_line(wall(), 3, 0.6, 200 + 8 * number)))
+    output = post.site.deliver(post.config, tmp_path, "--fixed")
+    assert re.search(r"[23] frames complete, \d+ bytes sent, [45] unchanged", output), output
+
+
+def test_cameras_in_the_file_get_their_masks_and_schedule_from_the_server(post, tmp_path):
+    post.site.run(
+        "view", "set", "Pier", "--bridge", post.name, "--mask", "0,0,100,100", "--every", 0.2, "--full-every", 1
+    )
+    part = b"--x\r\nContent-Type: image/jpeg\r\n\r\n%s\r\n--x\r\n"
+    with closing(Snapshots(lambda: part % snapshot(wall(0, 1)), "Digest", "multipart/x-mixed-replace")) as camera:
+        host = camera.url.rpartition("@")[2]
+        post.add_camera(f"source = 'http://{host}'\nusername = 'admin'\npassword = '{PASSWORD}'\nview = 'pier'")
+        agent = post.site.agent(post.config)
+        wait_for(lambda: post.bridge["photos_unusable"] >= 3)
+        agent.stop()
+    assert (post.bridge["photos_inspected"], post.seen) == (0, [])
+    assert not post.device["cameras"][0]["pending"]
+
+
+def test_rtsp_gives_fresh_frames_and_comes_back_after_a_break(post, tmp_path):
+    with closing(Stream(tmp_path, lambda: exposure(wall(), size=(640, 480)))) as stream:
+        wrong = post.site.deliver(post.config, stream.url.replace("ü", ""), status=1)
+        agent = post.site.agent(post.config, stream.url, "--every", 1)
+        wait_for(lambda: post.bridge["photos_inspected"])
+        stream.close()
+        agent.wait_for("trying again")
+        stream.picture = lambda: exposure(wall(0, 1), size=(640, 480))
+        stream.start()
+        wait_for(lambda: post.seen)
+        agent.stop()
+    assert "refused the user name or password" in wrong
+    assert "gives pictures again" in agent.output
+    assert post.seen[0]["captured_at"]
+    assert_discreet(wrong + agent.output)
+
+
+def test_cameras_that_hang_or_are_absent_time_out_and_cost_the_others_nothing(post, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(jpeg())
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        for scheme in ("rtsp", "http"):
+            post.add_camera(f"source = '{scheme}://a:{PASSWORD}@127.0.0.1:{mute.getsockname()[1]}/'\nview = '{scheme}'")
+        post.add_camera("source = '/dev/video-absent'\nview = 'usb'")
+        post.add_camera(f"source = 'command:cat {tmp_path}/a.jpg'\nview = 'pi'")
+        output = post.site.deliver(post.config, status=1)
+    assert output.count("no answer in 8 s") == 2
+    assert "/dev/video-absent: No such file" in output
+    assert {seen["view"] for seen in post.seen} == {"pi"}
+    assert_discreet(output)
+
+
+def test_check_helps_to_aim(post, tmp_path):
+    def check(picture, *options):
+        (tmp_path / "now.jpg").write_bytes(picture)
+        command = ("check", f"command:cat {tmp_path}/now.jpg", "--config", post.config, "--out", tmp_path, *options)
+        process = post.site.start("spanwatch_edge", *command)
+        return process.popen.wait(), process.output
+
+    status, output = check(snapshot(wall() // 30))
+    assert (status, "too dark" in output) == (1, True)
+    assert (check(jpeg(), "--no-upload")[0], post.bridge["photos_inspected"]) == (0, 0)
+    status, output = check(jpeg(), "--mm-per-px", 0.25)
+    for said in ("sharpness", "narrowest visible crack is 0.25 mm", "stored by the server", "MB a month"):
+        assert said in output
+    assert (status, post.bridge["photos_inspected"], (tmp_path / "check-1.spanwatch.jpg").exists()) == (0, 1, True)
