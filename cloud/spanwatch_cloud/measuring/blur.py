@@ -1,0 +1,76 @@
+"""What blur does to a dark band, and how much of it a picture has.
+
+Across a crack the darkness is a box of the crack's width, blurred by a Gaussian. Where the box is much wider than
+the blur, its width at half depth is the crack's. Where it is not, the blur must be known to take it out.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from spanwatch_shared.arrays import Array
+
+PLACES = np.linspace(-2, 2, 33, dtype=np.float32)
+"""Where a profile is read, in widths at half depth from its middle."""
+
+_BLURS_PX = np.geomspace(0.4, 5, 64)
+_USUAL_BLUR_PX, _BLUR_SPREAD = 1.0, 0.55  # a log-normal prior
+_SHAPES = np.geomspace(0.15, 60, 96)  # width over blur
+_MISFIT = 0.004  # no real profile is nearer to the model than this share of its depth
+_FREEDOM = 10  # independent values in a profile
+_MOST_STRETCHES = 3  # they share their faults, so more of them bring no more certainty
+
+
+def _band(x: Array, shape: Array) -> Array:
+    return np.asarray(ndtr(x + shape / 2) - ndtr(x - shape / 2))
+
+
+@cache
+def _half_widths() -> Array:
+    """The width at half depth of each shape, in blurs."""
+    low, high = np.zeros_like(_SHAPES), _SHAPES + 3
+    for _ in range(30):
+        middle = (low + high) / 2
+        inside = _band(middle, _SHAPES) > _band(0 * middle, _SHAPES) / 2
+        low, high = np.where(inside, middle, low), np.where(inside, high, middle)
+    return low + high
+
+
+def apparent_width_px(width_px: Array | float, blur_px: float) -> Array:
+    """The width at half depth of a blurred band."""
+    return np.asarray(np.maximum(np.interp(width_px / blur_px, _SHAPES, _half_widths()) * blur_px, width_px))
+
+
+def true_width_px(apparent_px: Array | float, blur_px: float) -> Array:
+    """The inverse of `apparent_width_px`. Near 0 if the blur alone explains the width."""
+    ratio = apparent_px / blur_px
+    return np.asarray(apparent_px * np.interp(ratio, _half_widths(), _SHAPES / _half_widths()))
+
+
+def estimate_blur_px(profiles: Array, apparent_px: Array) -> tuple[float, float, float]:
+    """The 5th, 50th and 95th percentile of the blur's sigma.
+
+    `profiles` (stretches, len(PLACES)) is the share of light lost across stretches whose widths are `apparent_px`.
+    """
+    models = _band(PLACES * _half_widths()[:, None], _SHAPES[:, None])
+    models -= models.mean(axis=1, keepdims=True)
+    even = (profiles + profiles[:, ::-1]) / 2
+    even -= even.mean(axis=1, keepdims=True)
+    depths = even @ models.T / (models**2).sum(axis=1)
+    misfits = (even**2).sum(axis=1, keepdims=True) - depths**2 * (models**2).sum(axis=1)
+    misfits = misfits.clip(0) / len(PLACES) + (_MISFIT * np.ptp(even, axis=1, keepdims=True)) ** 2 + 1e-9
+    # No crack swallows more than all the light, which rules out the thinnest shapes for a dark line.
+    beyond_black = ((depths - 0.85).clip(0) / 0.12) ** 2
+    fits = -_FREEDOM / 2 * np.log(misfits) - beyond_black.clip(max=50) / 2
+    # How well each stretch suits each blur, allowing for a blur that varies a little along the crack.
+    implied = np.log(apparent_px[:, None] / _half_widths())
+    room = np.gradient(np.log(_SHAPES)) * np.gradient(_SHAPES / _half_widths()).clip(0.01) ** 0.5
+    near = -(((implied[:, :, None] - np.log(_BLURS_PX)) / 0.04) ** 2) / 2
+    suits = logsumexp((fits + np.log(room))[:, :, None] + near, axis=1)
+    suits = (suits - suits.max(axis=1, keepdims=True)).clip(-8)
+    belief = suits.sum(axis=0) * min(1, _MOST_STRETCHES / len(suits))
+    belief -= (np.log(_BLURS_PX / _USUAL_BLUR_PX) / _BLUR_SPREAD) ** 2 / 2
+    weights = np.exp(belief - belief.max())
+    low, best, high = np.interp([0.05, 0.5, 0.95], (np.cumsum(weights) - weights / 2) / weights.sum(), _BLURS_PX)
+    return float(low), float(best), float(high)

@@ -1,0 +1,84 @@
+"""Read a frame of which only some tiles are held, without ever laying out the whole of it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.signatures.tiles import TILE_PX, Grid
+
+APRON_PX = 96
+_WINDOW_PX = TILE_PX + 2 * APRON_PX
+_REMAP_ROWS = 32_000  # OpenCV's limit is 32,766
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    grid: Grid
+    pixels: Mapping[int, Gray]
+
+    def around(self, tile: int) -> Iterator[int]:
+        """The held tiles that can reach into its window, itself among them, in rising order."""
+        rows, columns = self.grid.shape
+        row, column = divmod(tile, columns)
+        # Two steps, since the last row and column overlap their neighbours.
+        for near_row in range(max(row - 2, 0), min(row + 3, rows)):
+            for near_column in range(max(column - 2, 0), min(column + 3, columns)):
+                if (near := near_row * columns + near_column) in self.pixels:
+                    yield near
+
+    def window(self, tile: int) -> Array:
+        """The tile with `APRON_PX` on every side, as float32 that is NaN where nothing is held."""
+        window = np.full((_WINDOW_PX, _WINDOW_PX), np.nan, np.float32)
+        own = self.grid.boxes[tile]
+        for near in self.around(tile):
+            box = self.grid.boxes[near]
+            x, y = box.x - own.x + APRON_PX, box.y - own.y + APRON_PX
+            left, top = max(x, 0), max(y, 0)
+            right, bottom = min(x + box.width, _WINDOW_PX), min(y + box.height, _WINDOW_PX)
+            if left < right and top < bottom:
+                window[top:bottom, left:right] = self.pixels[near][top - y : bottom - y, left - x : right - x]
+        return window
+
+    def tiles_at(self, xy: Array) -> Array:
+        """(4, points): the tiles that cover each point, which differ only in an overlap. -1 outside the frame."""
+        size = np.array([self.grid.width, self.grid.height])
+        rows, columns = self.grid.shape
+        pixel = np.rint(xy).astype(int)
+        first = pixel // TILE_PX
+        last = np.where(pixel >= size - TILE_PX, [columns - 1, rows - 1], first)
+        tiles = np.stack([down[:, 1] * columns + across[:, 0] for down in (first, last) for across in (first, last)])
+        return np.where(((pixel >= 0) & (pixel < size)).all(axis=1), tiles, -1)
+
+    def holders(self, xy: Array) -> Array:
+        """The first held tile that covers each point, or -1."""
+        tiles = self.tiles_at(xy)
+        held = np.zeros(len(self.grid) + 1, bool)
+        held[list(self.pixels)] = True
+        first = held[tiles].argmax(axis=0)
+        return np.where(held[tiles].any(axis=0), tiles[first, np.arange(len(xy))], -1)
+
+    def sample(self, xy: Array, offsets: Array) -> Array:
+        """Gray levels at `xy` (points, 2) plus `offsets` (points, samples, 2). NaN where nothing is held."""
+        levels = np.full(offsets.shape[:2], np.nan, np.float32)
+        holders = self.holders(xy)
+        order = np.argsort(holders, kind="stable")
+        tiles, starts = np.unique(holders[order], return_index=True)
+        for tile, points in zip(tiles.tolist(), np.split(order, starts[1:]), strict=False):
+            if tile >= 0:
+                places = (xy[points] - self.grid.boxes[tile][:2] + APRON_PX).astype(np.float32)
+                levels[points] = look_up(self.window(tile), places[:, None] + offsets[points])
+        return levels
+
+
+def look_up(picture: Array, places: Array) -> Array:
+    """Bilinear values at `places` (points, samples, 2) of x and y."""
+    places = places.astype(np.float32, copy=False)
+    parts = [
+        cv2.remap(picture, part[..., 0], part[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for part in np.split(places, range(_REMAP_ROWS, len(places), _REMAP_ROWS))
+        if len(part)
+    ]
+    return np.vstack(parts) if parts else np.empty(places.shape[:2], np.float32)

@@ -1,0 +1,151 @@
+"""Link valley points into paths.
+
+The points are joined in a minimum spanning forest. A step in it earns by its length where the valley is clear, and
+pays where it is faint, broken or crosswise. A path is the walk that earns most, so it crosses a gap only if enough
+crack lies beyond, and stops at the tip.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+from scipy.spatial import KDTree
+
+from spanwatch_cloud.measuring.valleys import Valleys
+from spanwatch_shared.arrays import Array
+
+_NEIGHBOURS = 8
+_STEP = 4.5  # in pixels of the point's level: anything longer holds a gap
+_GAP_PX = 16
+_EVEN_CLARITY = 2.0  # neither earns nor pays
+_FULL_CLARITY = 5.0  # earns 1 a pixel; more would let a black pit pay for the way to it
+_GAP_COST = 0.5
+_LEAST_GAIN = 22
+_FAINT_TAIL = 0.4
+_ROUNDS = 8
+_CHUNK = 20_000
+
+
+class Path(NamedTuple):
+    points: Array
+    """Indices of valley points, in order. A branch ends on a point of the path that it leaves."""
+    gain: float
+    """About the length, in px, of a plain hairline that would be as convincing."""
+
+
+def find_paths(valleys: Valleys) -> list[Path]:
+    count = len(valleys.xy)
+    if count < 2:
+        return []
+    nearby = KDTree(valleys.xy)
+    first, second = _forest(valleys, nearby)
+    gains = _gains(valleys, first, second)
+    free, taken = np.ones(count, bool), np.zeros(count, bool)
+    paths = []
+    for _ in range(_ROUNDS):
+        live = free[first] & free[second]
+        first, second, gains = first[live], second[live], gains[live]
+        walks, free = _best_walks(count, first, second, gains)
+        if not walks:
+            break
+        for walk in walks:
+            free[walk] = False
+            points = _trimmed(valleys, _trimmed(valleys, walk)[::-1])
+            gain = float(_gains(valleys, points[:-1], points[1:]).sum())
+            if gain >= _LEAST_GAIN:
+                paths.append(Path(_attached(valleys, nearby, taken, points), gain))
+                taken[points] = True
+                # What lies on a path's own shoulders is no branch.
+                shoulders = nearby.query_ball_point(valleys.xy[points], 1.5 + 2 * valleys.scale_px[points])
+                free[np.concatenate(shoulders)] = False
+    return paths
+
+
+def _steps(valleys: Valleys, first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """Their lengths, how far they are from running along the valley (0 to 1), and their scales."""
+    step = valleys.xy[second] - valleys.xy[first]
+    length = np.hypot(*step.T) + 1e-3
+    straight = sum(np.einsum("ij,ij->i", step, valleys.along[end]) ** 2 for end in (first, second)) / (2 * length**2)
+    return length, 1 - straight, np.maximum(valleys.scale_px[first], valleys.scale_px[second])
+
+
+def _forest(valleys: Valleys, nearby: KDTree) -> tuple[Array, Array]:
+    count, links = len(valleys.xy), []
+    for start in range(0, count, _CHUNK):
+        near = nearby.query(valleys.xy[start : start + _CHUNK], min(_NEIGHBOURS + 1, count))[1][:, 1:]
+        first, second = np.repeat(np.arange(start, start + len(near)), near.shape[1]), near.ravel()
+        length, askew, scale_px = _steps(valleys, first, second)
+        clarity = np.sqrt(valleys.clarity[first] * valleys.clarity[second])
+        cost = (length + scale_px) * (1 + 3 * askew) / clarity
+        usable = length < _GAP_PX + _STEP * scale_px
+        links.append((cost[usable], first[usable].astype(np.int32), second[usable].astype(np.int32)))
+    cost, first, second = (np.concatenate(column) for column in zip(*links, strict=True))
+    forest = csgraph.minimum_spanning_tree(coo_array((cost, (first, second)), (count, count))).tocoo()
+    return forest.row, forest.col
+
+
+def _gains(valleys: Valleys, first: Array, second: Array) -> Array:
+    length, askew, scale_px = _steps(valleys, first, second)
+    clarity = np.minimum(valleys.clarity[first], valleys.clarity[second]).clip(max=_FULL_CLARITY)
+    worth = (clarity - _EVEN_CLARITY) / (_FULL_CLARITY - _EVEN_CLARITY) - askew
+    solid = np.minimum(length, _STEP * scale_px)
+    # A wide line must be longer to convince: a blot is a short one.
+    return np.asarray((solid * worth - (length - solid) * (_GAP_COST + askew)) / np.sqrt(scale_px))
+
+
+def _best_walks(count: int, first: Array, second: Array, gains: Array) -> tuple[list[Array], Array]:
+    """The best walk in each tree that has a good one, and which points are in those trees."""
+    tree_of = csgraph.connected_components(coo_array((np.ones(len(first)), (first, second)), (count, count)), False)[1]
+    hopeful = np.bincount(tree_of[first], gains.clip(0), tree_of.max() + 1) >= _LEAST_GAIN
+    roots = np.unique(tree_of, return_index=True)[1][hopeful]
+    # One more point, `count`, is the parent of every root, so that one search orders them all.
+    ends = np.r_[first, np.full(len(roots), count)], np.r_[second, roots]
+    order, parents = csgraph.breadth_first_order(
+        coo_array((np.ones(len(ends[0])), ends), (count + 1,) * 2), count, False
+    )
+    to_parent = np.zeros(count + 1)
+    to_parent[np.where(parents[first] == second, first, second)] = gains
+
+    best, runner_up = [0.0] * (count + 1), [0.0] * (count + 1)
+    child, other_child = [-1] * (count + 1), [-1] * (count + 1)
+    upward = order[:0:-1]
+    for point, parent, step in zip(upward.tolist(), parents[upward].tolist(), to_parent[upward].tolist(), strict=True):
+        gain = best[point] + step
+        if gain > best[parent]:
+            runner_up[parent], other_child[parent] = best[parent], child[parent]
+            best[parent], child[parent] = gain, point
+        elif gain > runner_up[parent]:
+            runner_up[parent], other_child[parent] = gain, point
+
+    def descent(point: int) -> list[int]:
+        points = []
+        while point >= 0:
+            points.append(point)
+            point = child[point]
+        return points
+
+    through = np.add(best, runner_up)[:count]
+    good = np.flatnonzero(through >= _LEAST_GAIN)
+    good = good[np.argsort(-through[good], kind="stable")]
+    tops = good[np.sort(np.unique(tree_of[good], return_index=True)[1])]
+    walks = [np.array(descent(other_child[top])[::-1] + descent(top)) for top in tops.tolist()]
+    return walks, np.isin(tree_of, tree_of[tops])
+
+
+def _trimmed(valleys: Valleys, points: Array) -> Array:
+    """Texture that happens to lie at a crack's tip is much fainter than the crack, and too short to stand alone."""
+    earned = np.r_[0, np.cumsum(_gains(valleys, points[:-1], points[1:]))]
+    doubtful = min(int(np.argmax(earned >= min(1.5 * _LEAST_GAIN, earned.max()))), len(points) // 2)
+    depths = valleys.depth[points]
+    deep = depths[: doubtful + 1] >= _FAINT_TAIL * np.median(depths[doubtful : doubtful + 12])
+    # The start after which the deep points outnumber the faint ones by most.
+    return points[int(np.argmin(np.r_[0, np.cumsum(np.where(deep, 1, -1.5))][:-1])) :]
+
+
+def _attached(valleys: Valleys, nearby: KDTree, taken: Array, points: Array) -> Array:
+    """Closes the gap between a branch and the path that it leaves."""
+    for _ in range(2):
+        distances, near = nearby.query(valleys.xy[points[-1]], min(24, len(taken)))
+        reached = near[taken[near] & (distances < 8 + _STEP * valleys.scale_px[near])]
+        points = np.r_[points, reached[:1]][::-1]
+    return points

@@ -1,0 +1,119 @@
+"""Read the darkness across a line, every few pixels along it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
+
+from spanwatch_cloud.measuring.blur import PLACES
+from spanwatch_cloud.measuring.mosaic import APRON_PX, Mosaic
+from spanwatch_shared.arrays import Array
+
+SPACING_PX = 4.0
+
+_MIDDLE = len(PLACES) // 2
+_BANK = 6  # samples at each end of a profile that are taken for the surface
+_LEAST_DEPTH = 0.02
+_CHUNK = 8192
+
+
+class Profiles(NamedTuple):
+    """One row for each point of a line. `apparent_px` is NaN where the line could not be read."""
+
+    xy: Array
+    apparent_px: Array
+    """The width at half depth, blur included."""
+    depth: Array
+    """The share of light that is lost in the middle."""
+    darkness: Array
+    """(points, len(PLACES)): the same across the line."""
+    unit_px: Array
+    """What `PLACES` was multiplied by."""
+
+
+def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
+    """`lines` are (points, 3): x, y and a rough width. Each pass centres and scales the next."""
+    for sigma in (0.6, 0.5):
+        found = _read_lines(mosaic, [_respaced(line, sigma) for line in lines])
+        lines = [np.column_stack([each.xy, _steadied(each)]) for each in found]
+    return _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
+
+
+def _steadied(profiles: Profiles) -> Array:
+    known = np.flatnonzero(np.isfinite(profiles.apparent_px))
+    if len(known) == 0:
+        return profiles.unit_px
+    widths = median_filter(profiles.apparent_px[known], 7, mode="mirror")
+    return np.asarray(np.interp(np.arange(len(profiles.xy)), known, widths))
+
+
+def _respaced(line: Array, sigma: float) -> Array:
+    """Even steps, smoothed by `sigma` steps or more: the middle of a wide crack cannot turn sharply."""
+    sigma = max(sigma, float(np.median(line[:, 2])) / SPACING_PX / 4)
+    reach = int(4 * sigma + 1)
+    line = _evenly(line)
+    # Mirrored through its ends, which keeps them where they are.
+    padded = np.pad(line[:, :2], ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return np.column_stack([gaussian_filter1d(padded, sigma, axis=0)[reach:-reach], line[:, 2]])
+
+
+def _evenly(line: Array) -> Array:
+    way = np.r_[0, np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T))]
+    stops = np.linspace(0, way[-1], max(round(way[-1] / SPACING_PX), 1) + 1)
+    return np.column_stack([np.interp(stops, way, column) for column in line.T])
+
+
+def _read_lines(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
+    points = np.vstack([np.column_stack([line, np.gradient(line[:, :2], axis=0)]) for line in lines])
+    chunks = [_read(mosaic, points[start : start + _CHUNK]) for start in range(0, len(points), _CHUNK)]
+    ends = np.cumsum([len(line) for line in lines])[:-1]
+    columns = [np.split(np.concatenate(column), ends) for column in zip(*chunks, strict=True)]
+    return [Profiles(*parts) for parts in zip(*columns, strict=True)]
+
+
+def _read(mosaic: Mosaic, points: Array) -> Profiles:
+    xy, unit_px = points[:, :2], points[:, 2].clip(2, 0.6 * APRON_PX)
+    along = (points[:, 3:] / (np.hypot(*points[:, 3:].T)[:, None] + 1e-9)).astype(np.float32)
+    across = along[:, ::-1] * np.array([-1, 1], np.float32)
+    # Three parallel cuts, so that every pixel along the line counts.
+    sideways = np.outer(unit_px.astype(np.float32), np.tile(PLACES, 3))
+    onward = np.repeat(np.array([-1, 0, 1], np.float32) * SPACING_PX / 3, len(PLACES))
+    offsets = np.stack([across[:, i, None] * sideways + along[:, i, None] * onward for i in (0, 1)], axis=-1)
+    gray = mosaic.sample(xy, offsets).reshape(len(xy), 3, -1).mean(axis=1)
+
+    left, right = (np.sort(bank, axis=1)[:, 2:4].mean(axis=1) for bank in (gray[:, :_BANK], gray[:, -_BANK:]))
+    blend = ((PLACES + 1) / 2).clip(0, 1)
+    darkness = 1 - gray / (np.outer(left, 1 - blend) + np.outer(right, blend)).clip(1)
+    readable = np.isfinite(darkness).all(axis=1)
+    darkness[~readable] = 0
+
+    # The darkest place near the middle, and the mean of the floor around it: the darkest alone is partly noise.
+    soft = gaussian_filter1d(darkness, 1.0, axis=1)
+    bottom = _MIDDLE - 5 + soft[:, _MIDDLE - 5 : _MIDDLE + 6].argmax(axis=1)
+    rows = np.arange(len(xy))
+    start, end = _crossings(darkness, bottom, soft[rows, bottom] / 2)
+    centre = np.rint(np.nan_to_num((start + end) / 2, nan=_MIDDLE)).astype(int).clip(1, len(PLACES) - 2)
+    depth = (darkness[rows, centre - 1] + darkness[rows, centre] + darkness[rows, centre + 1]) / 3
+    start, end = _crossings(darkness, bottom, depth / 2)
+
+    step_px = unit_px * (PLACES[1] - PLACES[0])
+    readable &= (depth > _LEAST_DEPTH) & (end > start)
+    shift = np.where(readable, (start + end) / 2 - _MIDDLE, 0)
+    apparent_px = np.where(readable, (end - start) * step_px, np.nan)
+    return Profiles(xy + across * (shift * step_px)[:, None], apparent_px, depth, darkness, unit_px)
+
+
+def _crossings(darkness: Array, bottom: Array, level: Array) -> tuple[Array, Array]:
+    """Where each profile first falls to `level` on either side of `bottom`, in samples. NaN if it never does."""
+    rows, samples = np.arange(len(darkness)), np.arange(darkness.shape[1])
+    light = darkness < level[:, None]
+    before = np.where(light & (samples < bottom[:, None]), samples, -1).max(axis=1)
+    after = np.where(light & (samples > bottom[:, None]), samples, len(samples)).min(axis=1)
+
+    def between(outer: Array, inward: int) -> Array:
+        safe = outer.clip(0, len(samples) - 1)
+        low, high = darkness[rows, safe], darkness[rows, (safe + inward).clip(0, len(samples) - 1)]
+        share = ((level - low) / (high - low).clip(1e-6)).clip(0, 1)
+        return np.where(safe == outer, outer + inward * share, np.nan)
+
+    return between(before, 1), between(after, -1)

@@ -1,0 +1,178 @@
+"""Trace the centre lines of a frame's sightings, and say which tiles are missing to finish them."""
+
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
+from spanwatch_cloud.measuring.mosaic import Mosaic
+from spanwatch_cloud.measuring.paths import Path, find_paths
+from spanwatch_cloud.measuring.profiles import read_profiles
+from spanwatch_cloud.measuring.valleys import Valleys, find_valleys
+from spanwatch_cloud.measuring.widths import find_widths
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.signatures.tiles import Grid
+
+METHOD = 1
+"""Raised whenever a change would move widths or lengths."""
+
+_HEADER = struct.Struct("<4dI")
+_STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
+_SIDE_GAIN = 35  # what a line needs beside a better one
+_FAINT_SIDE_GAIN = 100  # and if it is also much fainter
+_FAINT = 0.35
+_ONWARD_GAIN = 60
+_ONWARD_CLARITY = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    lines: tuple[Array, ...]
+    """Each (points, 3) float32, about 4 px apart, the longest line first: x and y in the frame, with pixel centres
+    at whole numbers, and the width in px, or NaN where it could not be measured."""
+    blur_px: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    """The blur's sigma: the least that it may be, the one taken out of the widths, and the most."""
+    darkness: float = 1.0
+    """The share of light that the crack swallows. Times a thin crack's width, it is free of any doubt in the blur."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trace) and self.pack() == other.pack()
+
+    def __hash__(self) -> int:
+        return hash(self.pack())
+
+    def pack(self) -> bytes:
+        """Keeps 1/64 px. Each point is stored as the step from the last, which compresses well."""
+        points = np.vstack([np.zeros((0, 3)), *self.lines]) * _STEPS_PER_PX
+        steps = np.diff(np.rint(np.nan_to_num(points, nan=-1)), axis=0, prepend=0)
+        numbers = np.r_[[len(line) for line in self.lines], steps.T.ravel()].astype("<i4")
+        planes = numbers.view(np.uint8).reshape(-1, 4).T.tobytes()
+        return _HEADER.pack(*self.blur_px, self.darkness, len(self.lines)) + zlib.compress(planes)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Trace":
+        low, blur_px, high, darkness, count = _HEADER.unpack_from(packed)
+        planes = np.frombuffer(zlib.decompress(packed[_HEADER.size :]), np.uint8)
+        numbers = planes.reshape(4, -1).T.ravel().view("<i4")
+        points = (np.cumsum(numbers[count:].reshape(3, -1).T, axis=0) / _STEPS_PER_PX).astype(np.float32)
+        points[points[:, 2] < 0, 2] = np.nan
+        return cls(tuple(np.split(points, np.cumsum(numbers[:count]))[:-1]), (low, blur_px, high), darkness)
+
+
+@dataclass(frozen=True)
+class Traced:
+    runs: tuple[int, ...]
+    """Indices of runs: more than one where a line joins them through held tiles that are not cracked."""
+    trace: Trace
+
+
+def trace_runs(grid: Grid, pixels: Mapping[int, Gray], runs: Sequence[Sequence[int]]) -> tuple[list[Traced], list[int]]:
+    """Every run is in exactly one `Traced`. Also the tiles not in `pixels` that a clear crack runs into, surest first.
+
+    `pixels` is the decoded evidence by tile. Some tiles of a run may be missing from it.
+    """
+    mosaic = Mosaic(grid, pixels)
+    tiles = _within_reach(mosaic, runs)
+    if not tiles:
+        return [Traced((index,), Trace(())) for index in range(len(runs))], []
+    valleys = find_valleys(mosaic, tiles)
+    groups = _group(mosaic, valleys, find_paths(valleys), runs)
+    paths = [path for _, members in groups for path in members]
+    rough = [np.column_stack([valleys.xy[path.points], 1 + 2.5 * valleys.scale_px[path.points]]) for path in paths]
+    profiles = iter(read_profiles(mosaic, rough) if paths else [])
+    traced = []
+    for indices, members in groups:
+        trace = Trace(())
+        if members:
+            own = [next(profiles) for _ in members]
+            widths = find_widths(own)
+            lines = [_stored(grid, each.xy, width_px) for each, width_px in zip(own, widths.by_line, strict=True)]
+            trace = Trace(tuple(sorted(lines, key=length_px, reverse=True)), widths.blur_px, widths.darkness)
+        traced.append(Traced(indices, trace))
+    return traced, _onward_tiles(mosaic, valleys, paths)
+
+
+def length_px(line: Array) -> float:
+    return float(np.hypot(*np.diff(line[:, :2], axis=0).T).sum())
+
+
+def _stored(grid: Grid, xy: Array, widths_px: Array) -> Array:
+    """Rounded as `pack` does, so that a stored trace measures the same as a fresh one."""
+    line = np.column_stack([xy.clip(0, [grid.width - 1, grid.height - 1]), widths_px])
+    return np.asarray(np.rint(line * _STEPS_PER_PX) / _STEPS_PER_PX, np.float32)
+
+
+def _within_reach(mosaic: Mosaic, runs: Sequence[Sequence[int]]) -> list[int]:
+    """The held tiles that a line from a run could get to."""
+    columns = mosaic.grid.shape[1]
+    waiting = [tile for run in runs for tile in run if tile in mosaic.pixels]
+    reached = set(waiting)
+    while waiting:
+        tile = waiting.pop()
+        for near in mosaic.around(tile):
+            apart = max(abs(near // columns - tile // columns), abs(near % columns - tile % columns))
+            if apart == 1 and near not in reached:
+                reached.add(near)
+                waiting.append(near)
+    return sorted(reached)
+
+
+def _group(
+    mosaic: Mosaic, valleys: Valleys, paths: list[Path], runs: Sequence[Sequence[int]]
+) -> list[tuple[tuple[int, ...], list[Path]]]:
+    """Runs with their paths. A path belongs to the runs that it crosses, and to the path that it leaves."""
+    run_of = {tile: index for index, run in enumerate(runs) for tile in run}
+    crossed = [
+        {run_of[tile] for tile in np.unique(mosaic.tiles_at(valleys.xy[path.points])).tolist() if tile in run_of}
+        for path in paths
+    ]
+    depths = [float(np.median(valleys.depth[path.points])) for path in paths]
+    leader: dict[int, int] = {}
+    owner: dict[int, int] = {}
+    links, kept = [], []
+    for index in sorted(range(len(paths)), key=lambda each: -paths[each].gain):
+        path = paths[index]
+        leaders = {leader.setdefault(run, index) for run in crossed[index]} - {index}
+        faint = any(depths[index] < _FAINT * depths[each] for each in leaders)
+        if (leaders or not crossed[index]) and path.gain < (_FAINT_SIDE_GAIN if faint else _SIDE_GAIN):
+            continue
+        node = len(runs) + len(kept)
+        kept.append(path)
+        links += [(node, run) for run in crossed[index]]
+        links += [(node, other) for point in path.points.tolist() if (other := owner.setdefault(point, node)) != node]
+    count = len(runs) + len(kept)
+    graph = coo_array((np.ones(len(links)), np.array(links, int).reshape(-1, 2).T), (count, count))
+    labels = csgraph.connected_components(graph, directed=False)[1].tolist()
+    groups: dict[int, tuple[list[int], list[Path]]] = {}
+    for index, label in enumerate(labels[: len(runs)]):
+        groups.setdefault(label, ([], []))[0].append(index)
+    for path, label in zip(kept, labels[len(runs) :], strict=True):
+        if label in groups:
+            groups[label][1].append(path)
+    return [(tuple(indices), members) for indices, members in groups.values()]
+
+
+def _onward_tiles(mosaic: Mosaic, valleys: Valleys, paths: list[Path]) -> list[int]:
+    """Where a clear line ends at a missing tile, or runs so close along one that its width cannot be read."""
+    sureness: dict[int, float] = {}
+
+    def want(xy: Array, clarity: float, least_points: int) -> None:
+        tiles, counts = np.unique(mosaic.tiles_at(xy)[0][mosaic.holders(xy) < 0], return_counts=True)
+        if clarity >= _ONWARD_CLARITY:
+            for tile in tiles[(tiles >= 0) & (counts >= least_points)].tolist():
+                sureness[tile] = max(sureness.get(tile, 0), clarity)
+
+    for path in paths:
+        if path.gain < _ONWARD_GAIN:
+            continue
+        line = valleys.take(path.points)
+        for end in (line.take(np.arange(len(line.xy))[::way][:12]) for way in (1, -1)):
+            heading = end.xy[0] - end.xy[min(4, len(end.xy) - 1)]
+            beyond = end.xy[:1] + heading / (np.hypot(*heading) + 1e-6) * (6 + 4 * end.scale_px[:3].max())
+            want(beyond, float(np.median(end.clarity)), 1)
+        bank = line.along[:, ::-1] * [-1, 1] * (1 + 4 * line.scale_px[:, None])
+        want(np.vstack([line.xy - bank, line.xy + bank]), float(np.median(line.clarity)), max(len(line.xy) // 4, 4))
+    return sorted(sureness, key=lambda tile: (-sureness[tile], tile))
