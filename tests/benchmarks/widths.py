@@ -19,7 +19,7 @@ from spanwatch_cloud.detection.model import shipped_model
 from spanwatch_cloud.detection.scan import scan
 from spanwatch_cloud.measuring.measures import measure
 from spanwatch_cloud.measuring.trace import trace_runs
-from spanwatch_shared.signatures.tiles import Grid, grid_of
+from spanwatch_shared.signatures.tiles import Grid
 from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
 
 SIDE_PX = 512
@@ -38,7 +38,8 @@ def sound_patches(folder, count=96):
         gray, tiles = cv2.imread(str(folder / name), cv2.IMREAD_GRAYSCALE), sound[name]
         corners = sorted((x, y) for x, y in tiles if {(x + 256, y), (x, y + 256), (x + 256, y + 256)} <= tiles)
         patches += [gray[y:, x:][:SIDE_PX, :SIDE_PX].copy() for x, y in rng.choice(corners, count // len(names))]
-    return patches
+    # The black void beside a slab is labelled uncracked too, but nothing drawn on it can be seen.
+    return [patch for patch in patches if np.quantile(patch, 0.25) > 30]
 
 
 def polyline_cover(path, width_px):
@@ -88,7 +89,7 @@ def show_widths(title, pairs):
         f"  {title}: median error {np.median(np.abs(errors)):.2f} px, bias {np.median(errors):+.2f} px, "
         f"within 0.5 px or 10% {np.mean(np.abs(errors) <= np.maximum(0.5, truths / 10)):.0%}, "
         f"interval holds {np.mean((low <= truths) & (truths <= high)):.0%} "
-        f"and spans {np.median((high - low)[np.isfinite(low)]):.2f} px, range only {np.isnan(best).mean():.0%}",
+        f"and spans {np.median(high[low < np.inf] - low[low < np.inf]):.2f} px, range only {np.isnan(best).mean():.0%}",
         flush=True,
     )
 

@@ -1,5 +1,7 @@
 """Cracks of exactly known width and length, and the way of a picture's tiles to the tracer."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -35,7 +37,7 @@ def cover_of(shape, path, width_px):
     points = np.column_stack([path, np.broadcast_to(width_px, len(path)) / 2])
     pieces = [
         np.linspace(start, end, int(np.hypot(*(end - start)[:2]) / 16) + 2)
-        for start, end in zip(points, points[1:], strict=False)
+        for start, end in pairwise(points)
     ]
     segments = np.vstack([np.stack([piece[:-1], piece[1:]], axis=1) for piece in pieces])
     reach = segments[..., 2].max(axis=1, keepdims=True) + 1

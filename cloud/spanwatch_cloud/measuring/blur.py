@@ -7,17 +7,18 @@ the blur, its width at half depth is the crack's. Where it is not, the blur must
 from functools import cache
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import ndtr
 
 from spanwatch_shared.arrays import Array
 
 PLACES = np.linspace(-2, 2, 33, dtype=np.float32)
 """Where a profile is read, in widths at half depth from its middle."""
 
-_BLURS_PX = np.geomspace(0.4, 5, 64)
 _USUAL_BLUR_PX, _BLUR_SPREAD = 1.0, 0.55  # a log-normal prior
-_SHAPES = np.geomspace(0.15, 60, 96)  # width over blur
+_SHAPES = np.geomspace(0.15, 100, 128)  # width over blur
 _MISFIT = 0.004  # no real profile is nearer to the model than this share of its depth
+_RINGING_PX = 0.02  # JPEG squares the shoulders of a thin line, by about this much lost light
+_THIN_RARITY, _FAINT_RARITY = 1.0, 1.0  # powers in the priors of width and darkness
 _FREEDOM = 10  # independent values in a profile
 _MOST_STRETCHES = 3  # they share their faults, so more of them bring no more certainty
 
@@ -57,20 +58,21 @@ def estimate_blur_px(profiles: Array, apparent_px: Array) -> tuple[float, float,
     models -= models.mean(axis=1, keepdims=True)
     even = (profiles + profiles[:, ::-1]) / 2
     even -= even.mean(axis=1, keepdims=True)
-    depths = even @ models.T / (models**2).sum(axis=1)
-    misfits = (even**2).sum(axis=1, keepdims=True) - depths**2 * (models**2).sum(axis=1)
-    misfits = misfits.clip(0) / len(PLACES) + (_MISFIT * np.ptp(even, axis=1, keepdims=True)) ** 2 + 1e-9
+    darkness = even @ models.T / (models**2).sum(axis=1)
+    misfits = ((even**2).sum(axis=1, keepdims=True) - darkness**2 * (models**2).sum(axis=1)).clip(0) / len(PLACES)
+    misfits += (_MISFIT * np.ptp(even, axis=1) + _RINGING_PX / apparent_px)[:, None] ** 2
+    fits = -_FREEDOM / 2 * np.log(misfits / misfits.min(axis=1, keepdims=True))
+
+    # Each shape that the middle stretch could have implies a blur, and that a shape for every other stretch.
+    middle = np.argsort(apparent_px)[(len(apparent_px) - 1) // 2]
+    blurs_px = apparent_px[middle] / _half_widths()
+    suits = [np.interp(width / blurs_px, _half_widths(), fit) for width, fit in zip(apparent_px, fits, strict=True)]
+    belief = np.mean(suits, axis=0) * min(len(suits), _MOST_STRETCHES)
+    belief -= (np.log(blurs_px / _USUAL_BLUR_PX) / _BLUR_SPREAD) ** 2 / 2
+    belief += _THIN_RARITY * np.log((_SHAPES * blurs_px).clip(max=3))
     # No crack swallows more than all the light, which rules out the thinnest shapes for a dark line.
-    beyond_black = ((depths - 0.85).clip(0) / 0.12) ** 2
-    fits = -_FREEDOM / 2 * np.log(misfits) - beyond_black.clip(max=50) / 2
-    # How well each stretch suits each blur, allowing for a blur that varies a little along the crack.
-    implied = np.log(apparent_px[:, None] / _half_widths())
-    room = np.gradient(np.log(_SHAPES)) * np.gradient(_SHAPES / _half_widths()).clip(0.01) ** 0.5
-    near = -(((implied[:, :, None] - np.log(_BLURS_PX)) / 0.04) ** 2) / 2
-    suits = logsumexp((fits + np.log(room))[:, :, None] + near, axis=1)
-    suits = (suits - suits.max(axis=1, keepdims=True)).clip(-8)
-    belief = suits.sum(axis=0) * min(1, _MOST_STRETCHES / len(suits))
-    belief -= (np.log(_BLURS_PX / _USUAL_BLUR_PX) / _BLUR_SPREAD) ** 2 / 2
+    dark = darkness[middle].clip(0.01)
+    belief += _FAINT_RARITY * np.log(dark.clip(max=0.4)) - ((dark - 0.8).clip(0) / 0.12) ** 2 / 2
     weights = np.exp(belief - belief.max())
-    low, best, high = np.interp([0.05, 0.5, 0.95], (np.cumsum(weights) - weights / 2) / weights.sum(), _BLURS_PX)
+    high, best, low = np.interp([0.05, 0.5, 0.95], (np.cumsum(weights) - weights / 2) / weights.sum(), blurs_px)
     return float(low), float(best), float(high)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,13 +12,18 @@ from spanwatch_shared.signatures.tiles import TILE_PX, Grid
 
 APRON_PX = 96
 _WINDOW_PX = TILE_PX + 2 * APRON_PX
-_REMAP_ROWS = 32_000  # OpenCV's limit is 32,766
+_REMAP_SIDE = 32_000  # OpenCV's limit is 32,766
 
 
 @dataclass(frozen=True)
 class Mosaic:
     grid: Grid
     pixels: Mapping[int, Gray]
+
+    @cached_property
+    def _held(self) -> Array:
+        """By tile, with a last False for -1."""
+        return np.isin(np.arange(len(self.grid) + 1), list(self.pixels))
 
     def around(self, tile: int) -> Iterator[int]:
         """The held tiles that can reach into its window, itself among them, in rising order."""
@@ -55,30 +61,27 @@ class Mosaic:
     def holders(self, xy: Array) -> Array:
         """The first held tile that covers each point, or -1."""
         tiles = self.tiles_at(xy)
-        held = np.zeros(len(self.grid) + 1, bool)
-        held[list(self.pixels)] = True
-        first = held[tiles].argmax(axis=0)
-        return np.where(held[tiles].any(axis=0), tiles[first, np.arange(len(xy))], -1)
+        held = self._held[tiles]
+        return np.where(held.any(axis=0), tiles[held.argmax(axis=0), np.arange(len(xy))], -1)
 
     def sample(self, xy: Array, offsets: Array) -> Array:
-        """Gray levels at `xy` (points, 2) plus `offsets` (points, samples, 2). NaN where nothing is held."""
-        levels = np.full(offsets.shape[:2], np.nan, np.float32)
+        """Gray levels at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held."""
+        levels = np.full(offsets.shape, np.nan, np.float32)
         holders = self.holders(xy)
         order = np.argsort(holders, kind="stable")
         tiles, starts = np.unique(holders[order], return_index=True)
         for tile, points in zip(tiles.tolist(), np.split(order, starts[1:]), strict=False):
             if tile >= 0:
-                places = (xy[points] - self.grid.boxes[tile][:2] + APRON_PX).astype(np.float32)
+                places = ((xy[points] - self.grid.boxes[tile][:2] + APRON_PX) @ [1, 1j]).astype(np.complex64)
                 levels[points] = look_up(self.window(tile), places[:, None] + offsets[points])
         return levels
 
 
 def look_up(picture: Array, places: Array) -> Array:
-    """Bilinear values at `places` (points, samples, 2) of x and y."""
-    places = places.astype(np.float32, copy=False)
-    parts = [
-        cv2.remap(picture, part[..., 0], part[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        for part in np.split(places, range(_REMAP_ROWS, len(places), _REMAP_ROWS))
-        if len(part)
-    ]
-    return np.vstack(parts) if parts else np.empty(places.shape[:2], np.float32)
+    """Bilinear values at `places`, a table of complex numbers x + iy."""
+    if not places.size:
+        return np.empty(places.shape, np.float32)
+    if places.shape[1] > _REMAP_SIDE:
+        return np.hstack([look_up(picture, half) for half in np.array_split(places, 2, axis=1)])
+    x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
+    return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -5,6 +5,7 @@ pays where it is faint, broken or crosswise. A path is the walk that earns most,
 crack lies beyond, and stops at the tip.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,15 @@ from spanwatch_cloud.measuring.valleys import Valleys
 from spanwatch_shared.arrays import Array
 
 _NEIGHBOURS = 8
-_STEP = 4.5  # in pixels of the point's level: anything longer holds a gap
+_STEP = 4.0  # in pixels of the point's level: anything longer holds a gap
 _GAP_PX = 16
 _EVEN_CLARITY = 2.0  # neither earns nor pays
 _FULL_CLARITY = 5.0  # earns 1 a pixel; more would let a black pit pay for the way to it
-_GAP_COST = 0.5
-_LEAST_GAIN = 22
-_FAINT_TAIL = 0.4
+_GAP_COST = 0.25
+_LEAST_GAIN = 14
+_COURSE = 5  # points to each side over which a detour is judged
+_FREE_DETOUR, _DETOUR_COST = 0.12, 4.0
+_FAINT_TAIL, _TAIL_GAIN = 0.45, 50
 _ROUNDS = 8
 _CHUNK = 20_000
 
@@ -37,8 +40,8 @@ def find_paths(valleys: Valleys) -> list[Path]:
     count = len(valleys.xy)
     if count < 2:
         return []
-    nearby = KDTree(valleys.xy)
-    first, second = _forest(valleys, nearby)
+    nearby = KDTree(valleys.xy, balanced_tree=False)
+    first, second = _forest(valleys)
     gains = _gains(valleys, first, second)
     free, taken = np.ones(count, bool), np.zeros(count, bool)
     paths = []
@@ -49,9 +52,8 @@ def find_paths(valleys: Valleys) -> list[Path]:
         if not walks:
             break
         for walk in walks:
-            free[walk] = False
-            points = _trimmed(valleys, _trimmed(valleys, walk)[::-1])
-            gain = float(_gains(valleys, points[:-1], points[1:]).sum())
+            points, gain = _finished(valleys, walk)
+            free[points if gain >= _LEAST_GAIN else walk] = False
             if gain >= _LEAST_GAIN:
                 paths.append(Path(_attached(valleys, nearby, taken, points), gain))
                 taken[points] = True
@@ -69,11 +71,21 @@ def _steps(valleys: Valleys, first: Array, second: Array) -> tuple[Array, Array,
     return length, 1 - straight, np.maximum(valleys.scale_px[first], valleys.scale_px[second])
 
 
-def _forest(valleys: Valleys, nearby: KDTree) -> tuple[Array, Array]:
+def _pairs(valleys: Valleys) -> Iterator[tuple[Array, Array]]:
+    """Each point with its nearest. Coarse points lie far apart, so fine ones must not crowd out their own kind."""
+    for least_px, too_much_px in ((1, 4), (4, np.inf)):
+        among = np.flatnonzero(valleys.scale_px >= least_px / 2)
+        asking = np.flatnonzero((valleys.scale_px >= least_px) & (valleys.scale_px < too_much_px))
+        tree = KDTree(valleys.xy[among], balanced_tree=False)
+        for start in range(0, len(asking), _CHUNK):
+            some = asking[start : start + _CHUNK]
+            near = tree.query(valleys.xy[some], range(1, min(_NEIGHBOURS + 1, len(among)) + 1))[1]
+            yield np.repeat(some, near.shape[1] - 1), among[near[:, 1:].ravel()]
+
+
+def _forest(valleys: Valleys) -> tuple[Array, Array]:
     count, links = len(valleys.xy), []
-    for start in range(0, count, _CHUNK):
-        near = nearby.query(valleys.xy[start : start + _CHUNK], min(_NEIGHBOURS + 1, count))[1][:, 1:]
-        first, second = np.repeat(np.arange(start, start + len(near)), near.shape[1]), near.ravel()
+    for first, second in _pairs(valleys):
         length, askew, scale_px = _steps(valleys, first, second)
         clarity = np.sqrt(valleys.clarity[first] * valleys.clarity[second])
         cost = (length + scale_px) * (1 + 3 * askew) / clarity
@@ -132,14 +144,29 @@ def _best_walks(count: int, first: Array, second: Array, gains: Array) -> tuple[
     return walks, np.isin(tree_of, tree_of[tops])
 
 
-def _trimmed(valleys: Valleys, points: Array) -> Array:
-    """Texture that happens to lie at a crack's tip is much fainter than the crack, and too short to stand alone."""
-    earned = np.r_[0, np.cumsum(_gains(valleys, points[:-1], points[1:]))]
-    doubtful = min(int(np.argmax(earned >= min(1.5 * _LEAST_GAIN, earned.max()))), len(points) // 2)
-    depths = valleys.depth[points]
+def _finished(valleys: Valleys, walk: Array) -> tuple[Array, float]:
+    """The best part of a walk, now that its course is known: a crack gets somewhere, and a chain of pits wanders."""
+    xy, steps = valleys.xy[walk], np.arange(len(walk) - 1)
+    lengths, _, scale_px = _steps(valleys, walk[:-1], walk[1:])
+    way = np.r_[0, np.cumsum(lengths)]
+    behind, ahead = (steps - _COURSE).clip(0), (steps + 1 + _COURSE).clip(max=len(walk) - 1)
+    detour = 1 - np.hypot(*(xy[ahead] - xy[behind]).T) / (way[ahead] - way[behind])
+    fines = _DETOUR_COST * (detour - _FREE_DETOUR).clip(0) * lengths / np.sqrt(scale_px)
+    earned = np.r_[0, np.cumsum(_gains(valleys, walk[:-1], walk[1:]) - fines)]
+    end = int(np.argmax(earned - np.minimum.accumulate(earned)))
+    start = int(np.argmin(earned[: end + 1]))
+    depths = valleys.depth[walk]
+    start += _tail(depths[start : end + 1], earned[start : end + 1] - earned[start])
+    end -= _tail(depths[start : end + 1][::-1], earned[end] - earned[start : end + 1][::-1])
+    return walk[start : end + 1], float(earned[end] - earned[start])
+
+
+def _tail(depths: Array, earned: Array) -> int:
+    """How many leading points are texture that lies at the tip: much fainter than the crack, and soon over."""
+    doubtful = min(int(np.argmax(earned >= min(_TAIL_GAIN, earned.max()))), len(depths) // 2)
     deep = depths[: doubtful + 1] >= _FAINT_TAIL * np.median(depths[doubtful : doubtful + 12])
     # The start after which the deep points outnumber the faint ones by most.
-    return points[int(np.argmin(np.r_[0, np.cumsum(np.where(deep, 1, -1.5))][:-1])) :]
+    return int(np.argmin(np.r_[0, np.cumsum(np.where(deep, 1, -1.5))][:-1]))
 
 
 def _attached(valleys: Valleys, nearby: KDTree, taken: Array, points: Array) -> Array:

@@ -33,10 +33,38 @@ class Profiles(NamedTuple):
 
 def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
     """`lines` are (points, 3): x, y and a rough width. Each pass centres and scales the next."""
-    for sigma in (0.6, 0.5):
+    lines = [_without_knots(line) for line in lines]
+    for sigma, growth in ((0.6, 1.6), (0.5, 1.3)):
         found = _read_lines(mosaic, [_respaced(line, sigma) for line in lines])
-        lines = [np.column_stack([each.xy, _steadied(each)]) for each in found]
-    return _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
+        # Unchecked, each wider look at a stain would find it wider still.
+        lines = [np.column_stack([each.xy, np.minimum(_steadied(each), growth * each.unit_px)]) for each in found]
+    return _read_lines(mosaic, [_respaced(line, 0.3) for line in _to_tips(mosaic, lines)])
+
+
+def _without_knots(line: Array) -> Array:
+    """Where a wide crack holds a pit or rubble, a few fine points coil up inside it."""
+    line = line.astype(float)
+    coarse = _evenly(line)
+    usual_px = median_filter(coarse[:, 2], 31, mode="mirror")
+    kept = coarse[:, 2] >= usual_px / 2
+    return coarse[kept] if np.count_nonzero(kept) > 1 else coarse
+
+
+def _to_tips(mosaic: Mosaic, lines: list[Array]) -> list[Array]:
+    """A coarse scale sees a tip only roughly. Each line is carried on to half its width from where the dark ends."""
+    ends = np.array([line[::way][[0, min(3, len(line) - 1)]] for line in lines for way in (1, -1)])
+    headings = (ends[:, 0, :2] - ends[:, 1, :2]) @ [1, 1j]
+    headings /= np.abs(headings) + 1e-9
+    width_px = ends[:, :, 2].mean(axis=1).clip(max=APRON_PX / 3)
+    onward = np.linspace(-1, 2, 25)
+    rays = np.add.outer([-1.2j, 0, 1.2j], onward).ravel()
+    gray = mosaic.sample(ends[:, 0, :2], np.outer(headings * width_px, rays)).reshape(len(ends), 3, -1)
+    below = np.minimum(gray[:, 0], gray[:, 2]) - gray[:, 1]
+    depth = np.median(below[:, onward <= 0], axis=1, keepdims=True)
+    ended = ~(below > depth / 2) & (onward > 0)
+    more_px = ((onward[ended.argmax(axis=1)] - 0.56) * width_px).clip(0)
+    tips = ends[:, 0] + more_px[:, None] * np.column_stack([headings.real, headings.imag, np.zeros(len(ends))])
+    return [np.vstack([tips[2 * index], line, tips[2 * index + 1]]) for index, line in enumerate(lines)]
 
 
 def _steadied(profiles: Profiles) -> Array:
@@ -76,9 +104,8 @@ def _read(mosaic: Mosaic, points: Array) -> Profiles:
     along = (points[:, 3:] / (np.hypot(*points[:, 3:].T)[:, None] + 1e-9)).astype(np.float32)
     across = along[:, ::-1] * np.array([-1, 1], np.float32)
     # Three parallel cuts, so that every pixel along the line counts.
-    sideways = np.outer(unit_px.astype(np.float32), np.tile(PLACES, 3))
-    onward = np.repeat(np.array([-1, 0, 1], np.float32) * SPACING_PX / 3, len(PLACES))
-    offsets = np.stack([across[:, i, None] * sideways + along[:, i, None] * onward for i in (0, 1)], axis=-1)
+    cuts = np.repeat(np.array([-1j, 0, 1j], np.complex64) * SPACING_PX / 3, len(PLACES))
+    offsets = (np.outer(unit_px.astype(np.float32), np.tile(PLACES, 3)) + cuts) * (across[:, :1] + 1j * across[:, 1:])
     gray = mosaic.sample(xy, offsets).reshape(len(xy), 3, -1).mean(axis=1)
 
     left, right = (np.sort(bank, axis=1)[:, 2:4].mean(axis=1) for bank in (gray[:, :_BANK], gray[:, -_BANK:]))
@@ -97,7 +124,8 @@ def _read(mosaic: Mosaic, points: Array) -> Profiles:
     start, end = _crossings(darkness, bottom, depth / 2)
 
     step_px = unit_px * (PLACES[1] - PLACES[0])
-    readable &= (depth > _LEAST_DEPTH) & (end > start)
+    # Banks that differ by more than the depth make an edge, which has no width.
+    readable &= (depth > np.maximum(_LEAST_DEPTH, np.abs(left - right) / (left + right + 1))) & (end > start)
     shift = np.where(readable, (start + end) / 2 - _MIDDLE, 0)
     apparent_px = np.where(readable, (end - start) * step_px, np.nan)
     return Profiles(xy + across * (shift * step_px)[:, None], apparent_px, depth, darkness, unit_px)

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, csgraph
 
 from spanwatch_cloud.measuring.mosaic import Mosaic
 from spanwatch_cloud.measuring.paths import Path, find_paths
-from spanwatch_cloud.measuring.profiles import read_profiles
+from spanwatch_cloud.measuring.profiles import Profiles, read_profiles
 from spanwatch_cloud.measuring.valleys import Valleys, find_valleys
 from spanwatch_cloud.measuring.widths import find_widths
 from spanwatch_shared.arrays import Array, Gray
@@ -21,9 +21,10 @@ METHOD = 1
 
 _HEADER = struct.Struct("<4dI")
 _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
-_SIDE_GAIN = 35  # what a line needs beside a better one
+_SIDE_GAIN = 28  # what a line needs beside a better one
 _FAINT_SIDE_GAIN = 100  # and if it is also much fainter
-_FAINT = 0.35
+_FAINT = 0.4
+_SLENDER = 10  # length over width
 _ONWARD_GAIN = 60
 _ONWARD_CLARITY = 5.0
 
@@ -83,16 +84,18 @@ def trace_runs(grid: Grid, pixels: Mapping[int, Gray], runs: Sequence[Sequence[i
     paths = [path for _, members in groups for path in members]
     rough = [np.column_stack([valleys.xy[path.points], 1 + 2.5 * valleys.scale_px[path.points]]) for path in paths]
     profiles = iter(read_profiles(mosaic, rough) if paths else [])
-    traced = []
-    for indices, members in groups:
-        trace = Trace(())
-        if members:
-            own = [next(profiles) for _ in members]
-            widths = find_widths(own)
-            lines = [_stored(grid, each.xy, width_px) for each, width_px in zip(own, widths.by_line, strict=True)]
-            trace = Trace(tuple(sorted(lines, key=length_px, reverse=True)), widths.blur_px, widths.darkness)
-        traced.append(Traced(indices, trace))
+    traced = [Traced(indices, _trace(grid, [next(profiles) for _ in members])) for indices, members in groups]
     return traced, _onward_tiles(mosaic, valleys, paths)
+
+
+def _trace(grid: Grid, lines: list[Profiles]) -> Trace:
+    """`lines` has the most convincing first. Beside that one, a line that is stubby for its width is a blot."""
+    if not lines:
+        return Trace(())
+    lines = lines[:1] + [line for line in lines[1:] if length_px(line.xy) >= _SLENDER * line.unit_px.mean()]
+    widths = find_widths(lines)
+    stored = [_stored(grid, line.xy, widths_px) for line, widths_px in zip(lines, widths.by_line, strict=True)]
+    return Trace(tuple(sorted(stored, key=length_px, reverse=True)), widths.blur_px, widths.darkness)
 
 
 def length_px(line: Array) -> float:
@@ -132,12 +135,14 @@ def _group(
     depths = [float(np.median(valleys.depth[path.points])) for path in paths]
     leader: dict[int, int] = {}
     owner: dict[int, int] = {}
-    links, kept = [], []
+    links: list[tuple[int, int]] = []
+    kept: list[Path] = []
     for index in sorted(range(len(paths)), key=lambda each: -paths[each].gain):
         path = paths[index]
         leaders = {leader.setdefault(run, index) for run in crossed[index]} - {index}
         faint = any(depths[index] < _FAINT * depths[each] for each in leaders)
-        if (leaders or not crossed[index]) and path.gain < (_FAINT_SIDE_GAIN if faint else _SIDE_GAIN):
+        needed = _FAINT_SIDE_GAIN if faint else _SIDE_GAIN * np.sqrt(np.median(valleys.scale_px[path.points]))
+        if (leaders or not crossed[index]) and path.gain < needed:
             continue
         node = len(runs) + len(kept)
         kept.append(path)

@@ -1,6 +1,6 @@
 """Find the points that lie at the bottom of a dark line, at five scales.
 
-Everything is done on the logarithm of the gray level and judged against the tile's own texture, so that
+Everything is done on the logarithm of the gray level and judged against the texture around, so that
 brightness (an offset there) and gamma (a factor) change little.
 """
 
@@ -15,12 +15,17 @@ from spanwatch_shared.arrays import Array
 
 _SIGMA = 1.1  # in the pixels of each level, which are 1, 2, 4, 8 and 16 px
 _BANK = 2.8  # how far to each side the surface is read, in the same pixels
-_LEAST_TEXTURE = (0.005, 0.009, 0.022, 0.036, 0.05)  # by level: a wide line that is faint is a stain
-_MOST_TEXTURE = (1.0, 1.0, 0.045, 0.045, 0.05)  # a wide crack fills so much of a tile that it passes for texture
+_LEAST_TEXTURE = (0.004, 0.008, 0.022, 0.036, 0.05)  # by level: a wide line that is faint is a stain
+_AROUND = (65, 49, 25, 21, 15)  # the side of the square over which texture is judged
+_GRIT, _GRAIN = 1.7, 1.4
+_EVENNESS = 0.45
+_LEAST_CURVATURE = 2.0
 _LEAST_CLARITY = 1.5
 _MOST_PER_LEVEL = 500  # bounds the work in a tile of noise
+_RUBBLE = 0.7  # a wide line with this share of the depth of a much finer one in it is the crack
 _CELL = 3
 _MARGIN = 8
+_PROBES = _BANK * np.add.outer([-1, 0, 1], [-1j, 0, 1j]).ravel().astype(np.complex64)
 
 
 class Valleys(NamedTuple):
@@ -56,7 +61,7 @@ def _in_tile(mosaic: Mosaic, tile: int) -> Valleys:
     for level in range(len(_LEAST_TEXTURE)):
         cut = max((APRON_PX >> level) - _MARGIN, 0)
         right, bottom = (((2 * APRON_PX + side) >> level) - cut for side in (box.width, box.height))
-        found = _in_level(window[cut:bottom, cut:right], level, (APRON_PX >> level) - cut)
+        found = _in_level(window[cut:bottom, cut:right], level)
         levels.append(found._replace(xy=(found.xy + cut) * 2**level - APRON_PX))
         window = cv2.pyrDown(window)
     valleys = _deepest_scale(levels)
@@ -64,51 +69,64 @@ def _in_tile(mosaic: Mosaic, tile: int) -> Valleys:
     return valleys.take(mosaic.holders(valleys.xy) == tile)
 
 
-def _in_level(gray: Array, level: int, margin: int) -> Valleys:
+def _in_level(gray: Array, level: int) -> Valleys:
     smooth = cv2.log(cv2.GaussianBlur(gray, (7, 7), _SIGMA) + 4)
     xx, yy = cv2.Sobel(smooth, -1, 2, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 2, ksize=1)
-    skew, twist = xx - yy, cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.5)
-    curvature = xx + yy + cv2.magnitude(skew, twist)  # twice the Hessian's greater eigenvalue
-    stride = max(4 >> level, 1)
-    bends = np.abs(np.stack([xx, yy])[:, margin:-margin:stride, margin:-margin:stride])
-    texture = 3 * float(np.median(bends)) if bends.size else 0
-    texture = min(max(texture, _LEAST_TEXTURE[level]), _MOST_TEXTURE[level])
+    total, skew, twist = xx + yy, xx - yy, cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.5)
+    spread = cv2.magnitude(skew, twist)
+    curvature = total + spread  # twice the Hessian's greater eigenvalue
+    texture = _texture(total, spread, level)
 
-    inner = curvature[3:-3, 3:-3]
-    rows, columns = (each + 3 for each in np.divmod(np.flatnonzero(inner > 1.6 * texture), inner.shape[1]))
-    angle = np.arctan2(twist[rows, columns], skew[rows, columns]) / 2
-    across = np.column_stack([np.cos(angle), np.sin(angle)])
-    xy = np.column_stack([columns, rows]).astype(np.float32)
-    middle = curvature[rows, columns]
-    before, after = look_up(curvature, np.stack([xy - across, xy + across], axis=1)).T
-    top = (middle > before) & (middle >= after)
+    inner = (curvature > _LEAST_CURVATURE * texture)[3:-3, 3:-3]
+    rows, columns = (each + 3 for each in np.divmod(np.flatnonzero(inner), inner.shape[1]))
+    flat = rows * gray.shape[1] + columns
+    angle = np.arctan2(twist.take(flat), skew.take(flat)) / 2
+    # Points and directions are complex numbers here, x + iy.
+    across, places = np.cos(angle) + 1j * np.sin(angle), columns.astype(np.float32) + 1j * rows.astype(np.float32)
+    middle = curvature.take(flat)
+    before, after = look_up(curvature, np.stack([places - across, places + across]))
+    top = np.flatnonzero((middle > before) & (middle >= after))
     shift = (after - before)[top] / (2 * (2 * middle - before - after)[top] + 1e-9)
-    across = across[top]
-    xy, along = xy[top] + shift[:, None] * across, across[:, ::-1] * np.array([-1, 1], np.float32)
+    places, across = places[top] + shift * across[top], across[top]
 
     # Both banks must be higher, which an edge fails; and also a little way on, which a pit fails.
-    side, onward = (each.ravel().astype(np.float32) for each in np.mgrid[-1:2, -1:2])
-    places = np.stack(
-        [np.outer(across[:, i], _BANK * side) + np.outer(along[:, i], _BANK * onward) for i in (0, 1)], -1
-    )
-    left, floor, right = look_up(smooth, xy[:, None] + places).T.reshape(3, 3, -1)
-    depth = np.minimum((left - floor).mean(axis=0), (right - floor).mean(axis=0))
+    left, floor, right = look_up(smooth, places + _PROBES[:, None] * across).reshape(3, 3, -1)
+    below = np.minimum(left, right) - floor
+    depth = (1 - _EVENNESS) * below.mean(axis=0) + _EVENNESS * below.min(axis=0)
+    clarity = depth / texture.take(flat[top])
 
-    order = np.argsort(-depth, kind="stable")[: np.count_nonzero(depth > _LEAST_CLARITY * texture)]
-    cells = (xy[order] // _CELL).astype(int) @ [1, 1024]
-    kept = order[np.sort(np.unique(cells, return_index=True)[1])[:_MOST_PER_LEVEL]]
-    return Valleys(xy[kept], along[kept], np.full(len(kept), 2**level, np.float32), depth[kept], depth[kept] / texture)
+    clear = np.flatnonzero(clarity > _LEAST_CLARITY)
+    clear = clear[np.argsort(-depth[clear])]
+    cells = places.real[clear] // _CELL + 1024 * (places.imag[clear] // _CELL)
+    kept = clear[np.sort(np.unique(cells, return_index=True)[1])[:_MOST_PER_LEVEL]]
+    xy, along = (each[kept].view(np.float32).reshape(-1, 2) for each in (places, 1j * across))
+    return Valleys(xy, along, np.full(len(kept), 2**level, np.float32), depth[kept], clarity[kept])
+
+
+def _texture(total: Array, spread: Array, level: int) -> Array:
+    """How deep a valley the surface around each pixel makes by itself.
+
+    Grit and pits bend the surface both ways and a crack only one way, so the lesser bend leaves the crack out.
+    A broom finish also bends it one way, but everywhere, so that the median bend holds it.
+    """
+    lesser = cv2.absdiff(np.abs(total), spread)
+    grit = _GRIT * cv2.blur(lesser, (_AROUND[level],) * 2)
+    bends = np.abs(total[::5, ::5]).ravel()
+    grain = _GRAIN * float(np.partition(bends, len(bends) // 2)[len(bends) // 2]) if level < 2 else 0
+    return np.asarray(np.maximum(grit, max(grain, _LEAST_TEXTURE[level])))
 
 
 def _deepest_scale(levels: list[Valleys]) -> Valleys:
     """A line shows at several scales, and so does the rubble in a wide one. Only the deepest view is kept."""
     kept = [np.ones(len(each.xy), bool) for each in levels]
     for level, coarse in enumerate(levels):
-        for lower, fine in enumerate(levels[:level]):
-            if len(coarse.xy) and len(fine.xy):
-                dx, dy = (np.subtract.outer(coarse.xy[:, i], fine.xy[:, i]) for i in (0, 1))
-                wide, thin = np.nonzero(dx * dx + dy * dy < (2.3 * 2**level) ** 2)
-                beaten = coarse.depth[wide] < fine.depth[thin] * 1.15
-                kept[level][wide[beaten]] = False
-                kept[lower][thin[kept[level][wide]]] = False
+        covered = []
+        for lower, fine in enumerate(levels[: level if len(coarse.xy) else 0]):
+            dx, dy = (np.subtract.outer(coarse.xy[:, i], fine.xy[:, i]) for i in (0, 1))
+            wide, thin = np.nonzero(dx * dx + dy * dy < (2.3 * 2**level) ** 2)
+            beaten = coarse.depth[wide] < fine.depth[thin] * (1.15 if level - lower == 1 else _RUBBLE)
+            kept[level][wide[beaten]] = False
+            covered.append((wide, thin))
+        for lower, (wide, thin) in enumerate(covered):
+            kept[lower][thin[kept[level][wide]]] = False
     return _joined([each.take(chosen) for each, chosen in zip(levels, kept, strict=True)])
