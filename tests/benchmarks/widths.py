@@ -134,17 +134,19 @@ def stretch(options):
     show_widths("with a pit 6 to 16 px wider than the crack", pitted)
 
 
-def visits(options):
-    """The same crack again, shifted, turned by up to 5°, zoomed by up to 10%, and in other light."""
-    rng, changes = np.random.default_rng(2), []
-    for _ in range(100):
-        path = meander(rng, (256, 256), rng.uniform(0, 180), 320)
-        look = 2 * 5 ** rng.random(), rng.uniform(0.4, 0.8), rng.uniform(0.5, 1.2)
-        first, zoom = draw_known_crack(rng.choice(options.patches), path, *look), rng.uniform(0.9, 1.1)
-        move = cv2.getRotationMatrix2D((256, 256), rng.uniform(-5, 5), zoom)
-        move[:, 2] += rng.uniform(-40, 40, 2)
-        second = cv2.warpAffine(first, move, first.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
-        second = cv2.convertScaleAbs((second / 255) ** rng.uniform(0.75, 1.33), alpha=255 * rng.uniform(0.6, 1.1))
+def revisited(rng, gray):
+    """Shifted, turned by up to 5°, zoomed by up to 10%, and in other light. Also the affine map and the zoom."""
+    zoom = rng.uniform(0.9, 1.1)
+    move = cv2.getRotationMatrix2D((256, 256), rng.uniform(-5, 5), zoom)
+    move[:, 2] += 128 + rng.uniform(-40, 40, 2)
+    gray = cv2.warpAffine(gray, move, (768, 768), flags=cv2.INTER_CUBIC, borderValue=float(np.median(gray)))
+    return cv2.convertScaleAbs((gray / 255) ** rng.uniform(0.75, 1.33), alpha=255 * rng.uniform(0.6, 1.1)), move, zoom
+
+
+def show_visits(title, rng, pictures):
+    changes, apart = [], []
+    for first in pictures:
+        second, move, zoom = revisited(rng, first)
         traces = trace_whole(first), trace_whole(second)
         before, after = (measure(trace) for trace in traces)
         if not (before and after):
@@ -152,11 +154,39 @@ def visits(options):
             continue
         was, now = (each.greatest.best or np.mean(each.greatest[::2]) for each in (before, after))
         tips = traces[0].lines[0][[0, -1], :2] @ move[:, :2].T + move[:, 2]
-        tip_px = KDTree(traces[1].lines[0][[0, -1], :2]).query(tips)[0].max()
+        tip_px = KDTree(np.vstack([line[[0, -1], :2] for line in traces[1].lines])).query(tips)[0].max()
         changes.append((now / zoom - was, after.length_px / zoom - before.length_px, tip_px))
-    for name, values in zip(("greatest width", "length", "the worse tip"), np.abs(changes).T, strict=True):
+        apart.append(
+            after.greatest.low > zoom * before.greatest.high or after.greatest.high < zoom * before.greatest.low
+        )
+    print(f"two visits to {len(changes)} {title}: {len(apart)} measured twice, {sum(apart)} with intervals apart")
+    names = ("greatest width", "length", "the worse tip of the longest line")
+    for name, values in zip(names, np.abs(changes).T, strict=True):
         median, most = np.quantile(values, [0.5, 0.9], method="higher")
-        print(f"change between visits, {name}: median {median:.2f} px, nine in ten under {most:.2f} px")
+        print(f"  change of {name}: median {median:.2f} px, nine in ten under {most:.2f} px")
+
+
+def visits(options):
+    def drawn_crack():
+        look = 2 * 5 ** rng.random(), rng.uniform(0.4, 0.8), rng.uniform(0.5, 1.2)
+        return draw_known_crack(rng.choice(options.patches), meander(rng, (256, 256), rng.uniform(0, 180), 320), *look)
+
+    def real_cracks():
+        for gray in some_photos(options.folder):
+            result = scan(gray, shipped_model())
+            cracked = np.flatnonzero(result.cracked)
+            for tile in rng.choice(cracked, min(len(cracked), 4), replace=False):
+                x, y = np.clip(np.array(result.grid.boxes[tile][:2]) - 128, 0, np.array(gray.shape[::-1]) - SIDE_PX)
+                yield gray[y:, x:][:SIDE_PX, :SIDE_PX]
+
+    rng = np.random.default_rng(2)
+    show_visits("drawn cracks", rng, (drawn_crack() for _ in range(100)))
+    show_visits("real cracks", rng, real_cracks())
+
+
+def some_photos(folder):
+    paths = sorted(folder.glob("*.jpg"))
+    return (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths[:: -(-len(paths) // 24)])
 
 
 def served(gray):
@@ -196,15 +226,16 @@ def timed(grid, pixels, runs):
 
 
 def photos(options):
-    rows, paths = [], sorted(options.folder.glob("*.jpg"))
-    for path in paths[:: -(-len(paths) // 24)]:
-        traced, suspects, (grid, pixels, runs) = served(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+    rows = []
+    for gray in some_photos(options.folder):
+        traced, suspects, (grid, pixels, runs) = served(gray)
         measured = sum(len(each.runs) for each in traced if measure(each.trace))
         rows.append((sum(map(len, runs)), len(pixels), timed(grid, pixels, runs), suspects, len(runs), measured))
     _, held, seconds, suspects, runs, measured = np.sum(rows, axis=0)
     print(f"{len(rows)} photos: {held - suspects:.0f} tiles asked for, {held / suspects - 1:.1%} of the suspects")
     print(f"  {measured:.0f} of {runs:.0f} sightings measured, in {1000 * seconds / held:.1f} ms a held tile")
     print("  {} cracked tiles, {} held: {:.2f} s".format(*min(rows, key=lambda row: abs(row[0] - 50))))
+    print("  the slowest: {} cracked tiles, {} held: {:.2f} s".format(*max(rows, key=lambda row: row[2])))
 
 
 def bounds(_options):

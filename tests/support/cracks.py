@@ -35,10 +35,7 @@ def cover_of(shape, path, width_px):
     """
     path = np.asarray(path, float)
     points = np.column_stack([path, np.broadcast_to(width_px, len(path)) / 2])
-    pieces = [
-        np.linspace(start, end, int(np.hypot(*(end - start)[:2]) / 16) + 2)
-        for start, end in pairwise(points)
-    ]
+    pieces = [np.linspace(start, end, int(np.hypot(*(end - start)[:2]) / 16) + 2) for start, end in pairwise(points)]
     segments = np.vstack([np.stack([piece[:-1], piece[1:]], axis=1) for piece in pieces])
     reach = segments[..., 2].max(axis=1, keepdims=True) + 1
     lows = np.floor(segments[..., :2].min(axis=1) - reach).astype(int).clip(0, shape[::-1])

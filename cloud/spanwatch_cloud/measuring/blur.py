@@ -14,12 +14,12 @@ from spanwatch_shared.arrays import Array
 PLACES = np.linspace(-2, 2, 33, dtype=np.float32)
 """Where a profile is read, in widths at half depth from its middle."""
 
-_USUAL_BLUR_PX, _BLUR_SPREAD = 1.0, 0.55  # a log-normal prior
+_USUAL_BLUR_PX, _BLUR_SPREAD = 1.2, 0.6  # a log-normal prior
 _SHAPES = np.geomspace(0.15, 100, 128)  # width over blur
 _MISFIT = 0.004  # no real profile is nearer to the model than this share of its depth
-_RINGING_PX = 0.02  # JPEG squares the shoulders of a thin line, by about this much lost light
-_THIN_RARITY, _FAINT_RARITY = 1.0, 1.0  # powers in the priors of width and darkness
-_FREEDOM = 10  # independent values in a profile
+_RINGING_PX = 0.045  # JPEG squares the shoulders of a thin line, by about this much lost light
+_FAINT_RARITY = 1.5  # the power by which a darkness under 0.4 gets less likely
+_FREEDOM = 12  # independent values in a profile
 _MOST_STRETCHES = 3  # they share their faults, so more of them bring no more certainty
 
 
@@ -69,7 +69,6 @@ def estimate_blur_px(profiles: Array, apparent_px: Array) -> tuple[float, float,
     suits = [np.interp(width / blurs_px, _half_widths(), fit) for width, fit in zip(apparent_px, fits, strict=True)]
     belief = np.mean(suits, axis=0) * min(len(suits), _MOST_STRETCHES)
     belief -= (np.log(blurs_px / _USUAL_BLUR_PX) / _BLUR_SPREAD) ** 2 / 2
-    belief += _THIN_RARITY * np.log((_SHAPES * blurs_px).clip(max=3))
     # No crack swallows more than all the light, which rules out the thinnest shapes for a dark line.
     dark = darkness[middle].clip(0.01)
     belief += _FAINT_RARITY * np.log(dark.clip(max=0.4)) - ((dark - 0.8).clip(0) / 0.12) ** 2 / 2

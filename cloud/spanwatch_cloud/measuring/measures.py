@@ -13,7 +13,8 @@ from spanwatch_shared.arrays import Array
 _RESOLVED_PX = 1.8  # a little under 2, so that a crack of 2 px mostly gets its figure
 _STRETCH = 13  # points, which is about 50 px
 _NARROW_POINTS = 3  # so many in a stretch may be narrower than it counts as
-_ERROR_PX, _ERROR_SHARE = 0.15, 0.01  # what averaging does not remove, at 90%
+_LUCK = 2.0  # by how many times the noise of a point a stretch can lead by chance
+_ERROR_PX, _ERROR_SHARE = 0.23, 0.015  # what averaging does not remove, at 90%
 
 
 class Width(NamedTuple):
@@ -67,7 +68,7 @@ def _widest(by_line: list[Array]) -> Array:
     levels = np.sort(every[stretches], axis=1)[:, _NARROW_POINTS]
     near = every[stretches[levels >= 0.8 * levels.max()]]
     noise_px = 1.05 * np.median(np.abs(near[:, 3:] - near[:, :-3]))
-    margin_px = min(2 * noise_px, 0.2 * levels.max())
+    margin_px = min(_LUCK * noise_px, 0.2 * levels.max())
     return np.asarray(every[np.unique(stretches[levels >= levels.max() - margin_px])])
 
 
@@ -81,9 +82,9 @@ def _width(trace: Trace, widths: Array) -> Width:
     # A line cannot be thinner than a black one that swallows as much light.
     thinnest = max(float(true_width_px(apparent_px, most_blur_px)), best * trace.darkness)
     widest = float(true_width_px(apparent_px, least_blur_px))
-    low = max(best - float(np.hypot(best - thinnest, error_px)), 0.0)
+    low = max(thinnest - float(error_px), 0.0)
     high = best + float(np.hypot(widest - best, error_px))
-    return Width(low, best if best >= _RESOLVED_PX else None, high)
+    return Width(low, best if min(best, (low + high) / 2) >= _RESOLVED_PX else None, high)
 
 
 def _no_less(width: Width, other: Width) -> Width:

@@ -20,12 +20,12 @@ _STEP = 4.0  # in pixels of the point's level: anything longer holds a gap
 _GAP_PX = 16
 _EVEN_CLARITY = 2.0  # neither earns nor pays
 _FULL_CLARITY = 5.0  # earns 1 a pixel; more would let a black pit pay for the way to it
-_GAP_COST = 0.25
+_GAP_COST = 0.25  # a pixel
 _LEAST_GAIN = 14
 _COURSE = 5  # points to each side over which a detour is judged
 _FREE_DETOUR, _DETOUR_COST = 0.12, 4.0
-_FAINT_TAIL, _TAIL_GAIN = 0.45, 50
-_ROUNDS = 8
+_FAINT_TAIL, _TAIL_GAIN = 0.45, 50  # a share of the depth, and the gain at which a faint tail is a crack too
+_ROUNDS = 8  # each takes one path from every tree, which splits it for the next
 _CHUNK = 20_000
 
 
@@ -34,6 +34,7 @@ class Path(NamedTuple):
     """Indices of valley points, in order. A branch ends on a point of the path that it leaves."""
     gain: float
     """About the length, in px, of a plain hairline that would be as convincing."""
+    branch: bool
 
 
 def find_paths(valleys: Valleys) -> list[Path]:
@@ -55,7 +56,8 @@ def find_paths(valleys: Valleys) -> list[Path]:
             points, gain = _finished(valleys, walk)
             free[points if gain >= _LEAST_GAIN else walk] = False
             if gain >= _LEAST_GAIN:
-                paths.append(Path(_attached(valleys, nearby, taken, points), gain))
+                attached = _attached(valleys, nearby, taken, points)
+                paths.append(Path(attached, gain, len(attached) > len(points)))
                 taken[points] = True
                 # What lies on a path's own shoulders is no branch.
                 shoulders = nearby.query_ball_point(valleys.xy[points], 1.5 + 2 * valleys.scale_px[points])
@@ -65,9 +67,10 @@ def find_paths(valleys: Valleys) -> list[Path]:
 
 def _steps(valleys: Valleys, first: Array, second: Array) -> tuple[Array, Array, Array]:
     """Their lengths, how far they are from running along the valley (0 to 1), and their scales."""
-    step = valleys.xy[second] - valleys.xy[first]
-    length = np.hypot(*step.T) + 1e-3
-    straight = sum(np.einsum("ij,ij->i", step, valleys.along[end]) ** 2 for end in (first, second)) / (2 * length**2)
+    places, along = (each.view(np.complex64)[:, 0] for each in (valleys.xy, valleys.along))
+    step = (places[second] - places[first]).conj()
+    length = np.abs(step) + 1e-3
+    straight = ((step * along[first]).real ** 2 + (step * along[second]).real ** 2) / (2 * length**2)
     return length, 1 - straight, np.maximum(valleys.scale_px[first], valleys.scale_px[second])
 
 
@@ -107,6 +110,10 @@ def _gains(valleys: Valleys, first: Array, second: Array) -> Array:
 
 def _best_walks(count: int, first: Array, second: Array, gains: Array) -> tuple[list[Array], Array]:
     """The best walk in each tree that has a good one, and which points are in those trees."""
+    for _ in range(3):  # No walk ends on a step that pays, and such twigs are most of the forest.
+        degrees = np.bincount(np.r_[first, second], minlength=count)
+        useful = (gains > 0) | ((degrees[first] > 1) & (degrees[second] > 1))
+        first, second, gains = first[useful], second[useful], gains[useful]
     tree_of = csgraph.connected_components(coo_array((np.ones(len(first)), (first, second)), (count, count)), False)[1]
     hopeful = np.bincount(tree_of[first], gains.clip(0), tree_of.max() + 1) >= _LEAST_GAIN
     roots = np.unique(tree_of, return_index=True)[1][hopeful]

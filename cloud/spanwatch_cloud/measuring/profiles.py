@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
 
 from spanwatch_cloud.measuring.blur import PLACES
 from spanwatch_cloud.measuring.mosaic import APRON_PX, Mosaic
@@ -14,6 +14,7 @@ SPACING_PX = 4.0
 _MIDDLE = len(PLACES) // 2
 _BANK = 6  # samples at each end of a profile that are taken for the surface
 _LEAST_DEPTH = 0.02
+_STRIDE = 0.55  # in widths
 _CHUNK = 8192
 
 
@@ -33,21 +34,24 @@ class Profiles(NamedTuple):
 
 def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
     """`lines` are (points, 3): x, y and a rough width. Each pass centres and scales the next."""
-    lines = [_without_knots(line) for line in lines]
     for sigma, growth in ((0.6, 1.6), (0.5, 1.3)):
-        found = _read_lines(mosaic, [_respaced(line, sigma) for line in lines])
+        found = _read_lines(mosaic, [_respaced(_without_knots(line), sigma) for line in lines])
         # Unchecked, each wider look at a stain would find it wider still.
         lines = [np.column_stack([each.xy, np.minimum(_steadied(each), growth * each.unit_px)]) for each in found]
-    return _read_lines(mosaic, [_respaced(line, 0.3) for line in _to_tips(mosaic, lines)])
+    lines = _to_tips(mosaic, [_evenly(_without_knots(line)) for line in lines])
+    return _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
 
 
 def _without_knots(line: Array) -> Array:
-    """Where a wide crack holds a pit or rubble, a few fine points coil up inside it."""
-    line = line.astype(float)
-    coarse = _evenly(line)
-    usual_px = median_filter(coarse[:, 2], 31, mode="mirror")
-    kept = coarse[:, 2] >= usual_px / 2
-    return coarse[kept] if np.count_nonzero(kept) > 1 else coarse
+    """Fine points coil up inside a wide crack or a pit, so no step is left much shorter than the width."""
+    line = _evenly(line.astype(float))
+    line = line[line[:, 2] >= median_filter(line[:, 2], 31, mode="mirror") / 2]
+    places, strides_px = (line[:, :2] @ [1, 1j]).tolist(), (_STRIDE * maximum_filter1d(line[:, 2], 5)).tolist()
+    kept = [0]
+    for index in range(1, len(line) - 1):
+        if min(abs(places[index] - places[other]) for other in (*kept[-3:], -1)) >= strides_px[index]:
+            kept.append(index)
+    return line[[*kept, -1]]
 
 
 def _to_tips(mosaic: Mosaic, lines: list[Array]) -> list[Array]:
@@ -62,7 +66,7 @@ def _to_tips(mosaic: Mosaic, lines: list[Array]) -> list[Array]:
     below = np.minimum(gray[:, 0], gray[:, 2]) - gray[:, 1]
     depth = np.median(below[:, onward <= 0], axis=1, keepdims=True)
     ended = ~(below > depth / 2) & (onward > 0)
-    more_px = ((onward[ended.argmax(axis=1)] - 0.56) * width_px).clip(0)
+    more_px = ((onward[ended.argmax(axis=1)] - (onward[1] - onward[0]) / 2 - 0.5) * width_px).clip(0)
     tips = ends[:, 0] + more_px[:, None] * np.column_stack([headings.real, headings.imag, np.zeros(len(ends))])
     return [np.vstack([tips[2 * index], line, tips[2 * index + 1]]) for index, line in enumerate(lines)]
 

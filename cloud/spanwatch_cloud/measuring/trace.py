@@ -22,10 +22,10 @@ METHOD = 1
 _HEADER = struct.Struct("<4dI")
 _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
 _SIDE_GAIN = 28  # what a line needs beside a better one
-_FAINT_SIDE_GAIN = 100  # and if it is also much fainter
+_FAINT_SIDE_GAIN = 80  # and if it is also much fainter
 _FAINT = 0.4
-_SLENDER = 10  # length over width
-_ONWARD_GAIN = 60
+_SLENDER = 7  # length over width
+_ONWARD_GAIN = 60  # what a line needs, with the clarity below, to be worth a tile on the link
 _ONWARD_CLARITY = 5.0
 
 
@@ -141,7 +141,8 @@ def _group(
         path = paths[index]
         leaders = {leader.setdefault(run, index) for run in crossed[index]} - {index}
         faint = any(depths[index] < _FAINT * depths[each] for each in leaders)
-        needed = _FAINT_SIDE_GAIN if faint else _SIDE_GAIN * np.sqrt(np.median(valleys.scale_px[path.points]))
+        scale_px = 1 if path.branch else np.median(valleys.scale_px[path.points])
+        needed = max(_SIDE_GAIN * np.sqrt(scale_px), _FAINT_SIDE_GAIN if faint else 0)
         if (leaders or not crossed[index]) and path.gain < needed:
             continue
         node = len(runs) + len(kept)

@@ -17,19 +17,20 @@ _SIGMA = 1.1  # in the pixels of each level, which are 1, 2, 4, 8 and 16 px
 _BANK = 2.8  # how far to each side the surface is read, in the same pixels
 _LEAST_TEXTURE = (0.004, 0.008, 0.022, 0.036, 0.05)  # by level: a wide line that is faint is a stain
 _AROUND = (65, 49, 25, 21, 15)  # the side of the square over which texture is judged
-_GRIT, _GRAIN = 1.7, 1.4
-_EVENNESS = 0.45
-_LEAST_CURVATURE = 2.0
+_GRIT, _GRAIN = 1.7, 1.4  # from a bend to the depth that comes with it
+_EVENNESS = 0.45  # the weight of the shallowest of three cuts
+_LEAST_CURVATURE = 2.4  # over the texture: a cheap first sieve
 _LEAST_CLARITY = 1.5
-_MOST_PER_LEVEL = 500  # bounds the work in a tile of noise
+_MOST_PER_LEVEL = 400  # bounds the work in a tile of noise
 _RUBBLE = 0.7  # a wide line with this share of the depth of a much finer one in it is the crack
-_CELL = 3
+_CELL = 3  # one point is kept in each square of this side
 _MARGIN = 8
 _PROBES = _BANK * np.add.outer([-1, 0, 1], [-1j, 0, 1j]).ravel().astype(np.complex64)
 
 
 class Valleys(NamedTuple):
     xy: Array
+    """(points, 2) float32, like `along`."""
     along: Array
     """(points, 2) unit vectors."""
     scale_px: Array
