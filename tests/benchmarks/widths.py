@@ -205,17 +205,25 @@ def served(gray):
 
 def uav(options):
     """Pixels of the traced lines against pixels of the masks' skeletons, pooled over all pictures."""
-    counts = np.zeros((2, 2))
+    counts, on_formwork, in_cracked = np.zeros((2, 2)), 0, 0
     for path in sorted((options.data / "uav75/images").iterdir()):
         mask = cv2.imread(str(next((options.data / "uav75/masks").glob(f"{path.stem}.*"))), cv2.IMREAD_GRAYSCALE)
-        traced, *_ = served(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+        traced, _, (grid, _, runs) = served(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
         lines = [np.rint(line[:, :2]).astype(np.int32) for each in traced for line in each.trace.lines]
         ours = np.argwhere(cv2.polylines(np.zeros_like(mask), lines, False, 1))
         theirs = np.argwhere(skeletonize(mask == 255))
         for row, (these, those) in enumerate(((ours, theirs), (theirs, ours))):
             counts[row] += np.count_nonzero(KDTree(those).query(these)[0] <= 4), len(these)
+        stray = ours[KDTree(theirs).query(ours)[0] > 4]
+        on_formwork += np.count_nonzero(KDTree(np.argwhere(mask == 204)).query(stray)[0] <= 4)
+        cracked = np.zeros(mask.shape, bool)
+        for tile in (tile for run in runs for tile in run):
+            cracked[grid.boxes[tile].slices] = True
+        in_cracked += np.count_nonzero(cracked[*theirs.T])
     precision, recall = counts[:, 0] / counts[:, 1]
     print(f"uav75: precision {precision:.3f}, recall {recall:.3f}, F1 {2 / (1 / precision + 1 / recall):.3f}")
+    print(f"  {on_formwork / counts[0, 1]:.0%} of the traced length is on formwork lines, ", end="")
+    print(f"and {in_cracked / counts[1, 1]:.0%} of the masks' is in tiles that the detector calls cracked")
 
 
 def timed(grid, pixels, runs):

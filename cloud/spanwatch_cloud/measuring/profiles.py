@@ -51,7 +51,7 @@ def _without_knots(line: Array) -> Array:
     for index in range(1, len(line) - 1):
         if min(abs(places[index] - places[other]) for other in (*kept[-3:], -1)) >= strides_px[index]:
             kept.append(index)
-    return line[[*kept, -1]]
+    return np.asarray(line[[*kept, -1]])
 
 
 def _to_tips(mosaic: Mosaic, lines: list[Array]) -> list[Array]:
