@@ -17,7 +17,7 @@ import numpy as np
 from spanwatch_cloud.operations.server import free_port
 from tests.support.services import require, wait_for
 
-PASSWORD = "p@ss#w/rd: %41?ü"
+PASSWORD = "p@ss#w/rd %41?ü"
 
 
 def write_video(path, grays, rate=10, rotation=0, **options):

@@ -108,7 +108,7 @@ def test_snapshot_camera_sends_little_until_a_hairline_shows_and_reports_a_freez
 
 def test_fixed_folder_compares_with_the_last_complete_frame_so_slow_growth_shows(post, tmp_path):
     for number in range(7):
-        (tmp_path / f"{number}.jpg").write_bytes(snapshot(with_line(wall(), 3, 0.6, 200 + 8 * number)))
+        (tmp_path / f"{number}.jpg").write_bytes(snapshot(with_line(wall(), 3, 0.6, 200 + 4 * number)))
     output = post.site.deliver(post.config, tmp_path, "--fixed")
     assert re.search(r"[23] frames complete, \d+ bytes sent, [45] unchanged", output), output
 

@@ -76,6 +76,7 @@ def _from_stream(address: Address) -> bytes:
         options |= {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "500000"}
     if address.username is not None:
         target = target.replace("://", f"://{quote(address.username, '')}:{quote(address.password, '')}@", 1)
+    began_s = time.monotonic()
     try:
         with av.open(target, "r", format=address.kind, options=options, timeout=(_CALL_S, _CALL_S)) as container:
             ready_s = time.monotonic() + (_EXPOSURE_S if address.kind == "v4l2" else 0)
@@ -84,10 +85,9 @@ def _from_stream(address: Address) -> bytes:
                     return as_jpeg(upright_gray(frame))
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         raise UnreadableError(_REFUSED) from None
-    except av.error.ExitError:
-        raise UnreadableError(f"no answer in {_CALL_S} s") from None
-    except av.FFmpegError as error:
-        raise UnreadableError(error.strerror) from None
+    except av.FFmpegError as error:  # it reports some timeouts as bad data
+        late = time.monotonic() - began_s >= _CALL_S
+        raise UnreadableError(f"no answer in {_CALL_S} s" if late else error.strerror) from None
     raise UnreadableError("the stream ended before a whole frame")
 
 
