@@ -1,0 +1,1 @@
+"""Reading lists of bridges. Nothing here touches the database."""

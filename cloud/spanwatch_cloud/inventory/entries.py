@@ -1,0 +1,20 @@
+"""What a file says about one bridge."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Material = Literal["reinforced", "prestressed"]
+Position = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """None means that the file does not say, so that importing again leaves that value alone."""
+
+    id: str
+    name: str | None
+    position: Position | None
+    material: Material | None  # of the main span's concrete
+    spans: int | None  # main and approach spans
+    length_m: float | None
+    facts: dict[str, str]
