@@ -100,10 +100,12 @@ def resaved(text):
         LIST.replace("ID,Name,Latitude,Longitude", "BRIDGE NO.,bridge_name,Lat (deg),Lng"),
         LIST.replace("Mill Bridge", ' "Mill\nBridge" '),
         LIST.replace("17,", "17.0,"),
+        LIST.replace("47.5", "\uff14\uff17\uff0e\uff15\0"),
+        f"```\n{LIST}```",
         LIST + LIST + "Total,,,,,4,73.5,\n",
         saved(workbook([["Our bridges"], [], *as_spreadsheet(LIST)])),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_list_reads_the_same_however_it_is_saved(content):
     assert read(content) == (BRIDGES, [])

@@ -64,7 +64,7 @@ def _entries(name: str, table: Table, on_error: Callable[[str], None]) -> Iterat
 
 def _is_not_data(header: Header, cells: list[str]) -> bool:
     """An empty row, a rule, a row of totals, or the header again."""
-    first = next((text for cell in cells if (text := cell.strip(" \t\xa0-=_\x1a"))), None)
+    first = next((text for cell in cells if (text := cell.strip(" \t\xa0-=_`\x1a"))), None)
     index = header.columns["id"]
     bridge_id = cells[index].strip() if index < len(cells) else ""
     if first is None or _TOTAL.fullmatch(bridge_id or first) or (_TOTAL.fullmatch(first) and cells[0].strip() == first):

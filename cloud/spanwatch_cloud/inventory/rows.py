@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from spanwatch_cloud.inventory.cells import says_nothing, words
+from spanwatch_cloud.inventory.cells import DateCell, says_nothing, words
 from spanwatch_cloud.inventory.entries import Position
 
 T = TypeVar("T")
+
+# East Asian keyboards type numbers in these.
+_FULL_WIDTH = {ord(char) + 0xFEE0: char for char in "0123456789+-."}
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,9 @@ class Row:
     def text(self, meaning: str) -> str:
         if (index := self.header.columns.get(meaning)) is None:
             return ""
-        text = self.cells[index].strip()
-        if text == self.cells[index]:
-            text = self.cells[index]  # a DateCell stays one
+        text = self.cells[index]
+        if not isinstance(text, DateCell):
+            text = (text if text.isascii() else text.translate(_FULL_WIDTH)).replace("\0", "").strip()
         return "" if says_nothing(text) else text
 
     def required(self, meaning: str, parse: Callable[[str], T]) -> T:
