@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from math import cos, hypot, radians
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -77,9 +78,9 @@ def calibration(view: ViewRow, row: FrameRow) -> Scale | None:
     return measured(view.mm_per_px, "view") if view.calibrated_px == max(row.width, row.height) else None
 
 
-def times(session: Session, frame: Frame) -> dict[str, datetime | bool | None]:
+def times(session: Session, frame: Frame, import_began: datetime | None = None) -> dict[str, Any]:
     """A time that cannot be right is dropped. That, or a clock that was never checked, marks the frame."""
-    received_at = now()
+    received_at, chosen = now(), preferences(session)
 
     def possible(time: datetime) -> bool:
         return _EARLIEST_PHOTO < time < received_at + timedelta(days=1)
@@ -88,13 +89,15 @@ def times(session: Session, frame: Frame) -> dict[str, datetime | bool | None]:
         read_at, doubtful = min(frame.read_at, received_at), not frame.clock_checked
     else:
         read_at, doubtful = received_at, True
-    metadata = frame.metadata.in_zone(preferences(session).zone) if frame.metadata.local_time else frame.metadata
+    metadata = frame.metadata.in_zone(chosen.zone if chosen.timezone else None)
     captured_at = read_at if frame.live and not doubtful else metadata.captured_at
     # With no zone it is some hours out, and still nearer to the truth than the day of the import.
     taken_at = captured_at or (metadata.local_time and metadata.local_time.replace(tzinfo=UTC))
     if taken_at and not possible(taken_at):
         captured_at, taken_at, doubtful = None, None, True
+    untimed = f"{import_began.astimezone(chosen.zone):%Y-%m-%d %H:%M:%S.%f}" if import_began else chosen.day(read_at)
     return {
+        "inspection": chosen.day(taken_at) if taken_at else untimed,
         "received_at": received_at,
         "read_at": read_at,
         "captured_at": captured_at,

@@ -38,6 +38,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     broker_password: str | None = None
     database_url: str | None = None
     keep_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+    smtp_host: _Host | None = None
+    smtp_port: Port = 587
+    smtp_username: str | None = None
+    smtp_password: str | None = None
+    mail_from: Annotated[str, Meta(pattern=r"\A[!-~]+@[!-~]+\Z")] | None = None
     messages_per_s: Annotated[float, Meta(gt=0, le=1e6)] = 50
 
     def __post_init__(self) -> None:

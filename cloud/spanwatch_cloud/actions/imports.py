@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec.structs import replace
 from sqlalchemy import func, select
@@ -12,6 +13,7 @@ from spanwatch_cloud.actions.models import model_in_use
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.actions.views import clean_place, set_view
 from spanwatch_cloud.detection.model import Model
+from spanwatch_cloud.findings import derive
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
@@ -38,13 +40,19 @@ class Imported:
 
 
 def import_photos(
-    store: Store, by: Person, shots: Iterable[Shot], caption: Caption, place: Mapping[str, str | None]
+    store: Store,
+    by: Person,
+    shots: Iterable[Shot],
+    caption: Caption,
+    place: Mapping[str, str | None],
+    began: datetime | None = None,
 ) -> Iterator[tuple[Shot, Imported | UnreadableError]]:
     """Each photo is committed by itself, so an import that is stopped can simply be run again.
 
     `place` may give the photos' span, element, face and material. Their view takes those that it lacks.
     """
     by.require("reviewer")
+    began = began or now()
     given = {field: value for field, text in place.items() if (value := clean_place(field, text))}
     with store.writing() as session:
         caption, model = replace(caption, bridge=find_bridge(session, caption.bridge).id), model_in_use(session)
@@ -60,21 +68,24 @@ def import_photos(
 
     for shot, preparing in run_ahead(prepare, shots):
         try:
-            yield shot, _store(store, model, given, *preparing.result())
+            yield shot, _store(store, model, given, began, *preparing.result())
         except UnreadableError as error:
             yield shot, error
 
 
-def _store(store: Store, model: Model, place: Mapping[str, str], frame: Frame, gray: Gray) -> Imported:
+def _store(store: Store, model: Model, place: Mapping[str, str], began: datetime, frame: Frame, gray: Gray) -> Imported:
     with store.writing() as session:
         stored = ingest.lock_frame(session, frame.key) or ingest.adopt(session, frame.key, None)
-        row = stored or ingest.add_frame(session, frame, None, model)
+        row = stored or ingest.add_frame(session, frame, None, model, began)
         if row.grid != frame.grid:
             raise UnreadableError(f"device {row.device} reported this photo with another size")
         notes = [f"filled in its {what}" for what in ingest.fill_in(session, row, frame)]
-        for field, value in place.items():
-            if not stored or not getattr(row, field):
-                setattr(row, field, value)
+        lacking = [field for field in place if not stored or not getattr(row, field)]
+        for field in lacking:
+            setattr(row, field, place[field])
+        if stored and lacking:
+            notes.append(f"filled in its {' and '.join(lacking)}")
+            derive.refresh_frames(session, row.bridge, [row.id])
         said = {
             "bridge": frame.key.bridge,
             "view": frame.view,

@@ -8,7 +8,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.tables import TokenRow, UserRow, now
+from spanwatch_cloud.store.tables import ActRow, TokenRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
 
@@ -32,6 +32,10 @@ class Person:
 
 OPERATOR = Person("operator", "admin")
 """Whoever runs a command: they can read the data folder anyway."""
+
+
+def record(session: Session, by: Person, what: str) -> None:
+    session.add(ActRow(by=by.name, at=now(), what=what))
 
 
 def add_user(session: Session, by: Person, name: str, role: str) -> UserRow:

@@ -3,12 +3,15 @@
 from typing import Any
 
 import msgspec
+from sqlalchemy import select
 
-from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.broker import certificates
+from spanwatch_cloud.findings import derive
 from spanwatch_cloud.settings import DataFolder, Settings
 from spanwatch_cloud.store.database import Session, site
 from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.zones import clean_zone
@@ -44,4 +47,10 @@ def set_preferences(session: Session, by: Person, **changes: Any) -> Preferences
     except msgspec.ValidationError as error:
         raise SpanwatchError(str(error)) from error
     site(session).preferences = msgspec.json.decode(msgspec.json.encode(chosen))
+    record(session, by, f"set {', '.join(f'{name} to {value}' for name, value in changes.items())}")
+    if "limits" in changes:
+        for bridge_id in session.scalars(
+            select(BridgeRow.id).where(BridgeRow.numbered > 0).order_by(BridgeRow.id)
+        ).all():
+            derive.restate(session, derive.lock_bridge(session, bridge_id))
     return chosen

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud import placing
 from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.findings import derive
 from spanwatch_cloud.store.tables import FrameRow, ViewRow, now
 from spanwatch_cloud.store.views import ensure_view
 from spanwatch_shared.errors import SpanwatchError
@@ -53,6 +54,7 @@ def set_view(session: Session, by: Person, bridge_id: str, name: str, reaimed: b
     """`changes` are the view's columns, and None clears one. Its stored frames follow, apart from new masks."""
     by.require("reviewer" if not reaimed and set(changes) <= set(placing.PLACE_FIELDS) else "admin")
     view = ensure_view(session, find_bridge(session, bridge_id).id, clean_name(name))
+    told = [*changes, *["aim"] * reaimed]
     its_frames = (FrameRow.bridge == view.bridge, FrameRow.view == view.name)
     if reaimed:  # the distance may have changed too
         view.aim, view.aimed_at, view.mm_per_px, view.calibrated_px = view.aim + 1, now(), None, None
@@ -75,4 +77,8 @@ def set_view(session: Session, by: Person, bridge_id: str, name: str, reaimed: b
         for row in session.scalars(query.order_by(FrameRow.taken_at.desc())):
             if not view.aimed_at or row.taken_at >= view.aimed_at:
                 placing.set_scale(row, placing.calibration(view, row))
+    if told:
+        record(session, by, f"changed view {view.name} of {view.bridge}: {', '.join(told)}")
+    if set(told) & {*placing.PLACE_FIELDS, "mm_per_px"}:
+        derive.refresh_frames(session, view.bridge, select(FrameRow.id).where(*its_frames))
     return view

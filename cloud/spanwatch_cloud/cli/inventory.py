@@ -1,18 +1,21 @@
 """`bridge`, `status` and `export`."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
-from spanwatch_cloud.actions.bridges import add_bridge, find_bridge
+from spanwatch_cloud.actions.bridges import add_bridge, find_bridge, import_bridges
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of
-from spanwatch_cloud.reports import export as exports
+from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, echo_table, json_option, store_of
+from spanwatch_cloud.findings.ranking import reason
+from spanwatch_cloud.reports.export import FORMATS
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store.bridges import ranked_bridges
+from spanwatch_cloud.store.bridges import PhotoCounts, describe_bridge, photo_counts, ranked_bridges
 from spanwatch_cloud.store.findings import worst_findings
 from spanwatch_cloud.store.status import read_status
-from spanwatch_shared.console import NAME
+from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_shared.console import NAME, count
 
 
 @click.group()
@@ -48,12 +51,30 @@ def list_bridges(as_json: bool, folder: DataFolder) -> None:
       spanwatch bridge list --json
     """
     with store_of(folder).reading() as session:
-        bridges = ranked_bridges(session)
+        bridges, photos = ranked_bridges(session), photo_counts(session, FrameRow.bridge)
     if as_json:
-        echo_json(bridges)
+        echo_json([describe_bridge(each) | asdict(photos.get(each.id, PhotoCounts())) for each in bridges])
         return
-    rows = ((b.id, b.name, b.photos_inspected, b.findings if b.inspected else "not inspected") for b in bridges)
-    echo_table(("id", "name", "photos", "findings"), rows, "no bridges yet; add one with `spanwatch bridge add ID`")
+    rows = ((each.id, each.name, each.inspected_on, each.findings, reason(each)) for each in bridges)
+    header = ("id", "name", "last inspected", "findings", "why here")
+    echo_table(header, rows, "no bridges yet; add one with `spanwatch bridge add ID`")
+
+
+@bridge.command("import")
+@click.argument("path", metavar="FILE", type=PATH)
+@data_option
+def import_(path: Path, folder: DataFolder) -> None:
+    """Add or update the bridges in a National Bridge Inventory file, or in your own CSV or XLSX list.
+
+    \b
+    Example:
+      spanwatch bridge import DC19.txt
+    """
+    failures = Failures()
+    with path.open("rb") as file:
+        added, updated = import_bridges(store_of(folder), OPERATOR, str(path), file, failures)
+    click.echo(f"{count(added, 'bridge')} added, {updated:,} known already, {count(failures.count, 'problem')}")
+    failures.exit()
 
 
 @click.command()
@@ -77,9 +98,9 @@ def status(as_json: bool, folder: DataFolder) -> None:
 
 @click.command()
 @click.option("--bridge", "bridge_id", help="Only this bridge's findings.")
-@click.option("--format", type=click.Choice(["json"], case_sensitive=False), default="json", expose_value=False)
+@click.option("--format", "kind", type=click.Choice(list(FORMATS), case_sensitive=False), default="json")
 @data_option
-def export(bridge_id: str | None, folder: DataFolder) -> None:
+def export(bridge_id: str | None, kind: str, folder: DataFolder) -> None:
     """Print the findings.
 
     \b
@@ -88,7 +109,7 @@ def export(bridge_id: str | None, folder: DataFolder) -> None:
     """
     with store_of(folder).reading() as session:
         only = None if bridge_id is None else find_bridge(session, bridge_id).id
-        for piece in exports.as_json(worst_findings(session, only)):
+        for piece in FORMATS[kind](session, worst_findings(session, bridge=only)):
             click.echo(piece.encode(), nl=False)
 
 

@@ -14,7 +14,7 @@ from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, place_options, store_of
 from spanwatch_cloud.detection import scan as scanning
 from spanwatch_cloud.placing import PLACE_FIELDS
-from spanwatch_cloud.reports.pictures import annotated
+from spanwatch_cloud.reports.marked import annotated
 from spanwatch_cloud.reports.scan_lines import scan_line
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
@@ -54,12 +54,15 @@ def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: Data
         try:
             photo = shot.photo()
         except UnreadableError as error:
-            return scan_line(str(shot), str(error), Metadata(), None)
+            return scan_line(str(shot), str(error), [], Metadata(), None)
         result, scale = scanning.scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
+        cracks = scanning.trace_scan(photo.gray, result)
         if out:
             moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
-            (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(annotated(photo.gray, result, scale))
-        line = scan_line(str(shot), result, caption.complete(photo.metadata), scale)
+            (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(
+                annotated(photo.gray, result, cracks, scale)
+            )
+        line = scan_line(str(shot), result, cracks, caption.complete(photo.metadata), scale)
         line["notes"] += [_NO_LENS] * bool(caption.distance_m and not scale)
         return line
 
@@ -70,7 +73,7 @@ def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: Data
         if as_json:
             echo_json(line)
         elif line["status"] != "unreadable":
-            _echo_outcome(shot, line["reason"], len(line["sightings"]), line["notes"])
+            _echo_outcome(shot, line["reason"], len(line["sightings"]), _widest(line["sightings"]) + line["notes"])
     failures.exit()
 
 
@@ -109,6 +112,12 @@ def some_photos(named: Sequence[Path]) -> list[Path]:
     if not (paths := find_photos(named, videos=True)):
         raise SpanwatchError(f"no photos in {', '.join(map(str, named))}")
     return paths
+
+
+def _widest(sightings: list[dict[str, Any]]) -> list[str]:
+    unit = "mm" if any(each["width_range_mm"] for each in sightings) else "px"
+    ranges = [each[f"width_range_{unit}"] for each in sightings if each[f"width_range_{unit}"]]
+    return ["the widest is {:.2f} to {:.2f} ".format(*max(ranges, key=sum)) + unit] if ranges else []
 
 
 def _echo_outcome(shot: Shot, unusable: str | None, sightings: int, notes: list[str]) -> None:

@@ -38,8 +38,14 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--keep-days", type=click.IntRange(1, 36_500), help="How long photos with no finding keep their bulk.")
 @click.option("--health-port", type=PORT, help="A port for /healthz and /metrics.")
 @click.option("--timezone", type=ZONE, help="Of cameras' clocks and of the dashboard, such as America/Chicago.")
+@click.option("--units", type=click.Choice(["mm", "in"]), help="For pages, reports and alerts. [default: mm]")
+@click.option("--alert-state", type=click.IntRange(1, 3), help="From which condition state to alert. [default: 3]")
+@click.option("--smtp-host", help="The mail server for alerts. Its password is taken from $SMTP_PASSWORD.")
+@click.option("--smtp-port", type=PORT, help="465 for TLS, or any other for STARTTLS. [default: 587]")
+@click.option("--smtp-username")
+@click.option("--mail-from", help="The sender's address.")
 @data_option
-def setup(folder: DataFolder, timezone: str | None, **options: Any) -> None:
+def setup(folder: DataFolder, **options: Any) -> None:
     """Record how this machine is reached, and make its certificates. Settings that are not named stay.
 
     \b
@@ -47,6 +53,9 @@ def setup(folder: DataFolder, timezone: str | None, **options: Any) -> None:
       spanwatch setup --host bridges.example.org --public-http-port 443
     """
     changes = {name: value for name, value in options.items() if value is not None}
+    preferred = {name: changes.pop(name) for name in ("timezone", "units", "alert_state") if name in changes}
+    if "smtp_username" in changes:
+        changes["smtp_password"] = os.environ.get("SMTP_PASSWORD")
     for name in {"certificate", "private_key", "ca_certificate"} & set(changes):
         changes[name] = str(Path(changes[name]).absolute())  # links stay links, as certbot renews what they point to
     if "database_url" in changes:
@@ -58,9 +67,9 @@ def setup(folder: DataFolder, timezone: str | None, **options: Any) -> None:
     except SpanwatchError:
         folder.save(before)
         raise
-    if timezone:
+    if preferred:
         with store.writing() as session:
-            set_preferences(session, OPERATOR, timezone=timezone)
+            set_preferences(session, OPERATOR, **preferred)
     click.echo(f"settings: {folder.settings_file}\ndatabase: {store.name}\ndashboard: {settings.dashboard_url}")
     click.echo(f"devices dial: {':'.join(map(str, settings.device_address))}")
     if settings.tls and not settings.certificate:

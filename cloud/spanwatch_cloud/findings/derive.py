@@ -1,38 +1,159 @@
-"""Store a frame's sightings, and derive findings from them. Each sighting is one finding."""
+"""Keep a bridge's findings true to its frames and to people's verdicts. The bridge's lock lets one do so at a time."""
 
 import base64
 import hashlib
+from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import select
+import msgspec
+from sqlalchemy import Select, delete, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.sightings import Sighting
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.alerts.raising import alert_on_finding
+from spanwatch_cloud.detection.tracing import Crack
+from spanwatch_cloud.findings import matching, ranking
+from spanwatch_cloud.findings.grouping import regroup
+from spanwatch_cloud.findings.summary import last_day, set_state, summarise
+from spanwatch_cloud.findings.surface import Surface
+from spanwatch_cloud.measuring.trace import METHOD
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
 
 
-def replace_sightings(session: Session, frame: FrameRow, sightings: list[Sighting]) -> None:
-    """Rows that are found again are kept, with their ids."""
-    old = {row.id: row for row in session.scalars(select(SightingRow).where(SightingRow.frame_id == frame.id))}
-    if not old and not sightings:
-        return
-    # A bridge's findings are derived by one worker at a time.
-    session.execute(select(BridgeRow.id).where(BridgeRow.id == frame.bridge).with_for_update(key_share=True))
-    for sighting in sightings:
-        key = _sighting_id(frame, sighting)
-        if row := old.pop(key, None):
-            finding = session.get_one(FindingRow, row.finding_id)
-        else:
-            row = SightingRow(id=key, frame_id=frame.id)
-            finding = FindingRow(id=key, bridge=frame.bridge, sightings=[row])
-        row.x, row.y, row.width, row.height = sighting.box
-        row.tiles, row.score, row.verified = list(sighting.tiles), sighting.score, sighting.verified
-        finding.tiles, finding.score, finding.verified = len(sighting.tiles), sighting.score, sighting.verified
-        session.add(finding)
-    for row in old.values():
-        session.delete(session.get_one(FindingRow, row.finding_id))
+def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
+    session.flush()
+    return session.get_one(BridgeRow, bridge_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
-def _sighting_id(frame: FrameRow, sighting: Sighting) -> str:
+def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Surface | None) -> None:
+    """Verdicts and pins pass to the new sighting that shares most tiles with their old one."""
+    bridge = lock_bridge(session, frame.bridge)
+    old = {row.id: row for row in matching.sightings_in(session, frame.id)}
+    loosened = unlink(session, [frame]) if old else ([], set())
+    rows = [_store(session, frame, crack, old) for crack in cracks]
+    if surface:
+        session.merge(SurfaceRow(frame_id=frame.id, points=surface.pack()))
+
+    def heir(tiles: list[int]) -> SightingRow | None:
+        return max(
+            (row for row in rows if set(tiles) & set(row.tiles)),
+            key=lambda row: len(set(tiles) & set(row.tiles)),
+            default=None,
+        )
+
+    for gone in (row for row in old.values() if row not in rows):
+        if successor := heir(gone.tiles):
+            successor.pin = successor.pin or gone.pin
+        session.delete(gone)
+    for verdict in session.scalars(select(VerdictRow).where(VerdictRow.frame_id == frame.id)) if old else ():
+        if verdict.sighting_id and (successor := heir(verdict.tiles)):
+            verdict.sighting_id = successor.id
+    session.flush()
+    relink(session, bridge, [frame, *loosened[0]], loosened[1])
+
+
+def unlink(session: Session, frames: Sequence[FrameRow]) -> tuple[list[FrameRow], set[str]]:
+    """Forget frames' matches. Returns the other frames that were tied to them, which must be matched anew, and the
+    findings that may come apart.
+    """
+    ids = [frame.id for frame in frames]
+    own = select(SightingRow.id).where(SightingRow.frame_id.in_(ids))
+    theirs = MatchRow.one.in_(own) | MatchRow.other.in_(own)
+    tied = select(SightingRow.frame_id).where(
+        SightingRow.id.in_(select(MatchRow.one).where(theirs).union(select(MatchRow.other).where(theirs)))
+        | SightingRow.missed_in.in_(ids)
+    )
+    others = list(session.scalars(select(FrameRow).where(FrameRow.id.in_(tied), FrameRow.id.not_in(ids))))
+    left = set(filter(None, session.scalars(select(SightingRow.finding_id).where(SightingRow.frame_id.in_(ids)))))
+    session.execute(delete(MatchRow).where(theirs))
+    session.execute(update(SightingRow).where(SightingRow.missed_in.in_(ids)).values(missed_in=None))
+    session.execute(update(SightingRow).where(SightingRow.frame_id.in_(ids)).values(missed_in=None))
+    leaving = [frame.id for frame in frames if frame.withdrawn]
+    session.execute(update(SightingRow).where(SightingRow.frame_id.in_(leaving)).values(finding_id=None))
+    return others, left
+
+
+def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
+    """After frames of one bridge were withdrawn, brought back or given another time."""
+    bridge = lock_bridge(session, frames[0].bridge)
+    others, left = unlink(session, frames)
+    ranking.find_last_inspection(session, bridge)
+    relink(session, bridge, [*frames, *others], left)
+
+
+def relink(session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str] = ()) -> None:
+    """Match frames with the others of their bridge, and work out again each finding that this touches."""
+    loose, inspected_before = set[str](), bridge.inspected_on
+    for frame in (each for each in frames if not each.withdrawn and not each.unusable):
+        own = {sighting.id for sighting in matching.sightings_in(session, frame.id)}
+        touched = matching.match_frame(session, frame) if own or bridge.numbered else set()
+        matching.look_ahead(session, frame)
+        loose |= own | touched
+        _count_as_inspection(bridge, frame)
+    if loose or emptied:
+        refresh(session, bridge, [finding.id for finding in regroup(session, bridge, loose, emptied)])
+    elif not inspected_before:
+        ranking.rank_bridge(session, bridge)
+
+
+def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str]) -> None:
+    """These findings' figures, and then the bridge's. The bridge must be locked."""
+    chosen = preferences(session)
+    query = select(FindingRow).where(FindingRow.bridge == bridge.id).order_by(FindingRow.number)
+    for finding in session.scalars(query.where(FindingRow.id.in_(finding_ids))).all():
+        alert_on_finding(session, bridge, finding, summarise(session, finding, chosen.limits), chosen)
+    ranking.rank_bridge(session, bridge)
+
+
+def restate(session: Session, bridge: BridgeRow) -> None:
+    """After the limits of the condition states have changed. That is no event, so it raises no alert."""
+    limits = preferences(session).limits
+    for finding in session.scalars(
+        select(FindingRow).where(FindingRow.bridge == bridge.id, FindingRow.material.is_not(None))
+    ).all():
+        set_state(finding, limits)
+    ranking.rank_bridge(session, bridge)
+
+
+def refresh_frames(
+    session: Session, bridge_id: str | None, frame_ids: Collection[int] | Select[int], recount: bool = True
+) -> None:
+    """After a change to frames' scale, place or time that leaves their matches as they are."""
+    if bridge_id:
+        bridge = lock_bridge(session, bridge_id)
+        if recount:
+            ranking.find_last_inspection(session, bridge)
+        theirs = SightingRow.frame_id.in_(frame_ids) | SightingRow.missed_in.in_(frame_ids)
+        refresh(session, bridge, set(filter(None, session.scalars(select(SightingRow.finding_id).where(theirs)))))
+
+
+def note_unchanged(session: Session, frame: FrameRow) -> None:
+    if frame.bridge and frame.derived:
+        _count_as_inspection(lock_bridge(session, frame.bridge), frame)
+        refresh_frames(session, frame.bridge, [frame.id], recount=False)
+
+
+def _count_as_inspection(bridge: BridgeRow, frame: FrameRow) -> None:
+    if ranking.is_inspection(frame):
+        bridge.inspected_on = max(bridge.inspected_on or "", last_day(frame)[:10])
+
+
+def _store(session: Session, frame: FrameRow, crack: Crack, old: dict[str, SightingRow]) -> SightingRow:
+    sighting = crack.sighting
+    row = next((row for row in old.values() if row.tiles[0] == sighting.tiles[0]), None)
+    row = row or SightingRow(id=_sighting_id(session, frame, sighting.tiles[0]), frame=frame)
+    row.x, row.y, row.width, row.height = sighting.box
+    row.tiles, row.score, row.verified = list(sighting.tiles), sighting.score, sighting.verified
+    row.method, row.trace = METHOD, crack.trace.pack()
+    row.measures = msgspec.json.decode(msgspec.json.encode(crack.measures or {}, enc_hook=float))
+    session.add(row)
+    return row
+
+
+def _sighting_id(session: Session, frame: FrameRow, first_tile: int) -> str:
     """From the content alone, so that it is the same whenever and however the photo arrives."""
-    digest = hashlib.sha256(frame.sha256 + sighting.tiles[0].to_bytes(2) + (frame.bridge or "").encode()).digest()
-    return base64.b32encode(digest).decode().lower()[:12]
+    digest = frame.sha256 + first_tile.to_bytes(2) + (frame.bridge or "").encode()
+    while True:
+        digest = hashlib.sha256(digest).digest()
+        # It is taken only if the same photo was here before, and has been moved to another bridge.
+        if not session.get(SightingRow, key := base64.b32encode(digest).decode().lower()[:12]):
+            return key

@@ -10,7 +10,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import delete, func, select, text
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.settings import DataFolder
@@ -70,6 +70,7 @@ def replace_rows(source: Session, target: Session) -> int:
     for table in tables:
         for rows in source.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE)).mappings().partitions():
             target.execute(table.insert(), [dict(row) for row in rows])
-    if target.get_bind().dialect.name == "postgresql":
-        target.execute(text("SELECT setval('frames_id_seq', (SELECT coalesce(max(id), 0) + 1 FROM frames), false)"))
+        if target.get_bind().dialect.name == "postgresql" and (counted := table.autoincrement_column) is not None:
+            following = select(func.coalesce(func.max(counted), 0) + 1).scalar_subquery()
+            target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, counted.name), following, False)))
     return target.scalars(select(func.count(FrameRow.id))).one()

@@ -32,6 +32,8 @@ from spanwatch_cloud.store.tables import (
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder, write_private
 
+_INVENTORY = ("id", "name", "latitude", "longitude", "length_m", "spans", "facts")
+
 
 @dataclass(frozen=True)
 class Restored:
@@ -139,7 +141,8 @@ def _keep_devices(
     granted = {grant["bridge"] for grant in grants}
     for bridge in bridges:
         if bridge["id"] in granted:
-            session.execute(insert(session, BridgeRow).values(bridge).on_conflict_do_nothing())
+            listed = {column: bridge[column] for column in _INVENTORY}  # its findings are not in the backup
+            session.execute(insert(session, BridgeRow).values(listed).on_conflict_do_nothing())
     session.add_all(GrantRow(**grant) for grant in grants)
 
 

@@ -13,6 +13,8 @@ from typing import Protocol
 
 from filelock import Timeout
 
+from spanwatch_cloud.alerts.courier import deliver_due
+from spanwatch_cloud.alerts.raising import alert_on_silence
 from spanwatch_cloud.broker import access, certificates
 from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.embedded import EmbeddedBroker
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 _STEP_S = 0.2
 _CERTIFICATES_EVERY_S = 10
 _PRUNE_EVERY_S = 3600
+_ALERTS_EVERY_S, _SILENCE_EVERY_S = 2, 300
 
 
 class Broker(Protocol):
@@ -57,7 +60,6 @@ class Server:
 
     def start(self, parts: Parts, cleanup: ExitStack) -> None:
         settings = self._settings
-        require_free_ports(settings, parts)
         if settings.broker != "external":
             self._broker = (
                 Mosquitto(self._folder, settings, self._access)
@@ -73,8 +75,9 @@ class Server:
             self._children.append(Dashboard(self._folder))
         for child in self._children:
             cleanup.callback(child.stop)
+        cleanup.callback((stopped := threading.Event()).set)
+        threading.Thread(target=self._alert, args=[stopped], daemon=True).start()
         if settings.keep_days:
-            cleanup.callback((stopped := threading.Event()).set)
             threading.Thread(target=self._prune, args=[settings.keep_days, stopped], daemon=True).start()
 
     def wait_until_ready(self, stop: threading.Event) -> None:
@@ -123,6 +126,21 @@ class Server:
             self._certificates = current
             if self._broker:
                 self._broker.apply(self._access)
+
+    def _alert(self, stopped: threading.Event) -> None:
+        next_silence_s = 0.0
+        while not stopped.wait(_ALERTS_EVERY_S):
+            try:
+                if time.monotonic() >= next_silence_s:
+                    next_silence_s = time.monotonic() + _SILENCE_EVERY_S
+                    with self._store.writing() as session:
+                        alert_on_silence(session)
+                errors = deliver_due(self._store, self._folder.settings())[1]
+            except Exception as error:  # whatever went wrong, later alerts must still go out
+                errors = [str(error) if isinstance(error, SpanwatchError) else type(error).__name__]
+                stopped.wait(30)
+            for message in errors:
+                log.warning("alerts wait: %s", message)
 
     def _prune(self, keep_days: int, stopped: threading.Event) -> None:
         while not stopped.is_set():

@@ -1,47 +1,135 @@
-"""Findings as JSON."""
+"""Findings as JSON, GeoJSON and CSV, each in pieces, so that no export is held whole."""
 
-from collections.abc import Iterable, Iterator
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
+from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.tables import FindingRow
+from spanwatch_cloud.findings.condition import describe_measures, stored_measures
+from spanwatch_cloud.findings.history import in_order
+from spanwatch_cloud.placing import PLACE_FIELDS
+from spanwatch_cloud.reports.wording import presence_of
+from spanwatch_cloud.store.findings import suggested_merges
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_COLUMNS = (
+    *("bridge", "bridge_name", "number", "id", *PLACE_FIELDS, "latitude", "longitude", "position_from"),
+    *("width_mm", "width_low_mm", "width_high_mm", "gauge_mm", "length_mm", "condition_state", "suggested_state"),
+    *("rated_state", "straddles_limit", "growing", "wider_than_last_time", "presence", "standing", "verdict_by"),
+    *("first_seen", "last_seen", "sightings", "verified", "score", "photos"),
+)
 
 
-def as_json(findings: Iterable[FindingRow]) -> Iterator[str]:
-    """The pieces of one array, a finding to a line."""
-    yield "["
-    for index, finding in enumerate(findings):
-        yield ("," if index else "") + "\n" + msgspec.json.encode(describe_finding(finding)).decode()
-    yield "\n]\n"
-
-
-def describe_finding(finding: FindingRow) -> dict[str, Any]:
+def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
     """Nothing in it depends on how or when the photos arrived."""
+    sightings, bridge = sorted(finding.sightings, key=in_order), session.get_one(BridgeRow, finding.bridge)
+    has_width = finding.width_low_mm is not None
     return {
         "id": finding.id,
         "bridge": finding.bridge,
-        "sightings": len(finding.sightings),
-        "photos": sorted({sighting.frame.name for sighting in finding.sightings}),
-        "score": finding.score,
-        "tiles": finding.tiles,
-        "verified": finding.verified,
-        "width_mm": None,
-        "condition_state": None,
-        "growing": None,
-        "seen": [
-            {
-                "photo": sighting.frame.name,
-                "sha256": sighting.frame.sha256.hex(),
-                "box": sighting.box,
-                "view": sighting.frame.view,
-                "captured_at": sighting.frame.captured_at,
-                "latitude": sighting.frame.latitude,
-                "longitude": sighting.frame.longitude,
-                "mm_per_px": sighting.frame.mm_per_px,
-                "recipe": sighting.frame.model.recipe,
-                "model": sighting.frame.model_id,
-            }
-            for sighting in finding.sightings
-        ],
+        "sightings": len(sightings),
+        "photos": sorted({sighting.frame.name for sighting in sightings}),
+        **{field: getattr(finding, field) for field in ("score", "tiles", "verified", *PLACE_FIELDS)},
+        "width_mm": finding.gauge_mm or finding.width_mm,
+        "measured_width_mm": finding.width_mm,
+        "width_range_mm": [finding.width_low_mm, finding.width_high_mm] if has_width else None,
+        "gauge_mm": finding.gauge_mm,
+        "length_mm": finding.length_mm,
+        "condition_state": finding.state,
+        "suggested_state": finding.suggested_state,
+        "suggested_state_range": [finding.state_low, finding.state_high] if finding.suggested_state else None,
+        "straddles_limit": finding.state_low != finding.state_high,
+        "rated_state": finding.rated_state,
+        "growing": bool(finding.growing),
+        "growing_in": finding.growing,
+        "wider_than_last_time": finding.wider,
+        "presence": presence_of(finding, bridge),
+        **{field: getattr(finding, field) for field in ("standing", "verdict_by", "verdict_at")},
+        "may_be_the_same_as": sorted(each.id for each in suggested_merges(session, finding.id)),
+        "seen": list(map(_describe_sighting, sightings)),
     }
+
+
+def _describe_sighting(sighting: SightingRow) -> dict[str, Any]:
+    frame = sighting.frame
+    return {
+        "id": sighting.id,
+        "photo": frame.name,
+        "sha256": frame.sha256.hex(),
+        "box": sighting.box,
+        **{field: getattr(frame, field) for field in ("view", "captured_at", "latitude", "longitude", "camera")},
+        **{field: getattr(frame, field) for field in ("mm_per_px", "scale_source", "scale_error")},
+        **describe_measures(stored_measures(sighting.measures), frame.mm_per_px, frame.scale_error),
+        "recipe": frame.model.recipe,
+        "model": frame.model_id,
+    }
+
+
+def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
+    """For a table or a map. The position is the camera's or else the bridge's, never the crack's own."""
+    bridge = session.get_one(BridgeRow, finding.bridge)
+    camera = next(filter(None, (each.frame.position for each in sorted(finding.sightings, key=in_order))), None)
+    latitude, longitude = camera or bridge.position or (None, None)
+    described = describe_finding(session, finding)
+    described |= {field: getattr(finding, field) for field in ("number", "width_low_mm", "width_high_mm")}
+    described |= {"bridge_name": bridge.name, "latitude": latitude, "longitude": longitude}
+    described |= {"position_from": "camera" if camera else "bridge" if bridge.position else None}
+    described |= {"first_seen": finding.first_seen[:10], "last_seen": finding.last_seen[:10]}
+    return {column: described[column] for column in _COLUMNS}
+
+
+def as_json(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
+    return _array("[", (describe_finding(session, finding) for finding in findings), "]")
+
+
+def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
+    def feature(flat: dict[str, Any]) -> dict[str, Any]:
+        point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]}
+        return {
+            "type": "Feature",
+            "id": flat["id"],
+            "geometry": point if flat["position_from"] else None,
+            "properties": flat,
+        }
+
+    features = (feature(flat_finding(session, finding)) for finding in findings)
+    return _array('{"type":"FeatureCollection","features":[', features, "]}")
+
+
+def as_csv(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
+    yield _csv_line(_COLUMNS)
+    for finding in findings:
+        yield _csv_line(flat_finding(session, finding).values())
+
+
+def _array(start: str, items: Iterable[object], end: str) -> Iterator[str]:
+    yield start
+    for index, item in enumerate(items):
+        yield ("," if index else "") + "\n" + msgspec.json.encode(item).decode()
+    yield f"\n{end}\n"
+
+
+def _csv_line(values: Iterable[object]) -> str:
+    """Text that a spreadsheet would run gets an apostrophe; also after a semicolon, which some split at."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, list | str):
+            parts = (value if isinstance(value, str) else " | ".join(value)).split(";")
+            return ";".join("'" * part.lstrip(' "').startswith(_FORMULA_STARTS) + part for part in parts)
+        return value
+
+    csv.writer(line := io.StringIO()).writerow(map(cell, values))
+    return line.getvalue()
+
+
+FORMATS: dict[str, Callable[[Session, Iterable[FindingRow]], Iterator[str]]] = {
+    "json": as_json,
+    "csv": as_csv,
+    "geojson": as_geojson,
+}

@@ -1,111 +1,116 @@
-"""Pictures of sightings, as JPEG."""
+"""Pictures of stored sightings and frames, as JPEG."""
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
 import cv2
 import numpy as np
+from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.scan import Scan
-from spanwatch_cloud.store.tables import EvidenceRow, SightingRow
+from spanwatch_cloud.measuring.trace import Trace
+from spanwatch_cloud.reports import ink
+from spanwatch_cloud.reports.ink import Window
+from spanwatch_cloud.reports.wording import in_units
+from spanwatch_cloud.store.findings import evidence_of
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.tables import FrameRow, SightingRow
 from spanwatch_shared.arrays import Array, Gray
-from spanwatch_shared.pictures.quality import caveats
-from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
-from spanwatch_shared.signatures.tiles import TILE_PX, Box, Grid
+from spanwatch_shared.signatures.tiles import TILE_PX, Box
 
-_MARK = (20, 90, 240)  # orange, as blue, green, red
-_MAX_MOSAIC_PX = 4800
-_PLACE_PX = 640
-
-
-def annotated(gray: Gray, result: Scan, scale: Scale | None) -> bytes:
-    """The whole photo with each sighting outlined and scored. What was not inspected is tinted blue."""
-    picture = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
-    for box in compress(result.grid.boxes, result.skipped):
-        picture[box.slices] = gray[box.slices][..., None] // 2 + np.array([110, 60, 20], np.uint8)
-    weight = max(2, max(gray.shape) // 600)
-
-    def write(text: str, x: int, y: int) -> None:
-        origin = (x + 3 * weight, y + 10 * weight)
-        cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.3 * weight, _MARK, weight // 2 + 1, cv2.LINE_AA)
-
-    for sighting in result.sightings:
-        _outline(picture, result.grid, sighting.tiles, 0, 0, 1, weight)
-        write(f"{sighting.score:.2f}", *result.grid.boxes[sighting.tiles[0]][:2])
-    if result.unusable:
-        write(f"not inspected: {result.unusable}", 0, 0)
-    for line, caveat in enumerate(
-        [] if result.unusable else caveats(result.skipped, scale.mm_per_px if scale else None)
-    ):
-        write(caveat, 0, 12 * weight * line)
-    return _jpeg(picture)
+_MAX_WHOLE_PX = 4800
+_PLACE_PX = 768
+_GONE = 60
 
 
-def place_in_frame(sighting: SightingRow) -> bytes:
-    frame = sighting.frame
-    scale = _PLACE_PX / max(frame.width, frame.height)
-    picture = cv2.cvtColor(_backdrop(sighting, Box(0, 0, frame.width, frame.height), scale), cv2.COLOR_GRAY2BGR)
-    _outline(picture, frame.grid, sighting.tiles, 0, 0, scale, 3)
-    return _jpeg(picture)
+def focus_of(sighting: SightingRow) -> Array:
+    """Its widest point, or else the middle of a tile."""
+    point = ink.widest_point(Trace.unpack(sighting.trace))
+    return (
+        np.add(sighting.frame.grid.boxes[sighting.tiles[len(sighting.tiles) // 2]][:2], TILE_PX / 2)
+        if point is None
+        else point
+    )
 
 
-def close_up(sighting: SightingRow, evidence: EvidenceRow) -> bytes:
-    """One tile, pixel for pixel."""
-    box = sighting.frame.grid.boxes[evidence.tile]
-    if (box.width, box.height) == (TILE_PX, TILE_PX):
-        return evidence.jpeg
-    return _jpeg(decode_evidence(evidence.jpeg)[: box.height, : box.width])
+def close_up(
+    session: Session,
+    sighting: SightingRow,
+    traced: bool = True,
+    size: tuple[int, int] = (512, 384),
+    at: Array | None = None,
+) -> bytes:
+    """Pixel for pixel, around its widest point or `at`."""
+    frame, (x, y) = sighting.frame, focus_of(sighting) if at is None else at
+    width, height = min(size[0], frame.width), min(size[1], frame.height)
+    left, top = (
+        np.clip([x - width / 2, y - height / 2], 0, [frame.width - width, frame.height - height]).astype(int).tolist()
+    )
+    return _of_sighting(session, sighting, Window(Box(left, top, width, height)), traced)
 
 
-def mosaic(sighting: SightingRow, evidence: Iterable[EvidenceRow]) -> bytes:
-    """The sighting and a tile around it. Where no pixels were sent, the overview is shown, darkened."""
-    frame, box = sighting.frame, sighting.box
-    left, top = max(0, box.x - TILE_PX), max(0, box.y - TILE_PX)
-    right, bottom = min(frame.width, box.x + box.width + TILE_PX), min(frame.height, box.y + box.height + TILE_PX)
-    scale = min(1, _MAX_MOSAIC_PX / max(right - left, bottom - top))
-    gray = cv2.convertScaleAbs(_backdrop(sighting, Box(left, top, right - left, bottom - top), scale), alpha=0.8)
-    for each in evidence:
-        tile = frame.grid.boxes[each.tile]
-        pixels = decode_evidence(each.jpeg)[: tile.height, : tile.width]
-        _paste(gray, _scaled(pixels, scale), round((tile.x - left) * scale), round((tile.y - top) * scale))
-    picture = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
-    _outline(picture, frame.grid, sighting.tiles, left, top, scale, max(2, max(gray.shape) // 700))
-    return _jpeg(picture)
+def whole(session: Session, sighting: SightingRow, traced: bool = True, most_px: int = _MAX_WHOLE_PX) -> bytes:
+    frame, box, margin = sighting.frame, sighting.box, TILE_PX // 2
+    left, top = max(0, box.x - margin), max(0, box.y - margin)
+    right, bottom = min(frame.width, box.x + box.width + margin), min(frame.height, box.y + box.height + margin)
+    window = Window(Box(left, top, right - left, bottom - top), min(1, most_px / max(right - left, bottom - top)))
+    return _of_sighting(session, sighting, window, traced)
 
 
-def _backdrop(sighting: SightingRow, box: Box, scale: float) -> Gray:
-    frame = sighting.frame
-    assert frame.data, "retention never touches a frame with a sighting"
-    overview = decode_overview(frame.data.overview)
+def place_in_frame(
+    frame: FrameRow, outlined: Iterable[Sequence[int]], numbered: bool = False, most_px: int = _PLACE_PX
+) -> bytes:
+    """The overview. What was not inspected is blue. With `numbered`, rows have letters and columns numbers."""
+    window = Window(Box(0, 0, frame.width, frame.height), most_px / max(frame.width, frame.height))
+    picture = cv2.cvtColor(gray := _backdrop(frame, window), cv2.COLOR_GRAY2BGR)
+    for box in compress(frame.grid.boxes, frame.skipped):
+        part = Box(*(round(value * window.zoom) for value in box)).slices
+        picture[part] = gray[part][..., None] // 2 + np.array([110, 60, 20], np.uint8)
+    for tile, box in enumerate(frame.grid.boxes) if numbered else ():
+        x, y, width, height = (round(value * window.zoom) for value in box)
+        cv2.rectangle(picture, (x, y), (x + width, y + height), ink.WHITE, 1)
+        ink.label(picture, tile_name(frame, tile), x, y, 0.35)
+    for tiles in outlined:
+        ink.outline(picture, window, frame.grid, tiles, 3)
+    return ink.as_jpeg(picture)
+
+
+def tile_name(frame: FrameRow, tile: int) -> str:
+    row, column = divmod(tile, frame.grid.shape[1])
+    return f"{chr(64 + row // 26) * (row >= 26)}{chr(65 + row % 26)}{column + 1}"
+
+
+def _of_sighting(session: Session, sighting: SightingRow, window: Window, traced: bool) -> bytes:
+    """Where no pixels were sent, the overview is shown, darkened."""
+    frame, (x, y, width, height) = sighting.frame, window.box
+    gray = cv2.convertScaleAbs(_backdrop(frame, window), alpha=0.85)
+    boxes = frame.grid.boxes
+    in_view = [t for t, box in enumerate(boxes) if x - TILE_PX < box.x < x + width and y - TILE_PX < box.y < y + height]
+    for each in evidence_of(session, frame, in_view):
+        box = boxes[each.tile]
+        size = [int(np.ceil(side * window.zoom)) for side in box[2:]]
+        pixels = cv2.resize(decode_evidence(each.jpeg)[: box.height, : box.width], size, interpolation=cv2.INTER_AREA)
+        _paste(gray, pixels, round((box.x - x) * window.zoom), round((box.y - y) * window.zoom))
+    picture, weight = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), max(1, max(gray.shape) // 900)
+    if traced and (trace := Trace.unpack(sighting.trace)).lines:
+        ink.draw_trace(picture, window, trace, weight)
+    elif traced:
+        ink.outline(picture, window, frame.grid, sighting.tiles, weight)
+    chosen = preferences(session)
+    ink.scale_bar(picture, window, in_units(frame.mm_per_px, chosen) if frame.mm_per_px else None, chosen.units)
+    return ink.as_jpeg(picture)
+
+
+def _backdrop(frame: FrameRow, window: Window) -> Gray:
+    if not frame.data:  # retention has removed it
+        return np.full(window.size[::-1], _GONE, np.uint8)
+    overview, (box, zoom) = decode_overview(frame.data.overview), window
     across, down = overview.shape[1] / frame.width, overview.shape[0] / frame.height
-    to_overview = np.array([[across / scale, 0, box.x * across - 0.5], [0, down / scale, box.y * down - 0.5]])
-    size = max(1, round(box.width * scale)), max(1, round(box.height * scale))
+    to_overview = np.array([[across / zoom, 0, box.x * across - 0.5], [0, down / zoom, box.y * down - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(overview, to_overview, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-
-def _scaled(pixels: Gray, scale: float) -> Gray:
-    size = [int(np.ceil(side * scale)) for side in pixels.shape[::-1]]
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return cv2.warpAffine(overview, to_overview, window.size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _paste(picture: Gray, pixels: Gray, x: int, y: int) -> None:
     source = pixels[max(0, -y) : max(0, picture.shape[0] - y), max(0, -x) : max(0, picture.shape[1] - x)]
     picture[max(0, y) :, max(0, x) :][: source.shape[0], : source.shape[1]] = source
-
-
-def _outline(picture: Array, grid: Grid, tiles: Sequence[int], left: int, top: int, scale: float, weight: int) -> None:
-    """Only the outer border, so that no line hides the crack."""
-    boxes = np.array([grid.boxes[tile] for tile in tiles])
-    corners = np.rint((np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) - [left, top] * 2) * scale).astype(int)
-    origin = corners[:, :2].min(axis=0)
-    mask = np.zeros((corners[:, 2:].max(axis=0) - origin + 1)[::-1], np.uint8)
-    for x, y, right, bottom in corners - [*origin] * 2:
-        mask[y : max(bottom, y + 1), x : max(right, x + 1)] = 1
-    contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=origin.tolist())[0]
-    cv2.drawContours(picture, contours, -1, _MARK, weight)
-
-
-def _jpeg(picture: Array) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

@@ -3,12 +3,16 @@
 from typing import Any
 
 from spanwatch_cloud.detection.scan import Scan
+from spanwatch_cloud.detection.tracing import Crack
+from spanwatch_cloud.findings.condition import describe_measures
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.quality import caveats, describe_skipped
 from spanwatch_shared.pictures.scale import Scale, too_coarse
 
 
-def scan_line(path: str, result: Scan | str, metadata: Metadata, scale: Scale | None) -> dict[str, Any]:
+def scan_line(
+    path: str, result: Scan | str, cracks: list[Crack], metadata: Metadata, scale: Scale | None
+) -> dict[str, Any]:
     """`result` is the reason for a file that could not be read."""
     scan, mm_per_px = result if isinstance(result, Scan) else None, scale.mm_per_px if scale else None
     inspected = scan if scan and not scan.unusable else None
@@ -30,7 +34,7 @@ def scan_line(path: str, result: Scan | str, metadata: Metadata, scale: Scale | 
         "too_coarse": bool(too_coarse(mm_per_px)) if scale else None,
         "not_inspected": describe_skipped(scan.skipped) if scan else {},
         "tiles": _tiles(inspected) if inspected else [],
-        "sightings": _sightings(inspected, scale) if inspected else [],
+        "sightings": [_sighting(crack, scale) for crack in cracks],
     }
 
 
@@ -41,6 +45,7 @@ def _tiles(scan: Scan) -> list[dict[str, Any]]:
     ]
 
 
-def _sightings(scan: Scan, scale: Scale | None) -> list[dict[str, Any]]:
-    unmeasured = dict.fromkeys(("width_px", "width_mm", "length_mm"))
-    return [{"box": each.box, "score": each.score, **unmeasured} for each in scan.sightings]
+def _sighting(crack: Crack, scale: Scale | None) -> dict[str, Any]:
+    measures = describe_measures(crack.measures, *((scale.mm_per_px, scale.error) if scale else (None, None)))
+    trace = [line[:, :2].astype(float).round(1).tolist() for line in crack.trace.lines]
+    return {"box": crack.sighting.box, "score": crack.sighting.score, **measures, "trace": trace}

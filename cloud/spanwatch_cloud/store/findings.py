@@ -2,25 +2,52 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session, aliased, selectinload
 
-from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, SightingRow
+from spanwatch_shared.errors import SpanwatchError
 
 
 def worst_findings(
-    session: Session, bridge: str | None = None, offset: int = 0, limit: int | None = None
+    session: Session,
+    *conditions: ColumnElement[bool],
+    bridge: str | None = None,
+    offset: int = 0,
+    limit: int | None = None,
 ) -> Iterable[FindingRow]:
-    """By bridge, then largest first."""
-    query = select(FindingRow).options(selectinload(FindingRow.sightings).joinedload(SightingRow.frame))
+    """By bridge, then worst first, with their sightings."""
+    query = select(FindingRow).options(selectinload(FindingRow.sightings)).where(*conditions)
     if bridge is not None:
         query = query.where(FindingRow.bridge == bridge)
-    query = query.order_by(FindingRow.bridge, FindingRow.tiles.desc(), FindingRow.score.desc(), FindingRow.id)
+    query = query.order_by(FindingRow.bridge, FindingRow.rank, FindingRow.id)
     return session.scalars(query.offset(offset).limit(limit).execution_options(yield_per=500))
 
 
 def finding_by_id(session: Session, finding_id: str) -> FindingRow | None:
-    return session.get(FindingRow, finding_id) if finding_id.isalnum() else None
+    """The id of a finding that was merged into another leads to that one."""
+    sighting = session.get(SightingRow, key) if (key := finding_id.strip().lower()).isalnum() else None
+    return session.get(FindingRow, sighting.finding_id) if sighting and sighting.finding_id else None
+
+
+def find_finding(session: Session, finding_id: str) -> FindingRow:
+    if not (finding := finding_by_id(session, finding_id)):
+        raise SpanwatchError(f"there is no finding {finding_id!r}; `spanwatch finding list` gives the ids")
+    return finding
+
+
+def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:
+    """Findings that may be the same crack, and that no person has set apart from it."""
+    own, other, found = aliased(SightingRow), aliased(SightingRow), set[str | None]()
+    for near, far in ((MatchRow.one, MatchRow.other), (MatchRow.other, MatchRow.one)):
+        query = select(other.finding_id).select_from(own).join(MatchRow, near == own.id).join(other, far == other.id)
+        found.update(session.scalars(query.where(own.finding_id == finding_id, other.finding_id != finding_id)))
+    pins = select(SightingRow.finding_id).where(
+        SightingRow.finding_id.in_([finding_id, *found]), SightingRow.pin.is_not(None)
+    )
+    if found and finding_id in (pinned := set(session.scalars(pins))):
+        found -= pinned
+    return sorted((session.get_one(FindingRow, each) for each in found), key=lambda finding: finding.number)
 
 
 def evidence_of(session: Session, frame: FrameRow, tiles: Iterable[int] | None = None) -> list[EvidenceRow]:

@@ -8,7 +8,11 @@ from sqlalchemy import exists, false, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud import ingest
+from spanwatch_cloud.alerts.raising import alert_on_cameras, alert_on_loss
+from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.store.database import insert, site
+from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.registry import active_model, active_model_id
 from spanwatch_cloud.store.tables import AttemptRow, DeviceRow, FrameRow, GrantRow, LossRow, now
 from spanwatch_cloud.store.views import settings_for
@@ -69,6 +73,8 @@ def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) 
     device.version, device.recipe = heartbeat.version, heartbeat.recipe
     if heartbeat.backlog is not None:
         device.backlog, device.trimmed = heartbeat.backlog, heartbeat.trimmed
+        alert_on_cameras(session, device, heartbeat.views)
+        device.expected = heartbeat.backlog > 0 or any(report.state for report in heartbeat.views)
         device.views = msgspec.json.decode(msgspec.json.encode(heartbeat.views))
     for loss in heartbeat.losses:
         _count_loss(session, device, loss)
@@ -106,8 +112,9 @@ def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
         return ingest.add_evidence(session, row, message.tiles, message.gone)
     if isinstance(message, Frame):
         ingest.fill_in(session, row, message)
-    else:
-        row.unchanged_at = max(min(message.at, now()), row.unchanged_at or row.taken_at)
+    elif (day := preferences(session).day(max(row.taken_at, min(message.at, now())))) > last_day(row):
+        row.unchanged_on = day
+        derive.note_unchanged(session, row)
     return ingest.add_evidence(session, row, {})
 
 
@@ -135,4 +142,5 @@ def _count_loss(session: Session, device: DeviceRow, loss: Loss) -> None:
     values = {"sha256": loss.sha256, "device": device.name, "name": name, "cause": loss.cause, "reported_at": now()}
     upsert = insert(session, LossRow).values(values)
     session.execute(upsert.on_conflict_do_update(index_elements=["sha256", "device"], set_={"cause": loss.cause}))
+    alert_on_loss(session, device.name)
     log.warning("%s gave up %s (%s)", device.name, one_line(name) or loss.sha256.hex()[:12], loss.cause)

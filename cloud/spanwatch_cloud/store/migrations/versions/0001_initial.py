@@ -11,14 +11,55 @@ _INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "acts",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("what", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_acts"),
+    )
+    op.create_table(
+        "addresses",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_addresses"),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=True),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.Column("sighting_id", sa.Text(), nullable=True),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("raised_at", sa.DateTime(), nullable=False),
+        sa.Column("acknowledged_by", sa.Text(), nullable=True),
+        sa.Column("acknowledged_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_alerts"),
+    )
+    op.create_index("ix_alerts_acknowledged_at_raised_at", "alerts", ["acknowledged_at", "raised_at"], unique=False)
+    op.create_index("ix_alerts_sighting_id", "alerts", ["sighting_id"], unique=False)
+    op.create_table(
         "bridges",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("length_m", sa.Double(), nullable=True),
+        sa.Column("spans", _INTEGER, nullable=True),
+        sa.Column("facts", sa.JSON(), nullable=False),
+        sa.Column("numbered", _INTEGER, nullable=False),
+        sa.Column("findings", _INTEGER, nullable=False),
+        sa.Column("growing", _INTEGER, nullable=False),
+        sa.Column("to_review", _INTEGER, nullable=False),
+        sa.Column("widest_mm", sa.Double(), nullable=True),
+        sa.Column("inspected_on", sa.Text(), nullable=True),
+        sa.Column("rank", _INTEGER, nullable=False),
         sa.Column("latitude", sa.Double(), nullable=True),
         sa.Column("longitude", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_bridges"),
     )
+    op.create_index("ix_bridges_inspected_on", "bridges", ["inspected_on"], unique=False)
+    op.create_index("ix_bridges_rank_id", "bridges", ["rank", "id"], unique=False)
     op.create_table(
         "devices",
         sa.Column("name", sa.Text(), nullable=False),
@@ -31,6 +72,7 @@ def upgrade() -> None:
         sa.Column("backlog", _INTEGER, nullable=True),
         sa.Column("trimmed", _INTEGER, nullable=False),
         sa.Column("bytes_received", _INTEGER, nullable=False),
+        sa.Column("expected", sa.Boolean(), nullable=False),
         sa.Column("views", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_devices"),
     )
@@ -88,13 +130,45 @@ def upgrade() -> None:
         "findings",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("number", _INTEGER, nullable=False),
+        sa.Column("shown", sa.Text(), nullable=False),
+        sa.Column("sighting_count", _INTEGER, nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("tiles", _INTEGER, nullable=False),
         sa.Column("verified", sa.Boolean(), nullable=False),
+        sa.Column("scaled", sa.Boolean(), nullable=False),
+        sa.Column("width_mm", sa.Double(), nullable=True),
+        sa.Column("width_low_mm", sa.Double(), nullable=True),
+        sa.Column("width_high_mm", sa.Double(), nullable=True),
+        sa.Column("length_mm", sa.Double(), nullable=True),
+        sa.Column("suggested_state", _INTEGER, nullable=True),
+        sa.Column("state_low", _INTEGER, nullable=True),
+        sa.Column("state_high", _INTEGER, nullable=True),
+        sa.Column("rated_state", _INTEGER, nullable=True),
+        sa.Column("gauge_mm", sa.Double(), nullable=True),
+        sa.Column("state", _INTEGER, nullable=True),
+        sa.Column("growing", sa.Text(), nullable=True),
+        sa.Column("wider", sa.Boolean(), nullable=False),
+        sa.Column("first_seen", sa.Text(), nullable=False),
+        sa.Column("last_seen", sa.Text(), nullable=False),
+        sa.Column("missed", sa.Text(), nullable=True),
+        sa.Column("standing", sa.Text(), nullable=False),
+        sa.Column("verdict_by", sa.Text(), nullable=True),
+        sa.Column("verdict_at", sa.DateTime(), nullable=True),
+        sa.Column("rank", sa.Double(), nullable=False),
+        sa.Column("review_order", sa.Double(), nullable=True),
+        sa.Column("news_at", sa.DateTime(), nullable=True),
+        sa.Column("span", sa.Text(), nullable=True),
+        sa.Column("element", sa.Text(), nullable=True),
+        sa.Column("face", sa.Text(), nullable=True),
+        sa.Column("material", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_findings_bridge"),
         sa.PrimaryKeyConstraint("id", name="pk_findings"),
     )
-    op.create_index("ix_findings_bridge", "findings", ["bridge"], unique=False)
+    op.create_index("ix_findings_bridge_rank_id", "findings", ["bridge", "rank", "id"], unique=False)
+    op.create_index("ix_findings_bridge_review_order_id", "findings", ["bridge", "review_order", "id"], unique=False)
+    op.create_index("ix_findings_news_at", "findings", ["news_at"], unique=False)
+    op.create_index("ix_findings_review_order_id", "findings", ["review_order", "id"], unique=False)
     op.create_table(
         "frames",
         sa.Column("id", _INTEGER, nullable=False),
@@ -122,8 +196,12 @@ def upgrade() -> None:
         sa.Column("taken_at", sa.DateTime(), nullable=False),
         sa.Column("time_doubtful", sa.Boolean(), nullable=False),
         sa.Column("received_at", sa.DateTime(), nullable=False),
-        sa.Column("unchanged_at", sa.DateTime(), nullable=True),
+        sa.Column("inspection", sa.Text(), nullable=False),
+        sa.Column("unchanged_on", sa.Text(), nullable=True),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("derived", sa.Boolean(), nullable=False),
+        sa.Column("followed", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("wanted", sa.JSON(), nullable=False),
         sa.Column("audits", sa.JSON(), nullable=False),
         sa.Column("gone", sa.JSON(), nullable=False),
@@ -141,6 +219,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("bridge", "sha256", name="uq_frames_bridge_sha256"),
         sa.UniqueConstraint("sha256", "offered_as", name="uq_frames_sha256_offered_as"),
     )
+    op.create_index("ix_frames_bridge_inspection", "frames", ["bridge", "inspection"], unique=False)
     op.create_index("ix_frames_device_complete", "frames", ["device", "complete"], unique=False)
     op.create_table(
         "grants",
@@ -161,6 +240,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("sha256", "device", name="pk_losses"),
     )
     op.create_index("ix_losses_device", "losses", ["device"], unique=False)
+    op.create_table(
+        "outbox",
+        sa.Column("address_id", sa.Text(), nullable=False),
+        sa.Column("alert_id", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("failures", _INTEGER, nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["address_id"], ["addresses.id"], name="fk_outbox_address_id"),
+        sa.ForeignKeyConstraint(["alert_id"], ["alerts.id"], name="fk_outbox_alert_id"),
+        sa.PrimaryKeyConstraint("address_id", "alert_id", name="pk_outbox"),
+    )
     op.create_table(
         "tokens",
         sa.Column("sha256", sa.LargeBinary(), nullable=False),
@@ -213,7 +303,8 @@ def upgrade() -> None:
         "sightings",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("frame_id", _INTEGER, nullable=False),
-        sa.Column("finding_id", sa.Text(), nullable=False),
+        sa.Column("finding_id", sa.Text(), nullable=True),
+        sa.Column("pin", sa.Text(), nullable=True),
         sa.Column("tiles", sa.JSON(), nullable=False),
         sa.Column("x", _INTEGER, nullable=False),
         sa.Column("y", _INTEGER, nullable=False),
@@ -221,9 +312,53 @@ def upgrade() -> None:
         sa.Column("height", _INTEGER, nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("verified", sa.Boolean(), nullable=False),
+        sa.Column("method", _INTEGER, nullable=False),
+        sa.Column("trace", sa.LargeBinary(), nullable=False),
+        sa.Column("measures", sa.JSON(), nullable=False),
+        sa.Column("missed_in", _INTEGER, nullable=True),
         sa.ForeignKeyConstraint(["finding_id"], ["findings.id"], name="fk_sightings_finding_id"),
         sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_sightings_frame_id"),
+        sa.ForeignKeyConstraint(["missed_in"], ["frames.id"], name="fk_sightings_missed_in"),
         sa.PrimaryKeyConstraint("id", name="pk_sightings"),
     )
     op.create_index("ix_sightings_finding_id", "sightings", ["finding_id"], unique=False)
     op.create_index("ix_sightings_frame_id", "sightings", ["frame_id"], unique=False)
+    op.create_index("ix_sightings_missed_in", "sightings", ["missed_in"], unique=False)
+    op.create_table(
+        "surfaces",
+        sa.Column("frame_id", _INTEGER, nullable=False),
+        sa.Column("points", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_surfaces_frame_id"),
+        sa.PrimaryKeyConstraint("frame_id", name="pk_surfaces"),
+    )
+    op.create_table(
+        "verdicts",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("frame_id", _INTEGER, nullable=False),
+        sa.Column("tiles", sa.JSON(), nullable=False),
+        sa.Column("sighting_id", sa.Text(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.Column("as_of", sa.Text(), nullable=True),
+        sa.Column("was_growing", sa.Boolean(), nullable=False),
+        sa.Column("settles", sa.JSON(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_verdicts_frame_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_verdicts"),
+    )
+    op.create_index("ix_verdicts_frame_id", "verdicts", ["frame_id"], unique=False)
+    op.create_index("ix_verdicts_sighting_id", "verdicts", ["sighting_id"], unique=False)
+    op.create_table(
+        "matches",
+        sa.Column("one", sa.Text(), nullable=False),
+        sa.Column("other", sa.Text(), nullable=False),
+        sa.Column("sure", sa.Boolean(), nullable=False),
+        sa.Column("common_px", sa.Double(), nullable=False),
+        sa.Column("transform", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["one"], ["sightings.id"], name="fk_matches_one"),
+        sa.ForeignKeyConstraint(["other"], ["sightings.id"], name="fk_matches_other"),
+        sa.PrimaryKeyConstraint("one", "other", name="pk_matches"),
+    )
+    op.create_index("ix_matches_other", "matches", ["other"], unique=False)

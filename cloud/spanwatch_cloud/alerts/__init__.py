@@ -1,0 +1,1 @@
+"""Tell people of what cannot wait for them to open the dashboard."""

@@ -1,0 +1,107 @@
+"""Hand alerts to a webhook or a mail server."""
+
+import ipaddress
+import re
+import smtplib
+import socket
+import ssl
+from collections.abc import Sequence
+from email.message import EmailMessage
+from email.utils import formatdate
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from spanwatch_cloud.settings import Settings
+from spanwatch_cloud.store.tables import AlertRow
+from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.protocol.device_file import is_loopback
+
+_TIMEOUT_S = 10
+_EMAIL = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[A-Za-z0-9.-]{1,253}")
+
+
+def is_webhook(target: str) -> bool:
+    return "://" in target
+
+
+def clean_target(text: str) -> str:
+    if not is_webhook(target := text.strip()):
+        if not _EMAIL.fullmatch(target := target.removeprefix("mailto:")):
+            raise SpanwatchError("give one e-mail address, or a webhook's URL that starts with https://")
+        return target
+    try:
+        url = httpx.URL(target)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or len(target) > 2000:
+        raise SpanwatchError("a webhook's URL must look like https://host/path")
+    return target
+
+
+def shown(target: str) -> str:
+    """A webhook's path is often its password."""
+    return f"{(url := httpx.URL(target)).scheme}://{url.netloc.decode()}/…" if is_webhook(target) else target
+
+
+def describe_alert(alert: AlertRow, dashboard_url: str) -> dict[str, Any]:
+    page = f"finding?id={quote(alert.sighting_id)}" if alert.sighting_id else "devices"
+    facts = {field: getattr(alert, field) for field in ("id", "kind", "text", "bridge", "device", "raised_at")}
+    return facts | {"finding": alert.sighting_id, "url": f"{dashboard_url}/{page}"}
+
+
+def is_reserved(address: str) -> bool:
+    """Link-local addresses are where a cloud machine keeps its credentials."""
+    parsed = ipaddress.ip_address(address)
+    return (
+        (getattr(parsed, "ipv4_mapped", None) or parsed).is_link_local or parsed.is_multicast or parsed.is_unspecified
+    )
+
+
+def post(settings: Settings, target: str, alert: AlertRow) -> None:
+    """A redirect is not followed: only an admin chooses where alerts go."""
+    body = describe_alert(alert, settings.dashboard_url)
+    body["text"] = body["text"].replace("<", "‹")  # noqa: RUF001 (chat services read <…> as links and mentions)
+    headers = {"Content-Type": "application/json", "Idempotency-Key": alert.id}
+    try:
+        if any(is_reserved(str(each[4][0])) for each in socket.getaddrinfo(httpx.URL(target).raw_host, None)):
+            raise SpanwatchError("its host has a link-local or reserved address")
+        content = msgspec.json.encode(body)
+        with httpx.stream(
+            "POST", target, content=content, headers=headers, timeout=_TIMEOUT_S, trust_env=False
+        ) as reply:
+            if not reply.is_success:
+                raise SpanwatchError(f"it answered with HTTP status {reply.status_code}")
+    except (httpx.HTTPError, OSError, UnicodeError) as error:
+        raise SpanwatchError(f"it cannot be reached ({type(error).__name__})") from None
+
+
+def mail(settings: Settings, target: str, alerts: Sequence[AlertRow]) -> None:
+    """All in one message, so that a flight does not fill an inbox."""
+    if not (host := settings.smtp_host):
+        raise SpanwatchError("no mail server is set; see `spanwatch setup --smtp-host`")
+    message, sender = EmailMessage(), settings.mail_from or f"spanwatch@{settings.host or 'localhost'}"
+    message["From"], message["To"], message["Date"] = sender, target, formatdate(usegmt=True)
+    message["Subject"] = f"spanwatch: {count(len(alerts), 'alert') if alerts[1:] else alerts[0].text[:150]}"
+    message["Message-ID"] = f"<{alerts[0].id}.{len(alerts)}@spanwatch.invalid>"
+    lines = (f"{alert.text}\n{describe_alert(alert, settings.dashboard_url)['url']}\n" for alert in alerts)
+    message.set_content("\n".join(lines), cte="quoted-printable")
+    context, port = ssl.create_default_context(), settings.smtp_port
+    try:
+        with (
+            smtplib.SMTP_SSL(host, port, "localhost", timeout=_TIMEOUT_S, context=context)
+            if port == smtplib.SMTP_SSL_PORT
+            else smtplib.SMTP(host, port, "localhost", _TIMEOUT_S)
+        ) as server:
+            if port != smtplib.SMTP_SSL_PORT and not is_loopback(host):
+                server.starttls(context=context)
+            if settings.smtp_username:
+                server.login(settings.smtp_username, settings.smtp_password or "")
+            server.send_message(message)
+    except UnicodeError:
+        raise SpanwatchError("the mail server's user name and password must be ASCII") from None
+    except OSError as error:
+        raise SpanwatchError(f"the mail server {host}:{port}: {error}"[:300]) from None

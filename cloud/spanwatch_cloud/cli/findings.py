@@ -1,0 +1,139 @@
+"""`verdict` and `finding`."""
+
+from datetime import datetime
+
+import click
+
+from spanwatch_cloud.actions import verdicts
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.people import OPERATOR
+from spanwatch_cloud.cli.common import Failures, data_option, echo_table, store_of
+from spanwatch_cloud.reports import wording
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.findings import find_finding, worst_findings
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_shared.console import Positive, count
+from spanwatch_shared.errors import SpanwatchError
+
+_ids_argument = click.argument("ids", metavar="FINDING...", nargs=-1, required=True)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["crack", "not-crack", "unsure"], case_sensitive=False))
+@_ids_argument
+@click.option("--note", help="For example, what it is instead.")
+@data_option
+def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolder) -> None:
+    """Record a verdict on each FINDING, as the review page does.
+
+    \b
+    Example:
+      spanwatch verdict not-crack k3jq7wzt5m2a --note joint
+    """
+    store, failures = store_of(folder), Failures()
+    for finding_id in ids:
+        try:
+            with store.writing() as session:
+                verdicts.judge(session, OPERATOR, finding_id, kind, note)
+        except SpanwatchError as error:
+            failures(str(error))
+    click.echo(f"recorded {count(len(ids) - failures.count, 'verdict')}")
+    failures.exit()
+
+
+@click.group()
+def finding() -> None:
+    """Cracks, each with all the photos that show it."""
+
+
+@finding.command("list")
+@click.option("--bridge", help="Only this bridge's.")
+@data_option
+def list_(bridge: str | None, folder: DataFolder) -> None:
+    """List findings, worst first.
+
+    \b
+    Example:
+      spanwatch finding list --bridge B-17
+    """
+    with store_of(folder).reading() as session:
+        chosen, only = preferences(session), None if bridge is None else find_bridge(session, bridge).id
+        rows = [
+            (f.bridge, f.number, f.id, f.sighting_count, *words, wording.STANDINGS[f.standing])
+            for f in worst_findings(session, bridge=only)
+            for words in [(wording.width_of(f, chosen), wording.state_of(f), wording.change_of(f))]
+        ]
+    echo_table(("bridge", "number", "id", "sightings", "width", "state", "change", "verdict"), rows, "no findings")
+
+
+@finding.command()
+@_ids_argument
+@data_option
+def merge(ids: tuple[str, ...], folder: DataFolder) -> None:
+    """Say that these are one crack.
+
+    \b
+    Example:
+      spanwatch finding merge k3jq7wzt5m2a p6xw2hfy4cde
+    """
+    with store_of(folder).writing() as session:
+        merged = verdicts.merge(session, OPERATOR, ids)
+    click.echo(f"finding {merged.id} now has {count(merged.sighting_count, 'sighting')}")
+
+
+@finding.command()
+@click.argument("ids", metavar="SIGHTING...", nargs=-1, required=True)
+@data_option
+def split(ids: tuple[str, ...], folder: DataFolder) -> None:
+    """Make these sightings a finding of their own. `export` gives their ids, under `seen`.
+
+    \b
+    Example:
+      spanwatch finding split p6xw2hfy4cde
+    """
+    with store_of(folder).writing() as session:
+        parted = verdicts.split(session, OPERATOR, ids)
+    click.echo(f"they are now finding {parted.id}")
+
+
+@finding.command()
+@click.argument("finding_id", metavar="FINDING")
+@click.option("--state", type=click.IntRange(1, 4), help="Your condition state, which wins over the suggested one.")
+@click.option("--gauge-mm", type=Positive(), help="Its width by a gauge, which wins over the photos'.")
+@data_option
+def rate(finding_id: str, state: int | None, gauge_mm: float | None, folder: DataFolder) -> None:
+    """Record a rating or a gauge reading.
+
+    \b
+    Example:
+      spanwatch finding rate k3jq7wzt5m2a --gauge-mm 0.45
+    """
+    if not state and not gauge_mm:
+        raise click.UsageError("give --state or --gauge-mm")
+    with store_of(folder).writing() as session:
+        if state:
+            verdicts.rate(session, OPERATOR, finding_id, state)
+        if gauge_mm:
+            verdicts.read_gauge(session, OPERATOR, finding_id, gauge_mm)
+        said = wording.state_of(find_finding(session, finding_id))
+    click.echo(said)
+
+
+@finding.command()
+@_ids_argument
+@click.option("--on", type=click.DateTime(["%Y-%m-%d"]), help="The day of the repair. [default: today]")
+@data_option
+def repaired(ids: tuple[str, ...], on: datetime | None, folder: DataFolder) -> None:
+    """Mark findings as repaired. One that a later photo shows again reopens.
+
+    \b
+    Example:
+      spanwatch finding repaired k3jq7wzt5m2a --on 2026-05-04
+    """
+    with store_of(folder).writing() as session:
+        for finding_id in ids:
+            verdicts.mark_repaired(session, OPERATOR, finding_id, on.date() if on else None)
+    click.echo(f"marked {count(len(ids), 'finding')} as repaired")
+
+
+COMMANDS = (verdict, finding)

@@ -1,0 +1,102 @@
+"""A bridge's inspections: what each did and did not cover, and what it saw."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.findings.condition import suggest
+from spanwatch_cloud.findings.history import widest, width_mm
+from spanwatch_cloud.findings.ranking import IS_INSPECTION
+from spanwatch_cloud.store.bridges import PhotoCounts, photo_counts
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow
+from spanwatch_shared.names import fold
+from spanwatch_shared.pictures.quality import caveats
+from spanwatch_shared.pictures.scale import HAIRLINE_MM
+
+
+@dataclass(frozen=True)
+class Covered:
+    span: str | None
+    element: str | None
+    face: str | None
+    photos: int
+    inspected: int
+
+
+def inspection_names(session: Session, bridge: str, limit: int | None = None) -> list[str]:
+    """Latest first."""
+    query = select(FrameRow.inspection).where(FrameRow.bridge == bridge, ~FrameRow.withdrawn).distinct()
+    return list(session.scalars(query.order_by(FrameRow.inspection.desc()).limit(limit)))
+
+
+def counts_of(session: Session, bridge: str, names: Sequence[str]) -> dict[str, PhotoCounts]:
+    return photo_counts(session, FrameRow.inspection, FrameRow.bridge == bridge, FrameRow.inspection.in_(names))
+
+
+def coverage(session: Session, bridge: str, name: str) -> list[Covered]:
+    place = FrameRow.span, FrameRow.element, FrameRow.face
+    query = select(*place, func.count(), func.count().filter(IS_INSPECTION))
+    rows = session.execute(
+        query.where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn).group_by(*place)
+    )
+    return sorted(
+        (Covered(*row) for row in rows), key=lambda each: (span_order(each.span), each.element or "", each.face or "")
+    )
+
+
+def span_order(span: str | None) -> tuple[bool, list[str]]:
+    """2 before 10, and none last."""
+    return span is None, [part.zfill(8) if part.isdigit() else part for part in re.split(r"(\d+)", _bare(span or ""))]
+
+
+def spans_not_inspected(session: Session, bridge: BridgeRow, covered: Sequence[Covered]) -> list[str]:
+    """Of those that the inventory counts, or that any photo has named."""
+    named = session.scalars(select(FrameRow.span).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn).distinct())
+    known = {_bare(span): span for span in (*map(str, range(1, (bridge.spans or 0) + 1)), *filter(None, named))}
+    seen = {_bare(each.span) for each in covered if each.span and each.inspected}
+    return sorted((span for key, span in known.items() if key not in seen), key=span_order)
+
+
+def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[tuple[FrameRow, str]]:
+    """Photos that were not inspected in full, each with why."""
+    partly = (func.length(FrameRow.skipped) > 0) | (FrameRow.mm_per_px > HAIRLINE_MM) | (FrameRow.unverified > 0)
+    query = select(FrameRow).where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn)
+    query = query.where(FrameRow.unusable.is_not(None) | partly | ~FrameRow.derived)
+    frames = session.scalars(query.order_by(FrameRow.unusable.is_(None), FrameRow.name).limit(limit))
+    return [(frame, shortcoming(frame)) for frame in frames]
+
+
+def shortcoming(frame: FrameRow) -> str:
+    if frame.unusable:
+        return f"not inspected: {frame.unusable}"
+    others = ["its pixels are still arriving"] * (not frame.derived) + ["some pixels were lost"] * bool(
+        frame.unverified
+    )
+    return "; ".join(caveats(frame.skipped, frame.mm_per_px) + others)
+
+
+def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str, Counter[int | None]]:
+    """For each inspection, how many of the cracks that it saw were in each state. Rejected findings are left out."""
+    query = (
+        select(FindingRow, SightingRow)
+        .join(SightingRow, SightingRow.finding_id == FindingRow.id)
+        .join(SightingRow.frame)
+    )
+    query = query.where(FrameRow.bridge == bridge, FrameRow.inspection.in_(names), FindingRow.standing != "rejected")
+    seen: dict[tuple[str, FindingRow], list[SightingRow]] = defaultdict(list)
+    for finding, sighting in session.execute(query):
+        seen[sighting.frame.inspection, finding].append(sighting)
+    states, limits = {name: Counter[int | None]() for name in names}, preferences(session).limits
+    for (name, finding), sightings in seen.items():
+        suggestion = suggest(limits, finding.material, width_mm(measured) if (measured := widest(sightings)) else None)
+        states[name][finding.state if name == finding.last_seen else suggestion.state if suggestion else None] += 1
+    return states
+
+
+def _bare(span: str) -> str:
+    return fold(span).removeprefix("span").strip().lstrip("0")

@@ -1,0 +1,46 @@
+"""The tables. A change here needs the same change in the migration, which a test checks."""
+
+from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
+from spanwatch_cloud.store.tables.base import Row, now
+from spanwatch_cloud.store.tables.findings import FindingRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
+from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
+from spanwatch_cloud.store.tables.people import ActRow, TokenRow, UserRow
+from spanwatch_cloud.store.tables.site import (
+    AttemptRow,
+    BridgeRow,
+    DeviceRow,
+    GrantRow,
+    LossRow,
+    ModelRow,
+    SiteRow,
+    ViewRow,
+    WorkerRow,
+)
+
+__all__ = [
+    "ActRow",
+    "AddressRow",
+    "AlertRow",
+    "AttemptRow",
+    "BridgeRow",
+    "DeviceRow",
+    "EvidenceRow",
+    "FindingRow",
+    "FrameDataRow",
+    "FrameRow",
+    "GrantRow",
+    "LossRow",
+    "MatchRow",
+    "ModelRow",
+    "OutboxRow",
+    "Row",
+    "SightingRow",
+    "SiteRow",
+    "SurfaceRow",
+    "TokenRow",
+    "UserRow",
+    "VerdictRow",
+    "ViewRow",
+    "WorkerRow",
+    "now",
+]

@@ -1,0 +1,43 @@
+"""Alerts, and their way to the people who asked for them."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from spanwatch_cloud.store.tables.base import Row
+
+
+class AlertRow(Row):
+    __tablename__ = "alerts"
+    __table_args__ = (Index(None, "acknowledged_at", "raised_at"),)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    """A hash of the event, so that none is raised twice."""
+    kind: Mapped[str]
+    text: Mapped[str]
+    bridge: Mapped[str | None]
+    device: Mapped[str | None]
+    sighting_id: Mapped[str | None] = mapped_column(index=True)
+    event: Mapped[str]
+    raised_at: Mapped[datetime]
+    acknowledged_by: Mapped[str | None]
+    acknowledged_at: Mapped[datetime | None]
+
+
+class AddressRow(Row):
+    __tablename__ = "addresses"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    target: Mapped[str]
+    """An e-mail address, or a webhook's URL, whose path may be a secret."""
+
+
+class OutboxRow(Row):
+    """Committed with its alert, and removed once it is delivered."""
+
+    __tablename__ = "outbox"
+    address_id: Mapped[str] = mapped_column(ForeignKey("addresses.id"), primary_key=True)
+    alert_id: Mapped[str] = mapped_column(ForeignKey("alerts.id"), primary_key=True)
+    due_at: Mapped[datetime]
+    failures: Mapped[int] = mapped_column(default=0)
+    error: Mapped[str | None]
+    alert: Mapped[AlertRow] = relationship(lazy="joined", innerjoin=True)

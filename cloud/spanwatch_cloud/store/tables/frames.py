@@ -1,0 +1,103 @@
+"""Frames and their pixels."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    ForeignKey,
+    Index,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from spanwatch_cloud.store.tables.base import Located, Placed, Row
+from spanwatch_cloud.store.tables.site import ModelRow
+from spanwatch_shared.signatures.tiles import Grid
+
+
+class FrameDataRow(Row):
+    """A frame's bulk, apart so that lists of frames stay quick. Retention removes it."""
+
+    __tablename__ = "frame_data"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), primary_key=True)
+    signatures: Mapped[bytes]
+    overview: Mapped[bytes]
+    screened: Mapped[bytes]
+    """One little-endian float32 a tile."""
+
+
+class FrameRow(Row, Located, Placed):
+    __tablename__ = "frames"
+    __table_args__ = (
+        UniqueConstraint("bridge", "sha256"),
+        UniqueConstraint("sha256", "offered_as"),
+        Index(None, "device", "complete"),
+        Index(None, "bridge", "inspection"),
+    )
+    id: Mapped[int] = mapped_column(primary_key=True)
+    bridge: Mapped[str | None] = mapped_column(ForeignKey("bridges.id"))
+    unassigned: Mapped[str | None]
+    """Why it has no bridge."""
+    offered_as: Mapped[str]
+    """The bridge in the key by which its device knows it."""
+    sha256: Mapped[bytes]
+    device: Mapped[str | None] = mapped_column(ForeignKey("devices.name"))
+    """None if it was imported."""
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    name: Mapped[str]
+    width: Mapped[int]
+    height: Mapped[int]
+    unusable: Mapped[str | None]
+    skipped: Mapped[bytes]
+    """A `Skip` for each tile, or nothing if all were inspected."""
+    masks: Mapped[list[Any]]
+    view: Mapped[str | None]
+    fixed: Mapped[bool]
+    camera: Mapped[str | None]
+    focal_px: Mapped[float | None]
+    mm_per_px: Mapped[float | None]
+    scale_source: Mapped[str | None]
+    scale_error: Mapped[float | None]
+    captured_at: Mapped[datetime | None]
+    """By the camera, if it said so and could be right."""
+    read_at: Mapped[datetime]
+    """When the device or the import took it in."""
+    taken_at: Mapped[datetime]
+    """The best that is known: one of those two, or the camera's time with no zone."""
+    time_doubtful: Mapped[bool]
+    received_at: Mapped[datetime]
+    inspection: Mapped[str]
+    """The local day on which it was taken. With no time of its own, the moment at which its import began."""
+    unchanged_on: Mapped[str | None]
+    """The last day on which its fixed view still looked so."""
+    withdrawn: Mapped[bool] = mapped_column(default=False)
+    complete: Mapped[bool]
+    derived: Mapped[bool] = mapped_column(default=False)
+    """Its sightings are stored. Pixels that a person asks for later do not change them."""
+    followed: Mapped[list[int] | None] = mapped_column(JSON(none_as_null=True))
+    """The tiles that its cracks run on into, once they have been traced."""
+    wanted: Mapped[list[int]]
+    """Suspects, most suspect first; then audits; then those followed; then what people asked for."""
+    audits: Mapped[list[int]]
+    gone: Mapped[list[int]]
+    unverified: Mapped[int]
+    """Suspects whose pixels are gone."""
+    data: Mapped[FrameDataRow | None] = relationship(cascade="all, delete-orphan")
+    model: Mapped[ModelRow] = relationship()
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.width, self.height)
+
+
+class EvidenceRow(Row):
+    __tablename__ = "evidence"
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), primary_key=True)
+    tile: Mapped[int] = mapped_column(primary_key=True)
+    audit: Mapped[bool]
+    score: Mapped[float]
+    """The tile's final score. One without evidence keeps the screen's."""
+    signature: Mapped[bytes]
+    """A copy, which outlives the frame's bulk."""
+    jpeg: Mapped[bytes]

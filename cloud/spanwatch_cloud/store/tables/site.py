@@ -1,0 +1,138 @@
+"""The installation: its bridges, devices, workers and models."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    ForeignKey,
+    Index,
+)
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from spanwatch_cloud.store.tables.base import Located, Placed, Row
+
+NEVER_INSPECTED = 6 * 10**9 - 1
+"""The rank of a new bridge."""
+
+
+class SiteRow(Row):
+    """The one row about the installation."""
+
+    __tablename__ = "site"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    epoch: Mapped[str]
+    """Changed by a restore, so that devices offer again what they hold."""
+    worker_group: Mapped[str]
+    """Secret: Mosquitto lets anyone join a shared subscription, and drops the messages that they may not read."""
+    access_version: Mapped[int]
+    """Raised whenever the broker's list of passwords must be written again."""
+    preferences: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class BridgeRow(Row, Located):
+    __tablename__ = "bridges"
+    __table_args__ = (Index(None, "rank", "id"),)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    length_m: Mapped[float | None]
+    spans: Mapped[int | None]
+    facts: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """From the inventory, to be shown."""
+    numbered: Mapped[int] = mapped_column(default=0)
+    """The last number that a finding was given."""
+    findings: Mapped[int] = mapped_column(default=0)
+    """Like the totals below, without those that are rejected or repaired."""
+    growing: Mapped[int] = mapped_column(default=0)
+    to_review: Mapped[int] = mapped_column(default=0)
+    widest_mm: Mapped[float | None]
+    inspected_on: Mapped[str | None] = mapped_column(index=True)
+    rank: Mapped[int] = mapped_column(default=NEVER_INSPECTED)
+
+
+class ViewRow(Row, Placed):
+    __tablename__ = "views"
+    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    """Its name, folded."""
+    name: Mapped[str]
+    masks: Mapped[list[Any]] = mapped_column(default=list)
+    mm_per_px: Mapped[float | None]
+    calibrated_px: Mapped[int | None]
+    """The longer side of the pictures for which `mm_per_px` holds."""
+    every_s: Mapped[float | None]
+    full_every_s: Mapped[float | None]
+    aim: Mapped[int] = mapped_column(default=0)
+    aimed_at: Mapped[datetime | None]
+
+
+class GrantRow(Row):
+    __tablename__ = "grants"
+    device: Mapped[str] = mapped_column(ForeignKey("devices.name"), primary_key=True)
+    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"), primary_key=True)
+
+
+class DeviceRow(Row):
+    __tablename__ = "devices"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    password_hash: Mapped[str]
+    added_at: Mapped[datetime]
+    revoked_at: Mapped[datetime | None]
+    last_heard_at: Mapped[datetime | None]
+    version: Mapped[str | None]
+    recipe: Mapped[str | None]
+    backlog: Mapped[int | None]
+    trimmed: Mapped[int] = mapped_column(default=0)
+    bytes_received: Mapped[int] = mapped_column(default=0)
+    expected: Mapped[bool] = mapped_column(default=False)
+    """It has a fixed camera or a backlog, so its silence is a fault."""
+    views: Mapped[list[Any]] = mapped_column(default=list)
+    """The `ViewReport`s of its last heartbeat."""
+    grants: Mapped[list[GrantRow]] = relationship(cascade="all, delete-orphan", order_by=GrantRow.bridge)
+
+
+class LossRow(Row):
+    """What a device gave up. It is removed if the photo is stored whole after all."""
+
+    __tablename__ = "losses"
+    sha256: Mapped[bytes] = mapped_column(primary_key=True)
+    device: Mapped[str] = mapped_column(ForeignKey("devices.name"), primary_key=True, index=True)
+    name: Mapped[str]
+    cause: Mapped[str]
+    reported_at: Mapped[datetime]
+
+
+class WorkerRow(Row):
+    __tablename__ = "workers"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    password_hash: Mapped[str]
+    last_heard_at: Mapped[datetime]
+    connected: Mapped[bool]
+
+
+class ModelRow(Row):
+    __tablename__ = "models"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    recipe: Mapped[str]
+    shipped: Mapped[bool]
+    added_at: Mapped[datetime]
+    chosen_at: Mapped[datetime | None]
+    crack_hash: Mapped[bytes] = mapped_column(deferred=True)
+    screen: Mapped[bytes] = mapped_column(deferred=True)
+    verifier: Mapped[bytes] = mapped_column(deferred=True)
+    card: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class AttemptRow(Row):
+    """Written before a worker handles a message and removed with its commit, so what remains is a crash."""
+
+    __tablename__ = "attempts"
+    device: Mapped[str] = mapped_column(ForeignKey("devices.name"), primary_key=True)
+    bridge: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[bytes] = mapped_column(primary_key=True)
+    digest: Mapped[bytes] = mapped_column(primary_key=True)
+    """Of the message's content, so that a harmless question about the frame does not clear the count."""
+    crashes: Mapped[int]
+    kind: Mapped[str]
+    error: Mapped[str | None]
+    payload: Mapped[bytes | None]
+    """Kept once it is quarantined."""
