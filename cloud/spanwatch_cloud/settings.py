@@ -109,6 +109,10 @@ class DataFolder:
         return self.path / "broker"
 
     @property
+    def uploads(self) -> Path:
+        return self.path / "uploads"
+
+    @property
     def in_use(self) -> bool:
         return self.settings_file.exists() or self.database_file.exists() or "SPANWATCH_DATABASE_URL" in os.environ
 

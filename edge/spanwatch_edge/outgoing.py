@@ -50,7 +50,9 @@ class Outgoing:
             frame = masked_without_pixels(record.frame, masks)
         else:
             frame = describe(photo, self._hasher, record.caption, masks)
-        frame = replace(frame, read_at=record.frame.read_at, clock_checked=record.frame.clock_checked)
+        frame = replace(
+            frame, **{field: getattr(record.frame, field) for field in ("read_at", "clock_checked", "folder")}
+        )
         self._spool.rewrite(replace(record, frame=frame))
         return frame
 

@@ -57,6 +57,11 @@ def read(order: Order, hasher: CrackHasher, spool: Spool, clock: Clock) -> Readi
         taken_at = caption.complete(photo.metadata).captured_at or read_at
         if same := order.baseline.same_as(painted, quality, taken_at):
             return Reading(same, glance=glance, unchanged_at=taken_at)
-    frame = replace(describe(photo, hasher, caption, order.masks, quality), read_at=read_at, clock_checked=checked)
+    frame = replace(
+        describe(photo, hasher, caption, order.masks, quality),
+        read_at=read_at,
+        clock_checked=checked,
+        folder="" if caption.live else order.shot.folder,
+    )
     source = b"" if caption.live else os.fsencode(order.shot.path.absolute())
     return Reading(slot, Record(frame, source, clock.boot, elapsed_s, caption), content, glance)

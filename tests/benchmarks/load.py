@@ -163,7 +163,7 @@ def fill(store, size):
         for statement in (
             f"frames (id, sha256, {columns}) SELECT i, randomblob(32), {columns} FROM n, frames WHERE frames.id = 1",
             "frame_data SELECT i, zeroblob(200), zeroblob(200), zeroblob(50) FROM n",
-            "evidence SELECT i, 0, 1, 0.0, zeroblob(112), zeroblob(200) FROM n",
+            "evidence SELECT i, 0, 1, 'waiting', 0.0, zeroblob(112), zeroblob(200) FROM n",
         ):
             session.execute(text(f"{numbers} INSERT INTO {statement}"))
 

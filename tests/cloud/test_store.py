@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from msgspec.structs import replace
 from sqlalchemy import select, text, update
 
-from spanwatch_cloud import ingest
+from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, Row, now
 from spanwatch_shared.protocol.messages import Evidence, Heartbeat, Loss
@@ -102,7 +102,7 @@ def test_backup_replaces_only_its_own_kind_and_restore_keeps_even_a_bare_invento
 
 def test_retention_keeps_findings_audits_and_unfinished_frames(send, store, any_site, monkeypatch):
     monkeypatch.setattr(
-        ingest, "audit_tiles", lambda _sha256, tiles, suspects: [min(set(range(tiles)) - set(suspects))]
+        frames, "audit_tiles", lambda _sha256, tiles, suspects: [min(set(range(tiles)) - set(suspects))]
     )
     send.deliver(0)
     plain = send.deliver(1, cracks=0)

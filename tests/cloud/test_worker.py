@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from spanwatch_cloud import ingest
 from spanwatch_cloud.actions.people import OPERATOR, Person
-from spanwatch_cloud.actions.wishes import ask_for_surroundings
+from spanwatch_cloud.actions.tiles import ask_for_surroundings
+from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.store.database import StoreUnavailableError
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_cloud.worker.handler import Handler
@@ -35,7 +35,7 @@ def fail_with(monkeypatch, error):
     def crash(*_):
         raise error
 
-    monkeypatch.setattr(ingest, "add_frame", crash)
+    monkeypatch.setattr(frames, "add_frame", crash)
 
 
 def test_frame_is_complete_only_with_its_evidence_in_any_order(send, any_site, make_site, tmp_path):

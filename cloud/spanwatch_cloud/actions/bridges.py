@@ -15,7 +15,7 @@ from spanwatch_cloud.inventory.reading import read_inventory
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_shared.errors import SpanwatchError
-from spanwatch_shared.names import clean_name
+from spanwatch_shared.names import clean_name, fold
 from spanwatch_shared.pictures.photos import printable
 
 _BRIDGES_AT_ONCE = 1000
@@ -34,6 +34,7 @@ def add_bridge(
         if not (abs(position[0]) <= 90 and abs(position[1]) <= 180):
             raise SpanwatchError(f"{position[0]}, {position[1]} is not a latitude and a longitude in degrees")
         bridge.latitude, bridge.longitude = position
+    bridge.search = fold(f"{bridge.id} {bridge.name}")
     session.add(bridge)
     record(session, by, f"added or changed bridge {bridge_id}")
     session.flush()
@@ -65,6 +66,7 @@ def import_bridges(
 def _updated(bridge: BridgeRow, entry: Entry) -> BridgeRow:
     """The main span's material is only shown: a deck on prestressed girders is not prestressed itself."""
     bridge.name, bridge.spans = entry.name or bridge.name, entry.spans or bridge.spans
+    bridge.search = fold(f"{bridge.id} {bridge.name}")
     bridge.length_m = entry.length_m or bridge.length_m
     bridge.latitude, bridge.longitude = entry.position or (bridge.latitude, bridge.longitude)
     bridge.facts = bridge.facts | ({"Main span's concrete": entry.material} if entry.material else {}) | entry.facts

@@ -7,7 +7,7 @@ import tomli_w
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.broker import access
 from spanwatch_cloud.broker.certificates import trusted_authority
 from spanwatch_cloud.settings import DataFolder
@@ -26,15 +26,18 @@ def add_device(
     by.require("admin")
     if not DEVICE_NAME.fullmatch(name):
         raise SpanwatchError(f"{name!r} cannot be a device's name: use up to 64 of A-Z, a-z, 0-9, '.', '_' and '-'")
+    if not bridges:
+        raise SpanwatchError("a device needs a bridge")
     ids = tuple(dict.fromkeys(find_bridge(session, bridge).id for bridge in bridges))
     if (device := session.get(DeviceRow, name)) and not device.revoked_at:
-        raise SpanwatchError(f"there is a device {name} already; for a new file, first: spanwatch device revoke {name}")
+        raise SpanwatchError(f"there is a device {name} already; for a new file, revoke it first")
     device, password = device or DeviceRow(name=name), new_password()
     device.password_hash, device.added_at, device.revoked_at = access.hash_password(password), now(), None
     held = {grant.bridge: grant for grant in device.grants}
     device.grants = [held.get(bridge) or GrantRow(bridge=bridge) for bridge in ids]
     session.add(device)
     access.changed(session)
+    record(session, by, f"added device {name} for {', '.join(ids)}")
     settings = folder.settings()
     return DeviceFile(
         device=name,
@@ -55,6 +58,7 @@ def revoke_device(session: Session, by: Person, name: str) -> None:
     if not DEVICE_NAME.fullmatch(name) or not (device := session.get(DeviceRow, name)):
         raise SpanwatchError(f"there is no device {name!r}; see `spanwatch device list`")
     device.revoked_at = device.revoked_at or now()
+    record(session, by, f"revoked device {name}")
     access.changed(session)
 
 

@@ -7,15 +7,17 @@ from datetime import datetime
 from msgspec.structs import replace
 from sqlalchemy import func, select
 
-from spanwatch_cloud import ingest
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.models import model_in_use
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.actions.views import clean_place, set_view
+from spanwatch_cloud.detection.examination import Examination, examine
 from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.ingest import frames
+from spanwatch_cloud.ingest.evidence import add_evidence, add_examined, missing_tiles
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.tables import SightingRow, now
+from spanwatch_cloud.store.tables import FrameRow, SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError
@@ -62,9 +64,13 @@ def import_photos(
             view = set_view(session, by, caption.bridge, caption.view, False, **lacking)
         caption, masks = replace(caption, view=view.name if view else None), masks_of(view)
 
-    def prepare(shot: Shot) -> tuple[Frame, Gray]:
+    def prepare(shot: Shot) -> tuple[Frame, Gray, Examination | None]:
         frame = describe(photo := shot.photo(), model.hasher, caption, masks)
-        return replace(frame, read_at=now(), clock_checked=True), photo.gray
+        frame = replace(frame, read_at=now(), clock_checked=True, folder=shot.folder)
+        with store.reading() as session:
+            known = session.scalar(select(FrameRow.id).where(FrameRow.sha256 == photo.sha256).limit(1))
+        gray = paint(photo.gray, masks)
+        return frame, gray, None if known or frame.unusable else examine(gray, frame, model)
 
     for shot, preparing in run_ahead(prepare, shots):
         try:
@@ -73,16 +79,25 @@ def import_photos(
             yield shot, error
 
 
-def _store(store: Store, model: Model, place: Mapping[str, str], began: datetime, frame: Frame, gray: Gray) -> Imported:
+def _store(
+    store: Store,
+    model: Model,
+    place: Mapping[str, str],
+    began: datetime,
+    frame: Frame,
+    gray: Gray,
+    found: Examination | None,
+) -> Imported:
     with store.writing() as session:
-        stored = ingest.lock_frame(session, frame.key) or ingest.adopt(session, frame.key, None)
-        row = stored or ingest.add_frame(session, frame, None, model, began)
+        stored = frames.lock_frame(session, frame.key) or frames.adopt(session, frame.key, None)
+        row = stored or frames.add_frame(session, frame, None, model, began)
         if row.grid != frame.grid:
             raise UnreadableError(f"device {row.device} reported this photo with another size")
-        notes = [f"filled in its {what}" for what in ingest.fill_in(session, row, frame)]
+        notes = [f"filled in its {what}" for what in frames.fill_in(session, row, frame)]
         lacking = [field for field in place if not stored or not getattr(row, field)]
         for field in lacking:
             setattr(row, field, place[field])
+        notes += ["it is withdrawn"] * row.withdrawn
         if stored and lacking:
             notes.append(f"filled in its {' and '.join(lacking)}")
             derive.refresh_frames(session, row.bridge, [row.id])
@@ -94,12 +109,14 @@ def _store(store: Store, model: Model, place: Mapping[str, str], began: datetime
         for field, told in (said | dict(place)).items():
             if told not in (None, kept := getattr(row, field)):
                 notes.append(f"kept its {field.replace('mm_per_px', 'scale')}, {kept}")
-        if missing := ingest.missing_tiles(session, row):
+        if found and not stored and row.device is None and not row.complete:
+            add_examined(session, row, gray, found)
+        if missing := missing_tiles(session, row):
             gray = paint(gray, joined(masks_of(row), frame.masks))
             notes += ["filled in its missing pixels and recomputed it"] * bool(stored)
         while True:
             tiles = {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in missing}
-            if not (missing := ingest.add_evidence(session, row, tiles)):
+            if not (missing := add_evidence(session, row, tiles)):
                 break
         sightings = session.scalars(select(func.count()).where(SightingRow.frame_id == row.id)).one()
         limits = [] if row.unusable else caveats(row.skipped, row.mm_per_px)

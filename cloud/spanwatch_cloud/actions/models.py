@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.detection.model import Model, read_model, shipped_model
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
@@ -43,3 +43,4 @@ def use_model(session: Session, by: Person, model: Model) -> None:
     by.require("admin")
     registry.register_shipped(session)
     registry.register(session, model).chosen_at = now()
+    record(session, by, f"put model {model.id} to use")

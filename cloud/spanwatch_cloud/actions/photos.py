@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud import ingest, placing
 from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.ingest import frames, placing
 from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_shared.console import count
 
 
-def waiting_photos(session: Session) -> list[FrameRow]:
+def waiting_photos(session: Session, limit: int | None = None) -> list[FrameRow]:
     query = select(FrameRow).where(FrameRow.bridge.is_(None))
-    return list(session.scalars(query.order_by(FrameRow.taken_at, FrameRow.name)))
+    return list(session.scalars(query.order_by(FrameRow.taken_at, FrameRow.name).limit(limit)))
 
 
 def assign_photos(session: Session, by: Person, frame_ids: Iterable[int], bridge_id: str | None) -> int:
@@ -25,6 +26,8 @@ def assign_photos(session: Session, by: Person, frame_ids: Iterable[int], bridge
             continue
         bridge, row.unassigned = (chosen, None) if chosen else placing.bridge_at(session, row.device, row.position)
         if bridge:
-            ingest.assign(session, row, bridge)
+            frames.assign(session, row, bridge)
             assigned += 1
+    if assigned:
+        record(session, by, f"gave {count(assigned, 'waiting photo')} to {chosen or 'bridges by position'}")
     return assigned

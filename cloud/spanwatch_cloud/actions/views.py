@@ -7,10 +7,10 @@ import msgspec
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud import placing
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.tables import FrameRow, ViewRow, now
 from spanwatch_cloud.store.views import ensure_view
 from spanwatch_shared.errors import SpanwatchError

@@ -13,7 +13,7 @@ from spanwatch_cloud.actions.models import model_for
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, place_options, store_of
 from spanwatch_cloud.detection import scan as scanning
-from spanwatch_cloud.placing import PLACE_FIELDS
+from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports.marked import annotated
 from spanwatch_cloud.reports.scan_lines import scan_line
 from spanwatch_cloud.settings import DataFolder
@@ -56,7 +56,7 @@ def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: Data
         except UnreadableError as error:
             return scan_line(str(shot), str(error), [], Metadata(), None)
         result, scale = scanning.scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
-        cracks = scanning.trace_scan(photo.gray, result)
+        cracks, _ = scanning.trace_scan(photo.gray, result)
         if out:
             moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
             (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(

@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from spanwatch_cloud.actions.people import OPERATOR, first_admin_link
+from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.setup import set_up
+from spanwatch_cloud.actions.signing_in import first_admin_link
 from spanwatch_cloud.broker import certificates
 from spanwatch_cloud.cli.common import PATH, PORT, data_option, store_of
 from spanwatch_cloud.cli.photos import some_photos

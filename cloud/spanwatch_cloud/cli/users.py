@@ -1,8 +1,8 @@
-"""`user`."""
+"""`user` and `token`."""
 
 import click
 
-from spanwatch_cloud.actions import people
+from spanwatch_cloud.actions import people, signing_in
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import data_option, echo_table, store_of
 from spanwatch_cloud.settings import DataFolder
@@ -26,22 +26,23 @@ def add(name: str, role: str, folder: DataFolder) -> None:
     """
     with store_of(folder).writing() as session:
         added = people.add_user(session, OPERATOR, name, role)
-        url = people.sign_in_link(session, OPERATOR, added.name, folder.settings().dashboard_url)
+        url = signing_in.sign_in_link(session, OPERATOR, added.name, folder.settings().dashboard_url)
     click.echo(url)
 
 
 @user.command()
 @click.argument("name")
+@click.option("--reset", is_flag=True, help="Also end their password and their sign-ins.")
 @data_option
-def link(name: str, folder: DataFolder) -> None:
-    """Print a new link that signs a user in. It works once, within a day.
+def link(name: str, reset: bool, folder: DataFolder) -> None:
+    """Print a new link that signs a user in, to choose a password. It works once, within a day.
 
     \b
     Example:
       spanwatch user link admin
     """
     with store_of(folder).writing() as session:
-        url = people.sign_in_link(session, OPERATOR, name, folder.settings().dashboard_url)
+        url = signing_in.sign_in_link(session, OPERATOR, name, folder.settings().dashboard_url, reset)
     click.echo(url)
 
 
@@ -70,8 +71,57 @@ def list_(folder: DataFolder) -> None:
       spanwatch user list
     """
     with store_of(folder).reading() as session:
-        rows = [(each.name, each.role, each.signed_in_at or "never") for each in people.list_users(session)]
+        rows = [(each.name, each.role, each.signed_in_at or "never") for each in people.list_users(session, OPERATOR)]
     echo_table(("name", "role", "last sign-in"), rows, "no users yet; `spanwatch serve` makes the first admin")
 
 
-COMMANDS = (user,)
+@click.group()
+def token() -> None:
+    """Keys to the read-only API."""
+
+
+@token.command("add")
+@click.argument("name")
+@data_option
+def add_token(name: str, folder: DataFolder) -> None:
+    """Print a new token. It is not shown again.
+
+    \b
+    Example:
+      spanwatch token add gis
+    """
+    with store_of(folder).writing() as session:
+        secret = signing_in.add_api_token(session, OPERATOR, name)
+    click.echo(secret)
+
+
+@token.command()
+@click.argument("name")
+@data_option
+def revoke(name: str, folder: DataFolder) -> None:
+    """End a token.
+
+    \b
+    Example:
+      spanwatch token revoke gis
+    """
+    with store_of(folder).writing() as session:
+        signing_in.revoke_api_token(session, OPERATOR, name)
+    click.echo(f"revoked {name}")
+
+
+@token.command("list")
+@data_option
+def list_tokens(folder: DataFolder) -> None:
+    """List tokens.
+
+    \b
+    Example:
+      spanwatch token list
+    """
+    with store_of(folder).reading() as session:
+        rows = [(each.name, each.added_at) for each in signing_in.list_api_tokens(session, OPERATOR)]
+    echo_table(("name", "added"), rows, "no tokens")
+
+
+COMMANDS = (user, token)

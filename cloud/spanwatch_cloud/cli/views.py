@@ -9,7 +9,7 @@ from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.photos import assign_photos, waiting_photos
 from spanwatch_cloud.actions.views import read_mask, set_view
 from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, place_options, store_of
-from spanwatch_cloud.placing import PLACE_FIELDS
+from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.views import find_view, list_views, masks_of
 from spanwatch_shared.console import NAME, Cleaned, Positive, count

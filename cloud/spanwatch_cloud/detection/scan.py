@@ -8,7 +8,7 @@ import numpy as np
 from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.detection.sightings import Sighting, find_sightings
 from spanwatch_cloud.detection.tracing import Crack, trace_sightings
-from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.arrays import Array, Bytes, Gray
 from spanwatch_shared.pictures.quality import judge
 from spanwatch_shared.signatures.evidence import encode_evidence
 from spanwatch_shared.signatures.signing import sign
@@ -38,8 +38,11 @@ def scan(gray: Gray, model: Model, thermal: bool = False) -> Scan:
     grid = grid_of(gray)
     if (quality := judge(gray, thermal)).unusable:
         return Scan(grid, quality.unusable, b"", np.empty(0), np.empty(0), [], {})
-    signatures = sign(gray, model.hasher)
-    screened = model.screen(signatures, grid, skipped := quality.skipped.tobytes())
+    return scan_signed(gray, sign(gray, model.hasher), quality.skipped.tobytes(), model)
+
+
+def scan_signed(gray: Gray, signatures: Bytes, skipped: bytes, model: Model) -> Scan:
+    screened = model.screen(signatures, grid := grid_of(gray), skipped)
     # Through the same compression as on the link, so that the scores are the same.
     evidence = {tile: encode_evidence(gray, grid.boxes[tile]) for tile in model.suspects(screened)}
     scores = model.verify(signatures, grid, screened, evidence)
@@ -47,9 +50,9 @@ def scan(gray: Gray, model: Model, thermal: bool = False) -> Scan:
     return Scan(grid, None, skipped, screened, scores, sightings, evidence)
 
 
-def trace_scan(gray: Gray, result: Scan) -> list[Crack]:
-    """Like a worker, it fetches the tiles that a crack runs on into, once."""
+def trace_scan(gray: Gray, result: Scan) -> tuple[list[Crack], list[int]]:
+    """Like a worker, it fetches the tiles that a crack runs on into, once. It returns those too."""
     trace = partial(trace_sightings, result.grid, result.scores, result.skipped, result.sightings)
     cracks, onward = trace(result.evidence)
     more = {tile: encode_evidence(gray, result.grid.boxes[tile]) for tile in onward}
-    return trace(result.evidence | more)[0] if more else cracks
+    return trace(result.evidence | more)[0] if more else cracks, onward

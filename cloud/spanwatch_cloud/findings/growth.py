@@ -4,14 +4,16 @@ Sightings are compared point by point, in pixels, through the match of their sur
 only places that both inspected count.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
 from spanwatch_cloud.findings.shapes import Overlay, Shape, overlay
-from spanwatch_shared.arrays import Array
+from spanwatch_cloud.findings.surface import moved
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.motion import relief
 
 GROWN_FROM = 1.27
 """Times the earlier width. Seasons open and close a crack by about a fifth."""
@@ -21,7 +23,8 @@ _LEAST_PX = 0.6
 _THIN_PX = 2.6
 _LONGER_FROM, _LEAST_LONGER_PX = 0.15, 40
 _NEW_FROM_PX = 12
-_COMMON_POINTS = 15
+_LEAST_DEPTH, _DEPTH_BEFORE = 0.02, 0.45
+_COMMON_POINTS, _LEAST_POINTS = 15, 5
 LASTING = 2
 """Inspections in a row."""
 
@@ -34,6 +37,15 @@ class Look:
     to_plane: Array
     method: int
     model: str
+    overview: Callable[[], Gray]
+
+    def depth(self, xy: Array) -> float:
+        """How much darker than their surroundings these points are in the overview, allowing for a pixel's slip."""
+        shade = -relief(overview := self.overview(), 0.7, 15)
+        size = np.array(overview.shape[::-1])
+        spots = np.rint((xy[:, :2] + 0.5) * size / [self.shape.grid.width, self.shape.grid.height] - 0.5).astype(int)
+        slips = product((-1, 0, 1), repeat=2)
+        return max(float(np.median(shade[tuple((spots + slip).clip(0, size - 1).T[::-1])])) for slip in slips)
 
     def on(self, other: "Look") -> Overlay:
         return overlay(self.shape, other.shape, np.linalg.inv(other.to_plane) @ self.to_plane)
@@ -121,19 +133,24 @@ def _has_new_stretch(look: Look, earlier: Sequence[Visit]) -> bool:
     lapses = (absent & shown).sum(axis=0)
     new = (absent & ~shown).any(axis=0) & there[1 - LASTING :].all(axis=0) & (lapses <= shown.sum(axis=0) // 6)
     known = shown[-1] & ~(absent & ~shown).any(axis=0)
-    new_px, known_px = points[new & _is_clear(look.shape, known), 3].sum(), points[known, 3].sum()
-    return bool(new_px >= max(_LEAST_LONGER_PX, _LONGER_FROM * known_px))
+    least_px = max(_LEAST_LONGER_PX, _LONGER_FROM * points[known, 3].sum())
+    stretches = [stretch[new[stretch]] for stretch in _onward_stretches(look.shape, known)]
+    if sum(points[stretch, 3].sum() for stretch in stretches) < least_px:
+        return False
+    opened = (each for each in stretches if len(each) >= _LEAST_POINTS and _has_opened(look, each, earlier))
+    return bool(sum(points[stretch, 3].sum() for stretch in opened) >= least_px)
 
 
-def _is_clear(shape: Shape, known: Array) -> Array:
-    """Stretches that run on from the known crack, and are not much fainter. Faint ones come and go with the light."""
-    widths, clear = np.nan_to_num(shape.points[:, 2]), np.zeros(len(known), bool)
-    if known.any():
-        ends = np.cumsum([len(line) for line in shape.trace.lines])
-        edges = np.union1d([0, *ends], np.flatnonzero(np.diff(known)) + 1)
-        for start, end in pairwise(edges):
-            attached = any(
-                known[at] for at, edge in ((start - 1, start), (end % len(known), end)) if edge not in (0, *ends)
-            )
-            clear[start:end] = attached and np.median(widths[start:end]) >= 0.6 * np.median(widths[known])
-    return clear
+def _onward_stretches(shape: Shape, known: Array) -> Iterator[Array]:
+    """The points of each stretch that runs on from the known crack."""
+    ends = [0, *np.cumsum([len(line) for line in shape.trace.lines])]
+    for start, end in pairwise(np.union1d(ends, np.flatnonzero(np.diff(known)) + 1)):
+        if not known[start] and (start not in ends or end not in ends):
+            yield np.arange(start, end)
+
+
+def _has_opened(look: Look, stretch: Array, earlier: Sequence[Visit]) -> bool:
+    """A trace can miss a line that is there, so the pictures themselves must show that it was not."""
+    first = next(old for visit in earlier for old in visit if look.on(old).inspected[stretch].any())
+    now = look.depth(points := look.shape.points[stretch])
+    return now > _LEAST_DEPTH and first.depth(moved(points, look.on(first).transform)) < _DEPTH_BEFORE * now

@@ -14,8 +14,9 @@ from spanwatch_cloud.findings.growth import Change, Look, find_change
 from spanwatch_cloud.findings.shapes import Shape, joint_length_px
 from spanwatch_cloud.measuring.measures import Width
 from spanwatch_cloud.measuring.trace import Trace
-from spanwatch_cloud.store.tables import MatchRow, SightingRow, VerdictRow
-from spanwatch_shared.arrays import Array
+from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow, VerdictRow
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.signatures.evidence import decode_overview
 
 _MOST_VISITS, _MOST_LOOKS, _MOST_PARTS = 20, 3, 40
 _YEARS = 5  # a crack that has kept its size for so long has stopped
@@ -110,7 +111,10 @@ class History:
         return Change(*(any(getattr(each, way) for each in changes) for way in ("widening", "lengthening", "wider")))
 
     def _look(self, sighting: SightingRow) -> Look:
-        return Look(shape_of(sighting), self.planes[sighting.id][1], sighting.method, sighting.frame.model_id)
+        def overview() -> Gray:
+            return decode_overview(self._session.get_one(FrameDataRow, sighting.frame_id).overview)
+
+        return Look(shape_of(sighting), self.planes[sighting.id][1], sighting.method, sighting.frame.model_id, overview)
 
     def _length_mm(self, parts: list[SightingRow]) -> float:
         joint_px = joint_length_px([(shape_of(p), self.planes[p.id][1]) for p in parts]) if parts[1:] else 0

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.condition import Limits, middle, suggest
 from spanwatch_cloud.findings.history import History, length_px, widest, width_mm
 from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW, Standing, last_repair, standing_of
-from spanwatch_cloud.placing import PLACE_FIELDS
+from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports.wording import photo_width
 from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, VerdictRow, now
 

@@ -15,12 +15,12 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, site, sqlite_url
-from spanwatch_cloud.store.tables import FrameRow, Row, TokenRow, WorkerRow
+from spanwatch_cloud.store.tables import FailureRow, FrameRow, Row, TokenRow, WorkerRow
 from spanwatch_shared.errors import SpanwatchError
 
 FILES = ("settings.toml", "tls/ca.crt", "tls/ca.key")  # the other certificates and the broker's files are made anew
 DATABASE = "spanwatch.sqlite"
-_OF_THE_MOMENT = (WorkerRow.__tablename__, TokenRow.__tablename__)
+_OF_THE_MOMENT = (WorkerRow.__tablename__, TokenRow.__tablename__, FailureRow.__tablename__)
 _ROWS_AT_ONCE = 200
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from spanwatch_cloud.actions.bridges import add_bridge
 from spanwatch_cloud.actions.devices import add_device, device_file_text
-from spanwatch_cloud.actions.people import OPERATOR, first_admin_link
+from spanwatch_cloud.actions.people import OPERATOR
+from spanwatch_cloud.actions.signing_in import first_admin_link
 from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_cloud.operations.children import Child, python_module
 from spanwatch_cloud.operations.server import Parts, free_port, only_server, serving

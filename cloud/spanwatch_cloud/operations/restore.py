@@ -20,6 +20,7 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, StoreDamagedError, insert, new_epoch, open_store, site, sqlite_url
 from spanwatch_cloud.store.registry import register_shipped
 from spanwatch_cloud.store.tables import (
+    ApiTokenRow,
     BridgeRow,
     DeviceRow,
     FrameRow,
@@ -32,7 +33,8 @@ from spanwatch_cloud.store.tables import (
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder, write_private
 
-_INVENTORY = ("id", "name", "latitude", "longitude", "length_m", "spans", "facts")
+_LOGINS: tuple[type[Row], ...] = (UserRow, ApiTokenRow)
+_INVENTORY = ("id", "name", "latitude", "longitude", "length_m", "spans", "facts", "search")
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,16 @@ def restore(folder: DataFolder, archive: Path) -> Restored:
             with copy.reading() as source, store.writing(alone=True) as session:
                 devices, grants, bridges = (_rows(session, kind) for kind in (DeviceRow, GrantRow, BridgeRow))
                 losses = _rows(session, LossRow) + _frames_since(source, session)
-                another_site = not devices and site(session).id != site(source).id
+                own_site = site(session).id
+                another_site = not devices and own_site != site(source).id
                 group, version = site(session).worker_group, site(session).access_version
+                logins = {kind: _rows(session, kind) for kind in _LOGINS}
                 session.expunge_all()
                 frames = replace_rows(source, session)
                 _keep_devices(session, devices, grants, bridges)
                 _keep_losses(session, losses)
+                if site(source).id == own_site:
+                    _keep_logins(session, logins)
                 restored = site(session)
                 restored.epoch, restored.worker_group, restored.access_version = new_epoch(), group, version + 1
                 register_shipped(session)
@@ -98,6 +104,13 @@ def _frames_since(backup: Session, current: Session) -> list[dict[str, Any]]:
     if latest := backup.scalar(select(func.max(FrameRow.received_at))):
         query = query.where(FrameRow.received_at > latest)
     return [{**row, "cause": "restored-over", "reported_at": now()} for row in current.execute(query).mappings()]
+
+
+def _keep_logins(session: Session, logins: dict[type[Row], list[dict[str, Any]]]) -> None:
+    """A user who was removed since the backup must not come back, nor an old password or a revoked token."""
+    for kind, rows in logins.items():
+        session.execute(delete(kind))
+        session.add_all(kind(**row) for row in rows)
 
 
 def _keep_losses(session: Session, losses: list[dict[str, Any]]) -> None:

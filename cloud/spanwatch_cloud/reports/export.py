@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.condition import describe_measures, stored_measures
 from spanwatch_cloud.findings.history import in_order
-from spanwatch_cloud.placing import PLACE_FIELDS
+from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports.wording import presence_of
 from spanwatch_cloud.store.findings import suggested_merges
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow

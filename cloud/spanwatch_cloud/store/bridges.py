@@ -1,13 +1,16 @@
 """Read bridges, worst first."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from spanwatch_cloud.findings import ranking
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_shared.console import one_line
+from spanwatch_shared.names import fold
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
 
 
@@ -19,6 +22,19 @@ class PhotoCounts:
     photos_unverified: int = 0
     photos_too_coarse: int = 0
     photos_partly_inspected: int = 0
+
+
+def matching(words: str = "", groups: Iterable[str] = ()) -> list[ColumnElement[bool]]:
+    """Conditions: every word in its id or name, and its rank in one of the groups."""
+    conditions: list[ColumnElement[bool]] = [
+        BridgeRow.search.contains(word, autoescape=True) for word in fold(one_line(words)).split()[:8]
+    ]
+    ranks = [BridgeRow.rank.between(*ranking.ranks_of(group)) for group in groups]
+    return conditions + ([or_(*ranks)] if ranks else [])
+
+
+def bridge_by_id(session: Session, bridge_id: str) -> BridgeRow | None:
+    return session.get(BridgeRow, bridge_id) if bridge_id.isprintable() else None
 
 
 def ranked_bridges(

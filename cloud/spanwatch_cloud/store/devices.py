@@ -20,17 +20,19 @@ class DeviceSummary:
     version: str | None
     backlog: int | None
     bytes_received: int
+    photo_bytes: int
     trimmed: int
     given_up: dict[str, int]
     """By cause."""
     cameras: list[CameraSummary]
 
 
-def list_devices(session: Session) -> list[DeviceSummary]:
+def list_devices(session: Session, offset: int = 0, limit: int | None = None) -> list[DeviceSummary]:
     given_up: dict[str, dict[str, int]] = defaultdict(dict)
     losses = select(LossRow.device, LossRow.cause, func.count()).group_by(LossRow.device, LossRow.cause)
     for device, cause, number in session.execute(losses):
         given_up[device][cause] = number
+    devices = select(DeviceRow).options(selectinload(DeviceRow.grants)).order_by(DeviceRow.name)
     return [
         DeviceSummary(
             row.name,
@@ -40,11 +42,12 @@ def list_devices(session: Session) -> list[DeviceSummary]:
             row.version,
             row.backlog,
             row.bytes_received,
+            row.photo_bytes,
             row.trimmed,
             given_up[row.name],
             cameras_of(session, [row]),
         )
-        for row in session.scalars(select(DeviceRow).options(selectinload(DeviceRow.grants)).order_by(DeviceRow.name))
+        for row in session.scalars(devices.offset(offset).limit(limit))
     ]
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import DeviceRow, FrameRow, GrantRow, ViewRow
+from spanwatch_cloud.store.tables import DeviceRow, FrameDataRow, FrameRow, GrantRow, ViewRow
 from spanwatch_shared.names import fold
 from spanwatch_shared.pictures.masks import Masks, joined
 from spanwatch_shared.protocol.messages import BY_POSITION, ViewKey, ViewReport
@@ -87,3 +87,15 @@ def cameras_of(session: Session, devices: Iterable[DeviceRow]) -> list[CameraSum
         if not device.revoked_at
         for report in reports_of(device)
     ]
+
+
+def latest_frame(session: Session, view: ViewRow) -> FrameRow | None:
+    query = select(FrameRow).join(FrameDataRow).where(FrameRow.bridge == view.bridge, FrameRow.view == view.name)
+    return session.scalar(
+        query.where(FrameRow.unusable.is_(None)).order_by(FrameRow.inspection.desc(), FrameRow.id.desc()).limit(1)
+    )
+
+
+def cameras_on(session: Session, bridge: str) -> list[CameraSummary]:
+    devices = session.scalars(select(DeviceRow).join(GrantRow).where(GrantRow.bridge == bridge)).all()
+    return [camera for camera in cameras_of(session, devices) if camera.bridge in (bridge, BY_POSITION)]

@@ -4,13 +4,14 @@ import logging
 from typing import Literal
 
 import msgspec
-from sqlalchemy import exists, false, func, select
+from sqlalchemy import exists, false, func, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud import ingest
 from spanwatch_cloud.alerts.raising import alert_on_cameras, alert_on_loss
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.summary import last_day
+from spanwatch_cloud.ingest import frames
+from spanwatch_cloud.ingest.evidence import add_evidence, ask_again, screened
 from spanwatch_cloud.store.database import insert, site
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.registry import active_model, active_model_id
@@ -44,15 +45,16 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
         return receipt("rejected", f"{device} may not report on bridge {message.key.bridge}")
     if fault := _picture_fault(message):
         return receipt("rejected", fault)
-    row = ingest.lock_frame(session, message.key, device)
+    row = frames.lock_frame(session, message.key, device)
     if not row and isinstance(message, Frame) and message.key.bridge != BY_POSITION:
-        row = ingest.adopt(session, message.key, device)
+        row = frames.adopt(session, message.key, device)
     if not row:
         if not isinstance(message, Frame):
             return receipt("unknown")
         if not (model := active_model(session, message.recipe)):
             return receipt("later", f"the server has no model for recipe {message.recipe} yet")
-        row = ingest.add_frame(session, message, device, model)
+        row = frames.add_frame(session, message, device, model)
+        _count_photo(session, device, row)
     if row.device != device:
         # One device's messages never change another's frames, unless that one can no longer finish them.
         owner = session.get(DeviceRow, row.device) if row.device else None
@@ -63,7 +65,7 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
         row.device = device
     if not (missing := _apply(session, row, message)):
         return receipt("complete")
-    urgency = float(ingest.screened(row.data)[row.wanted[0]]) if row.data else 0
+    urgency = float(screened(row.data)[row.wanted[0]]) if row.data else 0
     return Receipt(
         kind="wanted", key=message.key, serial=message.serial, epoch=epoch, tiles=tuple(missing), urgency=urgency
     )
@@ -108,14 +110,21 @@ def _wishes(session: Session, device: str) -> tuple[FrameKey, ...]:
 def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
     if isinstance(message, Evidence):
         if message.has_pixels:
-            ingest.ask_again(row)
-        return ingest.add_evidence(session, row, message.tiles, message.gone)
+            ask_again(row)
+        return add_evidence(session, row, message.tiles, message.gone)
     if isinstance(message, Frame):
-        ingest.fill_in(session, row, message)
-    elif (day := preferences(session).day(max(row.taken_at, min(message.at, now())))) > last_day(row):
-        row.unchanged_on = day
-        derive.note_unchanged(session, row)
-    return ingest.add_evidence(session, row, {})
+        frames.fill_in(session, row, message)
+    else:
+        _count_photo(session, row.device, row)
+        if (day := preferences(session).day(max(row.taken_at, min(message.at, now())))) > last_day(row):
+            row.unchanged_on = day
+            derive.note_unchanged(session, row)
+    return add_evidence(session, row, {})
+
+
+def _count_photo(session: Session, device: str | None, row: FrameRow) -> None:
+    counted = update(DeviceRow).where(DeviceRow.name == device)
+    session.execute(counted.values(photo_bytes=DeviceRow.photo_bytes + row.file_bytes))
 
 
 def _picture_fault(message: AboutFrame) -> str | None:
@@ -135,10 +144,10 @@ def _count_loss(session: Session, device: DeviceRow, loss: Loss) -> None:
     bridges = [grant.bridge for grant in device.grants]
     its_own = FrameRow.bridge.in_(bridges) | (FrameRow.device == device.name)
     same_photo = select(FrameRow).where(FrameRow.sha256 == loss.sha256, its_own)
-    frames = session.scalars(same_photo.with_for_update(read=True)).all()
-    if frames and all(frame.complete and not frame.unverified for frame in frames):
+    stored = session.scalars(same_photo.with_for_update(read=True)).all()
+    if stored and all(frame.complete and not frame.unverified for frame in stored):
         return  # it had arrived after all
-    name = loss.name or (frames[0].name if frames else "")
+    name = loss.name or (stored[0].name if stored else "")
     values = {"sha256": loss.sha256, "device": device.name, "name": name, "cause": loss.cause, "reported_at": now()}
     upsert = insert(session, LossRow).values(values)
     session.execute(upsert.on_conflict_do_update(index_elements=["sha256", "device"], set_={"cause": loss.cause}))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from spanwatch_cloud.actions.wishes import ask_for_surroundings
+from spanwatch_cloud.actions.tiles import ask_for_surroundings
 from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.store.findings import evidence_of, finding_by_id
 from spanwatch_dashboard.parts import Visit, chance, finding_facts, note, pager, table, title

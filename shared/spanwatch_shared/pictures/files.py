@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -46,10 +47,23 @@ def _in_folder(top: Path, videos: bool) -> Iterator[Path]:
             continue
         walked.add(real)
         folders[:] = sorted(name for name in folders if not _CLUTTER_FOLDER.fullmatch(name))
-        paths = [Path(folder, name) for name in sorted(files) if not _CLUTTER_FILE.fullmatch(name)]
-        developed = {path.stem.casefold() for path in paths if path.suffix.lower() in _PICTURE_SUFFIXES}
-        for path in paths:
-            raw_alone = path.suffix.lower() in RAW_SUFFIXES and path.stem.casefold() not in developed
-            if path.suffix.lower() in _PICTURE_SUFFIXES or raw_alone or (videos and is_video(path)):
-                yield path
+        yield from (Path(folder, name) for name in _among(files, videos))
     yield from (Path(error.filename) for error in errors)
+
+
+def choose_photos(paths: Iterable[str]) -> list[str]:
+    """The same choice, among paths with slashes that are only names."""
+    by_folder = defaultdict(list)
+    for folder, slash, name in (path.rpartition("/") for path in paths):
+        if not any(map(_CLUTTER_FOLDER.fullmatch, folder.split("/")[1:])):  # the user picked the first
+            by_folder[folder + slash].append(name)
+    return [folder + name for folder, names in sorted(by_folder.items()) for name in _among(names, videos=True)]
+
+
+def _among(names: Iterable[str], videos: bool) -> Iterator[str]:
+    files = {name: Path(name) for name in sorted(names) if not _CLUTTER_FILE.fullmatch(name)}
+    developed = {path.stem.casefold() for path in files.values() if path.suffix.lower() in _PICTURE_SUFFIXES}
+    for name, path in files.items():
+        raw_alone = path.suffix.lower() in RAW_SUFFIXES and path.stem.casefold() not in developed
+        if path.suffix.lower() in _PICTURE_SUFFIXES or raw_alone or (videos and is_video(path)):
+            yield name

@@ -17,13 +17,21 @@ class Shot:
     """From the start of its video."""
     made: bytes | UnreadableError | None = None
     """None for a photo, whose file is read only when it is needed."""
+    known_as: str | None = None
+    """Its path for people, if the file is only a copy."""
 
     def __str__(self) -> str:
         return printable(str(self.path)) + self._moment
 
     @property
     def name(self) -> str:
-        return printable(self.path.name) + self._moment
+        return printable(Path(self.known_as or self.path).name) + self._moment
+
+    @property
+    def folder(self) -> str:
+        """The last few of those that it lies in."""
+        parent = Path(self.known_as).parent if self.known_as else self.path.resolve().parent
+        return printable("/".join(part for part in parent.parts[-3:] if part != "/"))[-400:]
 
     @property
     def _moment(self) -> str:

@@ -57,6 +57,7 @@ def describe(
     return Frame(
         key=FrameKey(caption.bridge, photo.sha256),
         name=photo.name,
+        file_bytes=len(photo.content),
         width=gray.shape[1],
         height=gray.shape[0],
         recipe=hasher.recipe,

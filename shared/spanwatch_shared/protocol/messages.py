@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from spanwatch_shared.names import MAX_NAME_CHARS
 from spanwatch_shared.pictures.masks import Masks
 from spanwatch_shared.pictures.metadata import Metadata
-from spanwatch_shared.pictures.photos import MAX_PIXELS, MAX_SIDE_PX
+from spanwatch_shared.pictures.photos import MAX_FILE_BYTES, MAX_PIXELS, MAX_SIDE_PX
 from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.protocol.views import ViewSettings
@@ -68,6 +68,8 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Frame(Envelope, frozen=True, kw_only=True):
     name: Text
+    folder: Text = ""
+    file_bytes: Annotated[int, Meta(ge=0, le=MAX_FILE_BYTES)] = 0
     width: Side
     height: Side
     recipe: Name

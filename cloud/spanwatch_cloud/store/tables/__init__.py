@@ -4,7 +4,7 @@ from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
 from spanwatch_cloud.store.tables.findings import FindingRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
 from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
-from spanwatch_cloud.store.tables.people import ActRow, TokenRow, UserRow
+from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
 from spanwatch_cloud.store.tables.site import (
     AttemptRow,
     BridgeRow,
@@ -16,15 +16,18 @@ from spanwatch_cloud.store.tables.site import (
     ViewRow,
     WorkerRow,
 )
+from spanwatch_cloud.store.tables.uploads import UploadFileRow, UploadRow
 
 __all__ = [
     "ActRow",
     "AddressRow",
     "AlertRow",
+    "ApiTokenRow",
     "AttemptRow",
     "BridgeRow",
     "DeviceRow",
     "EvidenceRow",
+    "FailureRow",
     "FindingRow",
     "FrameDataRow",
     "FrameRow",
@@ -38,6 +41,8 @@ __all__ = [
     "SiteRow",
     "SurfaceRow",
     "TokenRow",
+    "UploadFileRow",
+    "UploadRow",
     "UserRow",
     "VerdictRow",
     "ViewRow",

@@ -67,7 +67,8 @@ class FindingRow(Row, Placed):
         Index(None, "bridge", "rank", "id"),
         Index(None, "review_order", "id"),
         Index(None, "bridge", "review_order", "id"),
-        Index(None, "news_at"),
+        Index(None, "growing", "news_at"),
+        Index(None, "standing", "rank", "id"),
     )
     id: Mapped[str] = mapped_column(primary_key=True)
     """That of its first sighting. The id of any other leads here too."""
@@ -119,7 +120,8 @@ class VerdictRow(Row):
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
     tiles: Mapped[list[int]]
     sighting_id: Mapped[str | None] = mapped_column(index=True)
-    """None for a tile outside any sighting."""
+    on_tile: Mapped[bool] = mapped_column(default=False)
+    """Said of a tile that the model passed over. Only if it is a crack does it have a sighting."""
     kind: Mapped[str]
     value: Mapped[float | None]
     text: Mapped[str | None]

@@ -46,6 +46,8 @@ class FrameRow(Row, Located, Placed):
     """None if it was imported."""
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"))
     name: Mapped[str]
+    folder: Mapped[str]
+    file_bytes: Mapped[int]
     width: Mapped[int]
     height: Mapped[int]
     unusable: Mapped[str | None]
@@ -93,9 +95,12 @@ class FrameRow(Row, Located, Placed):
 
 class EvidenceRow(Row):
     __tablename__ = "evidence"
+    __table_args__ = (Index(None, "audited", "frame_id"),)
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), primary_key=True)
     tile: Mapped[int] = mapped_column(primary_key=True)
     audit: Mapped[bool]
+    audited: Mapped[str | None]
+    """For an audit tile: "waiting", or the verdict."""
     score: Mapped[float]
     """The tile's final score. One without evidence keeps the screen's."""
     signature: Mapped[bytes]

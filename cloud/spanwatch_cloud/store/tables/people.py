@@ -13,18 +13,37 @@ from spanwatch_cloud.store.tables.base import Row
 class UserRow(Row):
     __tablename__ = "users"
     name: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(unique=True)
+    """The name, folded."""
     role: Mapped[str]
+    password_hash: Mapped[str | None]
     signed_in_at: Mapped[datetime | None]
 
 
 class TokenRow(Row):
-    """A one-time link, or the sign-in that it was exchanged for. Only the secret's hash is kept."""
+    """A one-time link, or a sign-in. Only the secret's hash is kept."""
 
     __tablename__ = "tokens"
     sha256: Mapped[bytes] = mapped_column(primary_key=True)
     user: Mapped[str] = mapped_column(ForeignKey("users.name"))
     kind: Mapped[str]
     expires_at: Mapped[datetime]
+
+
+class FailureRow(Row):
+    """Recent tries at a password, for one name or from one address."""
+
+    __tablename__ = "failures"
+    key: Mapped[bytes] = mapped_column(primary_key=True)
+    tries: Mapped[int]
+    until: Mapped[datetime]
+
+
+class ApiTokenRow(Row):
+    __tablename__ = "api_tokens"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[bytes] = mapped_column(unique=True)
+    added_at: Mapped[datetime]
 
 
 class ActRow(Row):

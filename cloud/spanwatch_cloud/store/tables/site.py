@@ -45,6 +45,8 @@ class BridgeRow(Row, Located):
     growing: Mapped[int] = mapped_column(default=0)
     to_review: Mapped[int] = mapped_column(default=0)
     widest_mm: Mapped[float | None]
+    search: Mapped[str] = mapped_column(default="")
+    """Its id and name, folded."""
     inspected_on: Mapped[str | None] = mapped_column(index=True)
     rank: Mapped[int] = mapped_column(default=NEVER_INSPECTED)
 
@@ -83,6 +85,8 @@ class DeviceRow(Row):
     backlog: Mapped[int | None]
     trimmed: Mapped[int] = mapped_column(default=0)
     bytes_received: Mapped[int] = mapped_column(default=0)
+    photo_bytes: Mapped[int] = mapped_column(default=0)
+    """What its photos would have cost, sent whole."""
     expected: Mapped[bool] = mapped_column(default=False)
     """It has a fixed camera or a backlog, so its silence is a fault."""
     views: Mapped[list[Any]] = mapped_column(default=list)

@@ -41,6 +41,14 @@ def upgrade() -> None:
     op.create_index("ix_alerts_acknowledged_at_raised_at", "alerts", ["acknowledged_at", "raised_at"], unique=False)
     op.create_index("ix_alerts_sighting_id", "alerts", ["sighting_id"], unique=False)
     op.create_table(
+        "api_tokens",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("added_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_api_tokens"),
+        sa.UniqueConstraint("sha256", name="uq_api_tokens_sha256"),
+    )
+    op.create_table(
         "bridges",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -52,6 +60,7 @@ def upgrade() -> None:
         sa.Column("growing", _INTEGER, nullable=False),
         sa.Column("to_review", _INTEGER, nullable=False),
         sa.Column("widest_mm", sa.Double(), nullable=True),
+        sa.Column("search", sa.Text(), nullable=False),
         sa.Column("inspected_on", sa.Text(), nullable=True),
         sa.Column("rank", _INTEGER, nullable=False),
         sa.Column("latitude", sa.Double(), nullable=True),
@@ -72,9 +81,17 @@ def upgrade() -> None:
         sa.Column("backlog", _INTEGER, nullable=True),
         sa.Column("trimmed", _INTEGER, nullable=False),
         sa.Column("bytes_received", _INTEGER, nullable=False),
+        sa.Column("photo_bytes", _INTEGER, nullable=False),
         sa.Column("expected", sa.Boolean(), nullable=False),
         sa.Column("views", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_devices"),
+    )
+    op.create_table(
+        "failures",
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("tries", _INTEGER, nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_failures"),
     )
     op.create_table(
         "models",
@@ -101,9 +118,12 @@ def upgrade() -> None:
     op.create_table(
         "users",
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=True),
         sa.Column("signed_in_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("name", name="pk_users"),
+        sa.UniqueConstraint("key", name="uq_users_key"),
     )
     op.create_table(
         "workers",
@@ -167,8 +187,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_findings_bridge_rank_id", "findings", ["bridge", "rank", "id"], unique=False)
     op.create_index("ix_findings_bridge_review_order_id", "findings", ["bridge", "review_order", "id"], unique=False)
-    op.create_index("ix_findings_news_at", "findings", ["news_at"], unique=False)
+    op.create_index("ix_findings_growing_news_at", "findings", ["growing", "news_at"], unique=False)
     op.create_index("ix_findings_review_order_id", "findings", ["review_order", "id"], unique=False)
+    op.create_index("ix_findings_standing_rank_id", "findings", ["standing", "rank", "id"], unique=False)
     op.create_table(
         "frames",
         sa.Column("id", _INTEGER, nullable=False),
@@ -179,6 +200,8 @@ def upgrade() -> None:
         sa.Column("device", sa.Text(), nullable=True),
         sa.Column("model_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("file_bytes", _INTEGER, nullable=False),
         sa.Column("width", _INTEGER, nullable=False),
         sa.Column("height", _INTEGER, nullable=False),
         sa.Column("unusable", sa.Text(), nullable=True),
@@ -261,6 +284,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("sha256", name="pk_tokens"),
     )
     op.create_table(
+        "uploads",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("caption", sa.JSON(), nullable=False),
+        sa.Column("place", sa.JSON(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("began_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_uploads_bridge"),
+        sa.PrimaryKeyConstraint("id", name="pk_uploads"),
+    )
+    op.create_index("ix_uploads_began_at", "uploads", ["began_at"], unique=False)
+    op.create_table(
         "views",
         sa.Column("bridge", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -284,12 +319,14 @@ def upgrade() -> None:
         sa.Column("frame_id", _INTEGER, nullable=False),
         sa.Column("tile", _INTEGER, nullable=False),
         sa.Column("audit", sa.Boolean(), nullable=False),
+        sa.Column("audited", sa.Text(), nullable=True),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("signature", sa.LargeBinary(), nullable=False),
         sa.Column("jpeg", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["frame_id"], ["frames.id"], name="fk_evidence_frame_id"),
         sa.PrimaryKeyConstraint("frame_id", "tile", name="pk_evidence"),
     )
+    op.create_index("ix_evidence_audited_frame_id", "evidence", ["audited", "frame_id"], unique=False)
     op.create_table(
         "frame_data",
         sa.Column("frame_id", _INTEGER, nullable=False),
@@ -332,11 +369,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("frame_id", name="pk_surfaces"),
     )
     op.create_table(
+        "upload_files",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("upload_id", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempts", _INTEGER, nullable=False),
+        sa.Column("fault", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["upload_id"], ["uploads.id"], name="fk_upload_files_upload_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_upload_files"),
+        sa.UniqueConstraint("upload_id", "path", name="uq_upload_files_upload_id_path"),
+    )
+    op.create_index("ix_upload_files_state_id", "upload_files", ["state", "id"], unique=False)
+    op.create_table(
         "verdicts",
         sa.Column("id", _INTEGER, nullable=False),
         sa.Column("frame_id", _INTEGER, nullable=False),
         sa.Column("tiles", sa.JSON(), nullable=False),
         sa.Column("sighting_id", sa.Text(), nullable=True),
+        sa.Column("on_tile", sa.Boolean(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("value", sa.Double(), nullable=True),
         sa.Column("text", sa.Text(), nullable=True),

@@ -1,0 +1,151 @@
+"""Put right afterwards what was said of photos. Their findings follow, and verdicts stay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from math import dist, hypot
+from pathlib import PurePosixPath
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.actions.views import clean_place
+from spanwatch_cloud.findings import derive
+from spanwatch_cloud.ingest import placing
+from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.pictures.scale import Scale, at_distance, measured
+
+Point = tuple[float, float]
+_CLICK_SHARE = 1 / 400  # of the picture's longer side: how well a point can be set on an overview
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which of a bridge's photos. All that is given must hold."""
+
+    bridge: str
+    inspection: str | None = None
+    folder: str | None = None
+    """Its subfolders too."""
+    since: datetime | None = None
+    until: datetime | None = None
+    withdrawn: bool = False
+
+
+def folders_of(session: Session, bridge: str) -> list[str]:
+    folders = session.scalars(
+        select(FrameRow.folder).where(FrameRow.bridge == bridge, FrameRow.folder != "").distinct()
+    )
+    return sorted({str(each) for folder in folders for each in (folder, *PurePosixPath(folder).parents[:-1])})
+
+
+def chosen_photos(session: Session, choice: Choice, limit: int | None = None) -> Sequence[FrameRow]:
+    return session.scalars(
+        select(FrameRow).where(*_conditions(choice)).order_by(FrameRow.taken_at, FrameRow.name).limit(limit)
+    ).all()
+
+
+def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: str | None) -> list[str]:
+    """Like the others here, it returns what it could not do."""
+    frames = _frames(
+        session, by, frame_ids, f"set {', '.join(f'{field} to {value}' for field, value in place.items())} for"
+    )
+    for field in set(place) & set(placing.PLACE_FIELDS):
+        for frame in frames:
+            setattr(frame, field, clean_place(field, place[field]))
+    derive.refresh_frames(session, frames[0].bridge, frame_ids)
+    return []
+
+
+def scale_between(frame: FrameRow, one: Point, other: Point, length_mm: float) -> Scale:
+    """From two points in the frame's pixels, and the length between them."""
+    slip_px, length_px = _CLICK_SHARE * max(frame.width, frame.height), dist(one, other)
+    if length_px < 10 * slip_px or not 0 < length_mm < 1e6:
+        raise SpanwatchError("set the two points further apart, and give the length between them")
+    scale = measured(float(f"{length_mm / length_px:.4g}"))
+    return Scale(scale.mm_per_px, scale.source, round(hypot(scale.error, slip_px / length_px), 3))
+
+
+def set_scale(
+    session: Session, by: Person, frame_ids: Sequence[int], scale: Scale | None, side_px: int | None = None
+) -> list[str]:
+    """`side_px` is the longer side of the photo that the scale was measured on. Photos of another size are left."""
+    if scale and not 0 < scale.mm_per_px <= 1e6:
+        raise SpanwatchError("a scale must be above 0")
+    frames, left = _frames(session, by, frame_ids, f"set the scale to {scale.mm_per_px if scale else 'none'} for"), []
+    for frame in frames:
+        if side_px in (None, max(frame.width, frame.height)):
+            placing.set_scale(frame, scale)
+        else:
+            left.append(f"{frame.name}: its size differs from that of the photo that was measured")
+    derive.refresh_frames(session, frames[0].bridge, frame_ids)
+    return left
+
+
+def set_distance(session: Session, by: Person, frame_ids: Sequence[int], distance_m: float) -> list[str]:
+    if not 0 < distance_m <= 1e4:
+        raise SpanwatchError("a distance must be above 0")
+    frames, left = _frames(session, by, frame_ids, f"set the distance to {distance_m:g} m for"), []
+    for frame in frames:
+        if scale := at_distance(frame.focal_px, distance_m):
+            placing.set_scale(frame, scale)
+        else:
+            left.append(f"{frame.name}: its file gave no focal length")
+    derive.refresh_frames(session, frames[0].bridge, frame_ids)
+    return left
+
+
+def withdraw(session: Session, by: Person, frame_ids: Sequence[int], withdrawn: bool = True) -> list[str]:
+    """A withdrawn photo counts for nothing, and can be brought back."""
+    _set_withdrawn(session, _frames(session, by, frame_ids, "withdrew" if withdrawn else "brought back"), withdrawn)
+    return []
+
+
+def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str) -> list[str]:
+    target = find_bridge(session, bridge_id).id
+    frames = _frames(session, by, frame_ids, f"moved to {target}")
+    there = select(FrameRow.sha256).where(FrameRow.bridge == target, FrameRow.sha256.in_(f.sha256 for f in frames))
+    held = set(session.scalars(there))
+    moving = [frame for frame in frames if frame.sha256 not in held]
+    in_use = [frame for frame in moving if not frame.withdrawn]
+    _set_withdrawn(session, in_use, True)
+    for frame in moving:
+        frame.bridge = target
+        placing.join_view(session, frame)
+    _set_withdrawn(session, in_use, False)
+    return [f"{frame.name}: {target} has it already; withdraw it here" for frame in frames if frame.sha256 in held]
+
+
+def _set_withdrawn(session: Session, frames: Sequence[FrameRow], withdrawn: bool) -> None:
+    for frame in frames:
+        frame.withdrawn = withdrawn
+    if frames:
+        derive.rematch(session, frames)
+
+
+def _frames(session: Session, by: Person, frame_ids: Sequence[int], did: str) -> Sequence[FrameRow]:
+    by.require("reviewer")
+    frames = session.scalars(select(FrameRow).where(FrameRow.id.in_(frame_ids)).with_for_update(key_share=True)).all()
+    if len(bridges := {frame.bridge for frame in frames}) != 1 or None in bridges:
+        raise SpanwatchError("choose photos of one bridge")
+    names = ", ".join(frame.name for frame in frames[:3]) + "…" * (len(frames) > 3)
+    record(session, by, f"{did} {count(len(frames), 'photo')} of {frames[0].bridge} ({names})")
+    return frames
+
+
+def _conditions(choice: Choice) -> list[ColumnElement[bool]]:
+    conditions = [FrameRow.bridge == choice.bridge, FrameRow.withdrawn == choice.withdrawn]
+    if choice.inspection:
+        conditions.append(FrameRow.inspection == choice.inspection)
+    if choice.folder:
+        inside = f"{choice.folder}/"
+        conditions.append((FrameRow.folder == choice.folder) | (func.substr(FrameRow.folder, 1, len(inside)) == inside))
+    if choice.since:
+        conditions.append(FrameRow.taken_at >= choice.since)
+    if choice.until:
+        conditions.append(FrameRow.taken_at <= choice.until)
+    return conditions

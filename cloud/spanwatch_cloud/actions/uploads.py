@@ -1,0 +1,138 @@
+"""Take in a flight from a browser, file by file."""
+
+import secrets
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.actions.views import clean_place
+from spanwatch_cloud.ingest import frames
+from spanwatch_cloud.ingest.placing import PLACE_FIELDS
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.inspections import shortcoming
+from spanwatch_cloud.store.tables import UploadFileRow, UploadRow, now
+from spanwatch_shared.console import count, one_line
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.names import clean_name
+from spanwatch_shared.pictures.files import choose_photos, is_video
+from spanwatch_shared.pictures.photos import MAX_FILE_BYTES
+from spanwatch_shared.private_files import make_private_folder
+from spanwatch_shared.protocol.frames import Caption
+from spanwatch_shared.protocol.messages import FrameKey
+
+MAX_FILES = 20_000
+_MAX_VIDEO_BYTES = 20 * 10**9
+_KEEP_FREE_BYTES = 10**9  # for the database
+
+
+@dataclass(frozen=True)
+class Progress:
+    upload: UploadRow
+    states: Counter[str]
+
+
+def begin_upload(
+    session: Session, by: Person, caption: Caption, place: Mapping[str, str | None], paths: Sequence[str]
+) -> list[tuple[int, str, str | None]]:
+    """Returns the files that are wanted: each with its number, and the path of its subtitles if it is a video."""
+    by.require("reviewer")
+    if len(paths) > 5 * MAX_FILES or len(wanted := choose_photos(dict.fromkeys(paths))) > MAX_FILES:
+        raise SpanwatchError(f"an upload can have {MAX_FILES:,} photos; send the flight in parts")
+    if not wanted:
+        raise SpanwatchError("there are no photos or videos among those files")
+    if not all(0 < number <= 1e6 for number in (caption.mm_per_px, caption.distance_m) if number is not None):
+        raise SpanwatchError("a scale or a distance must be above 0")
+    view = clean_name(caption.view) if caption.view else None
+    told = Caption(
+        find_bridge(session, caption.bridge).id, view, caption.mm_per_px, caption.distance_m, None, caption.taken_at
+    )
+    cleaned = {field: clean_place(field, place.get(field)) for field in PLACE_FIELDS}
+    upload = UploadRow(id=secrets.token_hex(8), bridge=told.bridge, by=by.name, began_at=now(), place=cleaned)
+    upload.caption = msgspec.to_builtins(told)
+    rows = {kept: UploadFileRow(upload=upload, path=kept, state="expected") for kept in map(_kept, wanted)}
+    session.add_all(rows.values())
+    record(session, by, f"began to upload {count(len(rows), 'file')} to {told.bridge}")
+    session.flush()
+    subtitles = {path.casefold(): path for path in paths}
+    return [
+        (
+            rows[_kept(path)].id,
+            path,
+            subtitles.get(f"{path.rpartition('.')[0]}.srt".casefold()) if is_video(Path(path)) else None,
+        )
+        for path in wanted
+    ]
+
+
+def expected_file(session: Session, by: Person, number: int) -> UploadFileRow:
+    by.require("reviewer")
+    row = session.get(UploadFileRow, number) if 0 < number < 2**62 else None
+    if not row or row.upload.by != by.name or row.state != "expected":
+        raise SpanwatchError("that file is not expected; drop the flight again")
+    return row
+
+
+def skip_if_stored(session: Session, by: Person, number: int, sha256: bytes) -> bool:
+    """Unless the stored photo lacks pixels, or something that this upload says of it."""
+    row = expected_file(session, by, number)
+    frame, told = frames.lock_frame(session, FrameKey(row.upload.bridge, sha256)), row.upload.caption
+    if not frame or not frame.complete or frame.gone:
+        return False
+    said = row.upload.place | {
+        "view": told.get("view"),
+        "mm_per_px": told.get("mm_per_px") or (frame.focal_px and told.get("distance_m")),
+    }
+    if any(value and not getattr(frame, field) for field, value in said.items()):
+        return False
+    row.state, row.fault = "known", shortcoming(frame) or None
+    return True
+
+
+def path_of(folder: DataFolder, row: UploadFileRow) -> Path:
+    suffix = PurePosixPath(row.path).suffix.lower()
+    return folder.uploads / f"{row.upload_id}-{row.id}{suffix if suffix[1:].isalnum() else ''}"
+
+
+def make_room(folder: DataFolder, row: UploadFileRow, size_bytes: int) -> None:
+    limit = _MAX_VIDEO_BYTES if is_video(Path(row.path)) else MAX_FILE_BYTES
+    if size_bytes > limit:
+        raise SpanwatchError(f"the file is larger than the limit of {limit / 1e9:g} GB")
+    if shutil.disk_usage(make_private_folder(folder.uploads)).free < size_bytes + _KEEP_FREE_BYTES:
+        raise SpanwatchError("the server's disk is nearly full; drop the flight again once what was sent is done")
+
+
+def discard(folder: DataFolder, row: UploadFileRow) -> None:
+    for path in (path_of(folder, row), path_of(folder, row).with_suffix(".srt")):
+        with suppress(FileNotFoundError):
+            path.unlink()
+
+
+def latest_uploads(session: Session, limit: int) -> list[Progress]:
+    uploads = {
+        row.id: Progress(row, Counter())
+        for row in session.scalars(select(UploadRow).order_by(UploadRow.began_at.desc()).limit(limit))
+    }
+    counted = select(UploadFileRow.upload_id, UploadFileRow.state, func.count()).where(
+        UploadFileRow.upload_id.in_(uploads)
+    )
+    for upload_id, state, number in session.execute(counted.group_by(UploadFileRow.upload_id, UploadFileRow.state)):
+        uploads[upload_id].states[state] = number
+    return list(uploads.values())
+
+
+def to_fly_again(session: Session, upload: UploadRow) -> list[UploadFileRow]:
+    query = select(UploadFileRow).where(UploadFileRow.upload_id == upload.id, UploadFileRow.fault.is_not(None))
+    return list(session.scalars(query.order_by(UploadFileRow.path)))
+
+
+def _kept(path: str) -> str:
+    return one_line(path)[-400:]

@@ -1,0 +1,1 @@
+"""A frame's way into the store, the same for a worker and for `import`. Every step can be repeated harmlessly."""

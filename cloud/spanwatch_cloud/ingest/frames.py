@@ -1,0 +1,108 @@
+"""Store a frame, find it again, and fill in what it lacks."""
+
+from datetime import datetime
+
+import numpy as np
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.detection.audit import audit_tiles
+from spanwatch_cloud.detection.model import Model
+from spanwatch_cloud.findings import derive
+from spanwatch_cloud.ingest import placing
+from spanwatch_cloud.ingest.evidence import ask_again, derive_again
+from spanwatch_cloud.store.database import insert
+from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow
+from spanwatch_shared.protocol.messages import BY_POSITION, Frame, FrameKey
+from spanwatch_shared.signatures.signing import unpack
+
+_COPIED = ("name", "folder", "file_bytes", "width", "height", "unusable", "skipped", "masks", "view", "fixed")
+
+
+def lock_frame(session: Session, key: FrameKey, device: str | None = None) -> FrameRow | None:
+    """Also if it has been given another bridge since it was offered."""
+    here: ColumnElement[bool] = FrameRow.bridge == key.bridge
+    if key.bridge == BY_POSITION:
+        here = FrameRow.bridge.in_(select(GrantRow.bridge).where(GrantRow.device == device))
+    query = select(FrameRow).where(FrameRow.sha256 == key.sha256, here | (FrameRow.offered_as == key.bridge))
+    rows = session.scalars(query.order_by(FrameRow.id).with_for_update(key_share=True))
+    return min(rows, key=lambda row: row.offered_as != key.bridge, default=None)
+
+
+def adopt(session: Session, key: FrameKey, device: str | None) -> FrameRow | None:
+    """A photo that waits for a bridge, and now comes with one: from a person, or from its own device."""
+    query = select(FrameRow).where(FrameRow.sha256 == key.sha256, FrameRow.bridge.is_(None))
+    if (row := session.scalar(query.with_for_update(key_share=True))) and device in (None, row.device):
+        return assign(session, row, key.bridge)
+    return None
+
+
+def assign(session: Session, row: FrameRow, bridge: str) -> FrameRow:
+    """Give a waiting frame its bridge. If that has the photo already, the waiting one goes."""
+    if twin := session.scalar(select(FrameRow).where(FrameRow.bridge == bridge, FrameRow.sha256 == row.sha256)):
+        session.execute(delete(EvidenceRow).where(EvidenceRow.frame_id == row.id))
+        session.delete(row)
+        return twin
+    row.bridge, row.unassigned = bridge, None
+    placing.join_view(session, row)
+    if row.complete and row.data:
+        derive_again(session, row)
+    return row
+
+
+def add_frame(
+    session: Session, frame: Frame, device: str | None, model: Model, import_began: datetime | None = None
+) -> FrameRow:
+    """Screen and store a frame, and pin the model to it. If another worker was quicker, its row is returned."""
+    screened = np.empty(0) if frame.unusable else model.screen(unpack(frame.signatures), frame.grid, frame.skipped)
+    suspects, metadata = model.suspects(screened), frame.metadata
+    left_out = [tile for tile, skip in enumerate(frame.skipped) if skip]
+    audits = audit_tiles(frame.key.sha256, len(screened), suspects + left_out)
+    bridge, unassigned = frame.key.bridge or None, None
+    if not bridge:
+        bridge, unassigned = placing.bridge_at(session, device, metadata.position)
+    values = {
+        **placing.times(session, frame, import_began),
+        **{field: getattr(frame, field) for field in _COPIED},
+        **{field: getattr(metadata, field) for field in ("latitude", "longitude", "camera", "focal_px")},
+        "bridge": bridge,
+        "unassigned": unassigned,
+        "offered_as": frame.key.bridge,
+        "sha256": frame.key.sha256,
+        "device": device,
+        "model_id": model.id,
+        "complete": False,
+        "wanted": suspects + audits,
+        "audits": audits,
+        "gone": [],
+        "unverified": 0,
+    }
+    added = session.scalar(insert(session, FrameRow).values(values).on_conflict_do_nothing().returning(FrameRow))
+    if not (row := added or lock_frame(session, frame.key, device)):
+        raise RuntimeError("a frame vanished while it was being stored")
+    if added:
+        packed = screened.astype("<f4").tobytes()
+        row.data = FrameDataRow(signatures=frame.signatures, overview=frame.overview, screened=packed)
+        placing.offer_scale(row, frame.scale)
+        placing.join_view(session, row)
+        if device and not frame.live:  # a file that could not be read may only have been unfinished
+            mended = (LossRow.device == device, LossRow.cause == "unreadable", LossRow.name == frame.name)
+            session.execute(delete(LossRow).where(*mended))
+    return row
+
+
+def fill_in(session: Session, row: FrameRow, frame: Frame) -> list[str]:
+    """Take from a repeat what the stored frame lacks, and ask again for pixels that were gone. Says what it took."""
+    filled = ["scale"] * placing.offer_scale(row, frame.scale)
+    if row.view is None and frame.view:
+        row.view = frame.view
+        placing.join_view(session, row)
+        filled.append("view")
+    times = placing.times(session, frame)
+    if not frame.live and row.captured_at is None and times["taken_at"] not in (times["read_at"], row.taken_at):
+        row.captured_at, row.taken_at, row.inspection = times["captured_at"], times["taken_at"], times["inspection"]
+        filled.append("time")
+    if filled and row.derived:
+        derive.rematch(session, [row])
+    ask_again(row)
+    return filled

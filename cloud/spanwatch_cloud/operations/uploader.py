@@ -1,0 +1,81 @@
+"""`python -m …uploader DATA` imports the uploaded files that wait, and ends. The dashboard starts it."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import select
+
+from spanwatch_cloud.actions import uploads
+from spanwatch_cloud.actions.imports import Imported, import_photos
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.database import Store, open_store
+from spanwatch_cloud.store.tables import UploadFileRow, UploadRow
+from spanwatch_shared.console import prepare_process
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.protocol.frames import Caption
+
+_AT_ONCE = 8
+_MOST_ATTEMPTS = 4
+_NAMED_STILLS = 10
+_QUEUED = select(UploadFileRow).where(UploadFileRow.state == "queued").order_by(UploadFileRow.id)
+
+
+def has_work(store: Store) -> bool:
+    with store.reading() as session:
+        return session.scalar(_QUEUED.limit(1)) is not None
+
+
+def import_waiting(folder: DataFolder, store: Store) -> None:
+    while batch := _claim(store):
+        upload, rows = batch
+        files = {uploads.path_of(folder, row): row for row in rows}
+        shots = (replace(shot, known_as=files[shot.path].path) for shot in shots_in(files))
+        caption, by = msgspec.convert(upload.caption, Caption), Person(upload.by, "reviewer")
+        results = import_photos(store, by, shots, caption, upload.place, upload.began_at)
+        for path, its_results in groupby(results, lambda result: result[0].path):
+            _finish(folder, store, files.pop(path), list(its_results))
+        for row in files.values():
+            _finish(folder, store, row, [(Shot(Path()), UnreadableError("it has no picture"))])
+
+
+def _claim(store: Store) -> tuple[UploadRow, list[UploadFileRow]] | None:
+    """After a crash, files are tried one by one, so that one which crashes it again costs no other."""
+    with store.writing() as session:
+        while rows := list(session.scalars(_QUEUED.limit(_AT_ONCE))):
+            if rows[0].attempts < _MOST_ATTEMPTS:
+                rows = rows[:1] if rows[0].attempts else [row for row in rows if row.upload_id == rows[0].upload_id]
+                for row in rows:
+                    row.attempts += 1
+                return rows[0].upload, rows
+            rows[0].state, rows[0].fault = "failed", "the server could not work through it; its log says why"
+    return None
+
+
+def _finish(
+    folder: DataFolder, store: Store, row: UploadFileRow, results: Sequence[tuple[Shot, Imported | UnreadableError]]
+) -> None:
+    faults = []
+    for shot, result in results:
+        said = [f"not inspected: {result.unusable}"] if isinstance(result, Imported) and result.unusable else []
+        said += result.caveats if isinstance(result, Imported) else [f"could not be read: {result}"]
+        faults += [("" if shot.time_s is None else f"at {shot.time_s:.0f} s, ") + "; ".join(said)] * bool(said)
+    news = [result.new for _, result in results if isinstance(result, Imported)]
+    more = [f"and {len(faults) - _NAMED_STILLS} more"] * (len(faults) > _NAMED_STILLS)
+    with store.writing() as session:
+        held = session.get_one(UploadFileRow, row.id)
+        held.state = "stored" if any(news) else "known" if news else "failed"
+        held.fault = "; ".join(faults[:_NAMED_STILLS] + more) or None
+    uploads.discard(folder, row)
+
+
+if __name__ == "__main__":
+    prepare_process()
+    with closing(open_store(data := DataFolder(Path(sys.argv[1])))) as opened:
+        import_waiting(data, opened)
