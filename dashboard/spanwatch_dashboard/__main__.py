@@ -15,17 +15,17 @@ def main(data: Path) -> None:
     from starlette.middleware import Middleware
 
     from spanwatch_cloud.broker.certificates import certificate_files
+    from spanwatch_cloud.operations.uploader import keep_importing
     from spanwatch_cloud.settings import DataFolder
-    from spanwatch_cloud.store.database import open_store
     from spanwatch_dashboard.app import draw
-    from spanwatch_dashboard.gate import Gate, cookie_name
+    from spanwatch_dashboard.site import Site
+    from spanwatch_dashboard.web.gate import Gate
 
-    folder = DataFolder(data)
-    settings, store = folder.settings(), open_store(folder)
-    cookie = cookie_name(store)
+    site = Site(folder := DataFolder(data))
+    settings = site.settings
 
     def page() -> None:
-        draw(store, cookie)
+        draw(site)
 
     options = {
         "server.address": settings.listen_address,
@@ -40,13 +40,16 @@ def main(data: Path) -> None:
         "client.showErrorLinks": False,
         "client.toolbarMode": "minimal",
         "global.developmentMode": False,
+        "server.maxUploadSize": 400,
+        "theme.base": "light",
         "theme.primaryColor": "#c2410c",
     }
     if settings.tls:
         certificate, key = certificate_files(folder, settings, "dashboard")
         options |= {"server.sslCertFile": str(certificate), "server.sslKeyFile": str(key)}
     threading.Thread(target=_announce, args=[settings.local_address, settings.http_port], daemon=True).start()
-    st.App(page, middleware=[Middleware(Gate, store, settings, cookie)]).run(config=options)
+    threading.Thread(target=keep_importing, args=[folder, site.store], daemon=True).start()
+    st.App(page, middleware=[Middleware(Gate, site)]).run(config=options)
 
 
 def _announce(address: str, port: int) -> None:

@@ -1,46 +1,87 @@
 """The frame around every page."""
 
 from functools import partial
+from typing import Literal
 
 import streamlit as st
 
-from spanwatch_cloud.actions import people
-from spanwatch_cloud.store.database import Store, StoreUnavailableError
-from spanwatch_dashboard.parts import NO_DATABASE, SIGNED_OUT, Visit, note
-from spanwatch_dashboard.views import bridge, bridges, devices, finding
+from spanwatch_cloud.actions import signing_in
+from spanwatch_cloud.reports.wording import SCOPE
+from spanwatch_cloud.store.database import StoreUnavailableError
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_dashboard.parts import html, scripts
+from spanwatch_dashboard.parts.visit import SIGNED_OUT, Visit, sentence
+from spanwatch_dashboard.screens import (
+    account,
+    admin,
+    bridge,
+    corrections,
+    devices,
+    finding,
+    photo,
+    review,
+    today,
+    upload,
+    view,
+)
+from spanwatch_dashboard.site import NO_DATABASE, Site
+from spanwatch_shared.errors import SpanwatchError
+
+# page → the least role, and whether it is in the menu. The actions check roles too.
+_PAGES = {
+    today: ("viewer", True),
+    review: ("reviewer", True),
+    upload: ("reviewer", True),
+    corrections: ("reviewer", True),
+    devices: ("viewer", True),
+    admin: ("admin", True),
+    bridge: ("viewer", False),
+    finding: ("viewer", False),
+    photo: ("viewer", False),
+    view: ("viewer", False),
+    account: ("viewer", False),
+}
 
 
-def draw(store: Store, cookie: str) -> None:
+def draw(site: Site) -> None:
     st.set_page_config(page_title="spanwatch", page_icon=None, layout="wide")
     try:
-        _draw(store, st.context.cookies.get(cookie, ""))
+        _draw(site, st.context.cookies.get(site.cookie, ""))
     except StoreUnavailableError:
-        st.error(NO_DATABASE)
+        html.notice(NO_DATABASE, "bad")
+    except SpanwatchError as error:
+        html.notice(sentence(error), "bad")
 
 
-def _draw(store: Store, secret: str) -> None:
-    with store.reading() as session:
-        person = people.signed_in(session, secret)
+def _draw(site: Site, secret: str) -> None:
+    with site.store.reading() as session:
+        person, chosen = signing_in.signed_in(session, secret), preferences(session)
     if not person:
-        st.info(SIGNED_OUT)
+        st.html(html.tag("p", SIGNED_OUT))
         return
-    visit = Visit(store, secret, person, {})
-    for name, view in {"bridges": bridges, "bridge": bridge, "finding": finding, "devices": devices}.items():
-        visit.pages[name] = st.Page(
-            partial(view.draw, visit),
-            title=name.capitalize(),
-            url_path=name,
-            default=view is bridges,
-            visibility="hidden" if view in (bridge, finding) else "visible",
+    visit, pages = Visit(site, secret, person, chosen, st.query_params), []
+    for screen, (role, in_menu) in _PAGES.items():
+        name = screen.__name__.rpartition(".")[2]
+        run = (
+            partial(screen.draw, visit)
+            if person.may(role)
+            else partial(html.notice, f"This page needs the role {role}.")
         )
-    st.html("<style>[data-testid=stMainBlockContainer] {padding-top: 4.5rem; max-width: 1280px}</style>")
-    st.navigation(list(visit.pages.values()), position="top").run()
+        shown: Literal["visible", "hidden"] = "visible" if in_menu and person.may(role) else "hidden"
+        pages.append(st.Page(run, title=name.capitalize(), url_path=name, default=screen is today, visibility=shown))
+    page = st.navigation(pages, position="top")
+    with st.container(gap=None):  # always there, so that nothing below it moves and loses its state
+        scripts.prepare_page()
+        for text, tone in st.session_state.pop("told", []):
+            html.notice(text, tone)
+    with st.container(key=f"page-{page.url_path}"):
+        page.run()
     st.divider()
     with st.container(horizontal=True, vertical_alignment="center"):
-        note(f"Only cracks in photographed concrete are assessed. Signed in as {person.name} ({person.role}).")
-        st.button("Sign out", on_click=_sign_out, args=(store, secret))
+        html.note(SCOPE, f"Signed in as {person.name} ({person.role}).", html.link("Password", "account"))
+        st.button("Sign out", on_click=_sign_out, args=(site, secret))
 
 
-def _sign_out(store: Store, secret: str) -> None:
-    with store.writing() as session:
-        people.sign_out(session, secret)
+def _sign_out(site: Site, secret: str) -> None:
+    with site.store.writing() as session:
+        signing_in.sign_out(session, secret)

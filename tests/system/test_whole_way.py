@@ -144,10 +144,10 @@ def test_demo_draws_its_own_concrete_and_ctrl_c_leaves_nothing(site, tmp_path, m
         lacking("Linux")
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
-    demo = site.start("spanwatch_cloud", "demo", "--http-port", free_port()).wait_for("9 photos streamed")
+    demo = site.start("spanwatch_cloud", "demo", "--http-port", free_port()).wait_for("10 photos stored")
     assert "draws its own concrete" in demo.output
     assert "/sign-in?token=" in demo.output
-    assert int(re.search(r"(\d+) findings", demo.output)[1]) >= 5
+    assert int(re.search(r"(\d+) findings", demo.output)[1]) == 3
     children = demo.children()
     demo.popen.send_signal(signal.SIGINT)
     assert demo.popen.wait(30) == 0

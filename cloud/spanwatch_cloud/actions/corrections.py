@@ -34,6 +34,7 @@ class Choice:
     since: datetime | None = None
     until: datetime | None = None
     withdrawn: bool = False
+    photo: int | None = None
 
 
 def folders_of(session: Session, bridge: str) -> list[str]:
@@ -43,9 +44,13 @@ def folders_of(session: Session, bridge: str) -> list[str]:
     return sorted({str(each) for folder in folders for each in (folder, *PurePosixPath(folder).parents[:-1])})
 
 
-def chosen_photos(session: Session, choice: Choice, limit: int | None = None) -> Sequence[FrameRow]:
+def chosen_photos(session: Session, choice: Choice, limit: int, offset: int = 0) -> Sequence[FrameRow]:
     return session.scalars(
-        select(FrameRow).where(*_conditions(choice)).order_by(FrameRow.taken_at, FrameRow.name).limit(limit)
+        select(FrameRow)
+        .where(*_conditions(choice))
+        .order_by(FrameRow.taken_at, FrameRow.name)
+        .offset(offset)
+        .limit(limit)
     ).all()
 
 
@@ -139,6 +144,8 @@ def _frames(session: Session, by: Person, frame_ids: Sequence[int], did: str) ->
 
 def _conditions(choice: Choice) -> list[ColumnElement[bool]]:
     conditions = [FrameRow.bridge == choice.bridge, FrameRow.withdrawn == choice.withdrawn]
+    if choice.photo:
+        conditions.append(FrameRow.id == choice.photo)
     if choice.inspection:
         conditions.append(FrameRow.inspection == choice.inspection)
     if choice.folder:

@@ -53,3 +53,8 @@ def standing_of(verdicts: Sequence[VerdictRow], last_seen: str, grown_since: Cal
     since_repair = [verdict for verdict in verdicts if verdict.id > max(repairs, default=0)]
     rating, gauge = (next(reversed(in_force(since_repair, kind)), None) for kind in ("rating", "gauge"))
     return Standing(name, latest, rating, gauge)
+
+
+def undoable(verdicts: Sequence[VerdictRow], by: str) -> VerdictRow | None:
+    """That person's latest. A merge is undone by a split, and a split by a merge."""
+    return next((v for v in reversed(not_undone(verdicts)) if v.by == by and v.kind not in ("merge", "split")), None)

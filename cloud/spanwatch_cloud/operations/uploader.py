@@ -1,8 +1,9 @@
 """`python -m …uploader DATA` imports the uploaded files that wait, and ends. The dashboard starts it."""
 
 import sys
+import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -13,12 +14,14 @@ from sqlalchemy import select
 from spanwatch_cloud.actions import uploads
 from spanwatch_cloud.actions.imports import Imported, import_photos
 from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.operations.children import Child, python_module
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store.database import Store, open_store
+from spanwatch_cloud.store.database import Store, StoreUnavailableError, open_store
 from spanwatch_cloud.store.tables import UploadFileRow, UploadRow
 from spanwatch_shared.console import prepare_process
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.private_files import TEMPORARY_SUFFIX
 from spanwatch_shared.protocol.frames import Caption
 
 _AT_ONCE = 8
@@ -27,9 +30,16 @@ _NAMED_STILLS = 10
 _QUEUED = select(UploadFileRow).where(UploadFileRow.state == "queued").order_by(UploadFileRow.id)
 
 
-def has_work(store: Store) -> bool:
-    with store.reading() as session:
-        return session.scalar(_QUEUED.limit(1)) is not None
+def keep_importing(folder: DataFolder, store: Store) -> None:
+    """For ever. The work is done in a process of its own, which leaves the pages quick and gives its memory back."""
+    for leftover in folder.uploads.glob(f".*{TEMPORARY_SUFFIX}"):
+        leftover.unlink()
+    child: Child | None = None
+    while True:
+        with suppress(StoreUnavailableError), store.reading() as session:
+            if not (child and child.running) and session.scalar(_QUEUED.limit(1)):
+                child = Child("the uploader", python_module(__name__, folder.path.absolute()))
+        time.sleep(1)
 
 
 def import_waiting(folder: DataFolder, store: Store) -> None:

@@ -86,17 +86,14 @@ def as_json(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
     return _array("[", (describe_finding(session, finding) for finding in findings), "]")
 
 
-def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
-    def feature(flat: dict[str, Any]) -> dict[str, Any]:
-        point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]}
-        return {
-            "type": "Feature",
-            "id": flat["id"],
-            "geometry": point if flat["position_from"] else None,
-            "properties": flat,
-        }
+def feature_of(session: Session, finding: FindingRow) -> dict[str, Any]:
+    flat = flat_finding(session, finding)
+    point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]} if flat["position_from"] else None
+    return {"type": "Feature", "id": finding.id, "geometry": point, "properties": flat}
 
-    features = (feature(flat_finding(session, finding)) for finding in findings)
+
+def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
+    features = (feature_of(session, finding) for finding in findings)
     return _array('{"type":"FeatureCollection","features":[', features, "]}")
 
 

@@ -26,6 +26,11 @@ class Window(NamedTuple):
         return np.asarray((np.asarray(xy) + 0.5 - self.box[:2]) * self.zoom - 0.5)
 
 
+def tinted(gray: Array) -> Array:
+    """Blue, for what was not inspected."""
+    return np.asarray(gray[..., None] // 2 + np.array([110, 60, 20], np.uint8))
+
+
 def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], weight: int) -> None:
     """Only the outer border, so that no line hides the crack."""
     boxes = np.array([grid.boxes[tile] for tile in tiles])

@@ -3,7 +3,6 @@
 from itertools import compress
 
 import cv2
-import numpy as np
 
 from spanwatch_cloud.detection.scan import Scan
 from spanwatch_cloud.detection.tracing import Crack
@@ -20,7 +19,7 @@ def annotated(gray: Gray, result: Scan, cracks: list[Crack], scale: Scale | None
     picture, window = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), ink.Window(Box(0, 0, *gray.shape[::-1]))
     weight, size = max(1, max(gray.shape) // 1000), max(0.4, max(gray.shape) / 2200)
     for box in compress(result.grid.boxes, result.skipped):
-        picture[box.slices] = gray[box.slices][..., None] // 2 + np.array([110, 60, 20], np.uint8)
+        picture[box.slices] = ink.tinted(gray[box.slices])
     for crack in cracks:
         if crack.trace.lines:
             ink.draw_trace(picture, window, crack.trace, weight)

@@ -15,6 +15,7 @@ from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import FrameRow, SightingRow
 from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.masks import Masks, cover
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
 from spanwatch_shared.signatures.tiles import TILE_PX, Box
 
@@ -57,27 +58,23 @@ def whole(session: Session, sighting: SightingRow, traced: bool = True, most_px:
     return _of_sighting(session, sighting, window, traced)
 
 
-def place_in_frame(
-    frame: FrameRow, outlined: Iterable[Sequence[int]], numbered: bool = False, most_px: int = _PLACE_PX
-) -> bytes:
-    """The overview. What was not inspected is blue. With `numbered`, rows have letters and columns numbers."""
+def place_in_frame(frame: FrameRow, outlined: Iterable[Sequence[int]], most_px: int = _PLACE_PX) -> bytes:
+    """The overview. What was not inspected is blue."""
     window = Window(Box(0, 0, frame.width, frame.height), most_px / max(frame.width, frame.height))
     picture = cv2.cvtColor(gray := _backdrop(frame, window), cv2.COLOR_GRAY2BGR)
     for box in compress(frame.grid.boxes, frame.skipped):
         part = Box(*(round(value * window.zoom) for value in box)).slices
-        picture[part] = gray[part][..., None] // 2 + np.array([110, 60, 20], np.uint8)
-    for tile, box in enumerate(frame.grid.boxes) if numbered else ():
-        x, y, width, height = (round(value * window.zoom) for value in box)
-        cv2.rectangle(picture, (x, y), (x + width, y + height), ink.WHITE, 1)
-        ink.label(picture, tile_name(frame, tile), x, y, 0.35)
+        picture[part] = ink.tinted(gray[part])
     for tiles in outlined:
-        ink.outline(picture, window, frame.grid, tiles, 3)
+        ink.outline(picture, window, frame.grid, tiles, 3 if most_px > 300 else 2)
     return ink.as_jpeg(picture)
 
 
-def tile_name(frame: FrameRow, tile: int) -> str:
-    row, column = divmod(tile, frame.grid.shape[1])
-    return f"{chr(64 + row // 26) * (row >= 26)}{chr(65 + row % 26)}{column + 1}"
+def with_masks(frame: FrameRow, masks: Masks) -> bytes:
+    gray = _backdrop(frame, Window(Box(0, 0, frame.width, frame.height), _PLACE_PX / max(frame.width, frame.height)))
+    picture, hidden = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), cover(masks, *gray.shape[::-1], 0) > 0
+    picture[hidden] = ink.tinted(gray)[hidden]
+    return ink.as_jpeg(picture)
 
 
 def _of_sighting(session: Session, sighting: SightingRow, window: Window, traced: bool) -> bytes:

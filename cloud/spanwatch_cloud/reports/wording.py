@@ -4,7 +4,7 @@ from datetime import datetime
 
 from spanwatch_cloud.measuring.measures import Width
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, VerdictRow
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, VerdictRow
 from spanwatch_cloud.store.tables.base import Placed
 
 SCOPE = "Only cracks in photographed concrete were assessed, not steel, spalls or scour."
@@ -96,3 +96,11 @@ def verdict_of(verdict: VerdictRow, chosen: Preferences) -> str:
         "undo": "undid",
     }.get(verdict.kind, verdict.kind)
     return f"{said}: {verdict.text}" if verdict.text else said
+
+
+def time_of(frame: FrameRow, chosen: Preferences) -> str:
+    if frame.captured_at:
+        return local(frame.captured_at, chosen)
+    if frame.taken_at != frame.read_at:
+        return f"{frame.taken_at:%Y-%m-%d %H:%M}, zone not known"
+    return f"not known; read {local(frame.read_at, chosen)}"

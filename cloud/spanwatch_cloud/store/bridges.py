@@ -44,6 +44,10 @@ def ranked_bridges(
     return list(session.scalars(query.offset(offset).limit(limit)))
 
 
+def bridges_after(session: Session, after: str, limit: int) -> list[BridgeRow]:
+    return list(session.scalars(select(BridgeRow).where(BridgeRow.id > after).order_by(BridgeRow.id).limit(limit)))
+
+
 def photo_counts(
     session: Session, by: InstrumentedAttribute[Any], *conditions: ColumnElement[bool]
 ) -> dict[str, PhotoCounts]:

@@ -53,3 +53,7 @@ def list_devices(session: Session, offset: int = 0, limit: int | None = None) ->
 
 def latest_losses(session: Session, limit: int | None = None) -> list[LossRow]:
     return list(session.scalars(select(LossRow).order_by(LossRow.reported_at.desc()).limit(limit)))
+
+
+def enrolled_names(session: Session) -> list[str]:
+    return list(session.scalars(select(DeviceRow.name).where(DeviceRow.revoked_at.is_(None)).order_by(DeviceRow.name)))

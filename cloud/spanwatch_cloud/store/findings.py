@@ -1,12 +1,25 @@
 """Read findings, and the pixels behind them."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
+from spanwatch_cloud.store.inspections import span_order
 from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, SightingRow
+from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
+
+
+class Place(NamedTuple):
+    """How many findings stand in one span's element."""
+
+    span: str | None
+    element: str | None
+    growing: int
+    states: tuple[int, ...]
+    not_rated: int
 
 
 def worst_findings(
@@ -22,6 +35,44 @@ def worst_findings(
         query = query.where(FindingRow.bridge == bridge)
     query = query.order_by(FindingRow.bridge, FindingRow.rank, FindingRow.id)
     return session.scalars(query.offset(offset).limit(limit).execution_options(yield_per=500))
+
+
+def findings_after(session: Session, bridge: str | None, after: str, limit: int) -> list[FindingRow]:
+    """By id, so that pages of them stay apart while findings change."""
+    query = select(FindingRow).options(selectinload(FindingRow.sightings)).where(FindingRow.id > after)
+    query = query if bridge is None else query.where(FindingRow.bridge == bridge)
+    return list(session.scalars(query.order_by(FindingRow.id).limit(limit)))
+
+
+def findings_at(
+    session: Session, bridge: str, place: tuple[str | None, str | None] | None, closed: bool, offset: int, limit: int
+) -> list[FindingRow]:
+    """Worst first. `place` is a span and an element."""
+    query = select(FindingRow).where(
+        FindingRow.bridge == bridge, (FindingRow.rank > 0) if closed else (FindingRow.rank < 0)
+    )
+    if place:
+        span, element = (text and one_line(text) for text in place)
+        query = query.where(FindingRow.span == span, FindingRow.element == element)
+    return list(session.scalars(query.order_by(FindingRow.rank, FindingRow.id).offset(offset).limit(limit)))
+
+
+def places_of(session: Session, bridge: str) -> list[Place]:
+    counted, place = func.count(), (FindingRow.span, FindingRow.element)
+    states = (counted.filter(FindingRow.state == state) for state in (1, 2, 3, 4, None))
+    query = select(*place, func.count(FindingRow.growing), *states).where(
+        FindingRow.bridge == bridge, FindingRow.rank < 0
+    )
+    places = [Place(row[0], row[1], row[2], tuple(row[3:7]), row[7]) for row in session.execute(query.group_by(*place))]
+    return sorted(places, key=lambda each: (span_order(each.span), each.element or ""))
+
+
+def numbered(session: Session, bridge: str, number: int) -> FindingRow:
+    if not (
+        found := session.scalar(select(FindingRow).where(FindingRow.bridge == bridge, FindingRow.number == number))
+    ):
+        raise SpanwatchError(f"this bridge has no finding {number}")
+    return found
 
 
 def finding_by_id(session: Session, finding_id: str) -> FindingRow | None:

@@ -37,6 +37,9 @@ class Grid:
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
 
+    def tile_at(self, x: float, y: float) -> int:
+        return int(y // TILE_PX) * self.shape[1] + int(x // TILE_PX)
+
     @cached_property
     def boxes(self) -> list[Box]:
         width, height = min(self.width, TILE_PX), min(self.height, TILE_PX)

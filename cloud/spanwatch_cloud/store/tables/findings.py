@@ -104,7 +104,7 @@ class FindingRow(Row, Placed):
     verdict_by: Mapped[str | None]
     verdict_at: Mapped[datetime | None]
     rank: Mapped[float]
-    """Lower is worse."""
+    """Lower is worse. It is above 0 for those that are rejected or repaired."""
     review_order: Mapped[float | None]
     """Lower is sooner. None if it waits for no review."""
     news_at: Mapped[datetime | None]

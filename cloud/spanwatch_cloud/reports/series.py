@@ -1,0 +1,53 @@
+"""A finding through time, for plots and pictures."""
+
+import numpy as np
+
+from spanwatch_cloud.findings.condition import in_mm, middle, stored_measures
+from spanwatch_cloud.findings.history import History, length_px, widest, width_mm
+from spanwatch_cloud.findings.shapes import inspected
+from spanwatch_cloud.findings.standing import not_undone
+from spanwatch_cloud.findings.surface import moved
+from spanwatch_cloud.measuring.measures import Width
+from spanwatch_cloud.reports import wording
+from spanwatch_cloud.reports.pictures import focus_of
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import SightingRow
+from spanwatch_shared.arrays import Array
+
+
+def widths_over_time(history: History) -> tuple[list[tuple[str, Width, str]], bool]:
+    """A day, a width and its source for each inspection and gauge reading, and whether they are in mm or in px."""
+    measured = ((name, width_mm(each) if (each := widest(visit)) else None) for name, visit in history.visits.items())
+    widths = [(name, width, "photos" if width.best else "photos: only a range") for name, width in measured if width]
+    gauged = (each for each in not_undone(history.verdicts) if each.kind == "gauge")
+    widths += [(str(each.at), Width(mm, mm, mm), "gauge") for each in gauged if (mm := each.value)]
+    if widths:
+        return widths, True
+    for name, visit in history.visits.items():
+        if in_px := [measures.greatest for each in visit if (measures := stored_measures(each.measures))]:
+            widths.append((name, max(in_px, key=middle), "photos"))
+    return widths, False
+
+
+def first_and_latest(history: History) -> list[tuple[SightingRow, Array]]:
+    """Each with the point to show, which is the same spot of concrete if both photos have it."""
+    if len(visits := list(history.visits.values())) < 2:
+        return []
+    first, latest = (max(visit, key=length_px) for visit in (visits[0], visits[-1]))
+    (plane, from_first), (other_plane, from_latest), there = (
+        history.planes[first.id],
+        history.planes[latest.id],
+        focus_of(latest),
+    )
+    then = moved(there[None], np.linalg.inv(from_first) @ from_latest)
+    same = plane == other_plane and inspected(first.frame.grid, first.frame.skipped, then)[0]
+    return [(first, then[0] if same else focus_of(first)), (latest, there)]
+
+
+def describe_sighting(sighting: SightingRow, chosen: Preferences) -> str:
+    if not (measures := stored_measures(sighting.measures)):
+        return "no line could be traced"
+    frame, px = sighting.frame, measures.typical
+    typical = in_mm(px, frame.mm_per_px, frame.scale_error)
+    wide = wording.interval(typical, chosen) if typical else f"{px.low:.1f} to {px.high:.1f} px"
+    return f"typically {wide} wide, running at {measures.direction_deg:.0f}° to the picture's horizontal"

@@ -1,0 +1,175 @@
+"""Charts, as Vega-Lite. Every series differs in shape or has its words, as well as its colour."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from math import cos, radians
+from typing import Any
+
+import streamlit as st
+
+from spanwatch_cloud.findings import ranking
+from spanwatch_cloud.findings.condition import middle
+from spanwatch_cloud.measuring.measures import Width
+from spanwatch_cloud.reports.wording import in_units
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_dashboard.parts import html
+
+_COLOURS = ("#7f1d1d", "#dc2626", "#9333ea", "#d97706", "#2563eb", "#9aa1ad", "#15803d", "#0d9488")
+_SHAPES = ("diamond", "triangle-up", "triangle-right", "square", "cross", "stroke", "triangle-down", "circle")
+_MAP_HEIGHT, _MAP_ASPECT = 380, 1.15
+_NAMED = 8
+_KM_IN_DEGREE = 111.2
+
+
+def _draw(rows: Sequence[Mapping[str, object]], **spec: Any) -> None:
+    st.vega_lite_chart(spec={"data": {"values": rows}, "usermeta": {"embedOptions": {"actions": False}}, **spec})
+
+
+def bridge_map(bridges: Sequence[BridgeRow]) -> None:
+    """Degrees on a grid, with the worst bridges named, so that it needs no map tiles. `bridges` is worst first."""
+    placed = [(bridge, position) for bridge in bridges if (position := bridge.position)]
+    if not placed:
+        html.notice("None of these bridges has a position. Importing the inventory gives them theirs.")
+        return
+    north, east = ([position[axis] for _, position in placed] for axis in (0, 1))
+    squeeze = max(0.05, cos(radians((min(north) + max(north)) / 2)))
+    reach = 0.62 * max(max(north) - min(north), (max(east) - min(east)) * squeeze / _MAP_ASPECT, 0.02)
+
+    def axis(field: str, values: list[float], half: float) -> dict[str, Any]:
+        centre = (min(values) + max(values)) / 2
+        scale = {"domain": [centre - half, centre + half], "nice": False}
+        return {
+            "field": field,
+            "type": "quantitative",
+            "scale": scale,
+            "axis": {"title": None, "tickCount": 5, "grid": True, "labelExpr": "datum.label + '°'"},
+        }
+
+    rows = [
+        {
+            **{
+                "latitude": position[0],
+                "longitude": position[1],
+                "bridge": bridge.name,
+                "group": ranking.group_of(bridge),
+            },
+            **{"why": ranking.reason(bridge), "link": html.address("bridge", id=bridge.id)},
+            "label": bridge.name[:22] if index < _NAMED and (bridge.findings or len(placed) <= _NAMED) else "",
+        }
+        for index, (bridge, position) in enumerate(placed)
+    ]
+    present = [index for index, group in enumerate(ranking.GROUPS) if any(row["group"] == group for row in rows)]
+
+    def by_group(choices: Sequence[str]) -> dict[str, Any]:
+        scale = {"domain": [ranking.GROUPS[each] for each in present], "range": [choices[each] for each in present]}
+        return {"field": "group", "scale": scale, "legend": {"title": None, "orient": "bottom", "columns": 3}}
+
+    marks = {"color": by_group(_COLOURS), "shape": by_group(_SHAPES), "href": {"field": "link"}}
+    points = {
+        "mark": {"type": "point", "filled": True, "size": 130, "opacity": 1, "strokeWidth": 3},
+        "params": [{"name": "zoom", "select": "interval", "bind": "scales"}],
+        "encoding": marks | {"tooltip": [{"field": "bridge"}, {"field": "why"}]},
+    }
+    names = {
+        "mark": {"type": "text", "dy": -14, "fontSize": 12, "clip": True},
+        "encoding": {"text": {"field": "label"}},
+    }
+    encoding = {"x": axis("longitude", east, reach * _MAP_ASPECT / squeeze), "y": axis("latitude", north, reach)}
+    _draw(rows[::-1], height=_MAP_HEIGHT, encoding=encoding, layer=[points, names])
+    tall_km = 2 * reach * _KM_IN_DEGREE
+    html.note(
+        f"About {tall_km:,.0f} km ({tall_km / 1.609:,.0f} mi) from top to bottom. Scroll to zoom, and click a bridge to open it."
+    )
+
+
+def states_over_time(states: Mapping[str, Counter[int | None]]) -> None:
+    names = {1: "state 1", 2: "state 2", 3: "state 3", 4: "state 4", None: "not rated"}
+    days: dict[str, Counter[int | None]] = {name[:16]: counts for name, counts in sorted(states.items())}
+    rows = [
+        {"day": day, "state": name, "cracks": counts[state]}
+        for day, counts in days.items()
+        for state, name in names.items()
+    ]
+    shown = [
+        name for state, name in names.items() if state in (1, 2, 3) or any(counts[state] for counts in days.values())
+    ]
+    colours = {"domain": list(names.values()), "range": ["#9fd8b0", "#f8d477", "#f19a91", "#e0685c", "#c9ced8"]}
+    encoding = {
+        "x": {"field": "day", "type": "ordinal", "axis": {"title": None, "labelAngle": 0 if len(days) < 6 else -40}},
+        "y": {"field": "state", "sort": ["state 4", "state 3", "state 2", "state 1"], "axis": {"title": None}},
+    }
+    squares = {
+        "mark": {"type": "rect", "stroke": "white", "strokeWidth": 3},
+        "encoding": {
+            "color": {"field": "state", "scale": colours, "legend": None},
+            "opacity": {"condition": {"test": "datum.cracks > 0", "value": 1}, "value": 0.12},
+        },
+    }
+    numbers = {"mark": {"type": "text", "fontSize": 14, "color": "#22262e"}, "encoding": {"text": {"field": "cracks"}}}
+    _draw(
+        [row for row in rows if row["state"] in shown],
+        height=70 + 36 * len(shown),
+        encoding=encoding,
+        layer=[squares, numbers],
+    )
+
+
+def width_over_time(
+    widths: Sequence[tuple[str, Width, str]], limits: Sequence[float], chosen: Preferences, scaled: bool
+) -> None:
+    """Each is a day, a width in mm or else px, and where it comes from."""
+
+    def number(value: float) -> float:
+        return round(in_units(value, chosen) if scaled else value, 4)
+
+    rows = [
+        {
+            "day": f"{day[:10]}T12:00",
+            "width": number(middle(width)),
+            "low": number(width.low),
+            "high": number(width.high),
+            "from": source,
+        }
+        for day, width, source in widths
+    ]
+    unit, top = chosen.units if scaled else "px, no scale", 1.25 * max(number(width.high) for _, width, _ in widths)
+    x = {
+        "field": "day",
+        "type": "temporal",
+        "axis": {"title": None, "format": "%Y-%m-%d", "tickCount": 5},
+        "scale": {"padding": 24},
+    }
+    y = {"type": "quantitative", "title": f"Greatest width ({unit})", "scale": {"domain": [0, top]}}
+    source = {"field": "from", "legend": {"title": None, "orient": "bottom"}}
+    layers: list[dict[str, Any]] = [
+        {
+            "mark": {"type": "rule", "color": "#8a909c", "size": 2},
+            "encoding": {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}},
+        },
+        {
+            "mark": {"type": "point", "filled": True, "size": 90, "opacity": 1, "color": "#c2410c"},
+            "encoding": {
+                "x": x,
+                "y": y | {"field": "width"},
+                "shape": source,
+                "tooltip": [{"field": f} for f in ("width", "low", "high")],
+            },
+        },
+    ]
+    for state, limit in enumerate(limits, 2):
+        if number(limit) < top:
+            level = {"transform": [{"sample": 1}], "encoding": {"y": {"datum": number(limit)}}}
+            text = {
+                "type": "text",
+                "text": f"state {state} from here",
+                "x": 4,
+                "align": "left",
+                "dy": -7,
+                "color": "#565d6b",
+            }
+            layers += [
+                level | {"mark": {"type": "rule", "strokeDash": [4, 4], "color": "#565d6b"}},
+                level | {"mark": text},
+            ]
+    _draw(rows, height=280, layer=layers)

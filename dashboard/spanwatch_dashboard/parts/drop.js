@@ -1,0 +1,88 @@
+// Send a flight file by file. The sending belongs to the window, so it goes on while other pages are open.
+const HASHED_UP_TO = 150e6;
+const sending = (window.spanwatchSending ??= { text: "", done: 0, total: 0, busy: false, show() {} });
+
+async function ask(method, path, body) {
+  for (let tries = 1; ; tries++) {
+    const reply = await fetch(`/uploads/${path}`, { method, body }).catch(() => null);
+    if (reply?.ok) return reply.json();
+    if (reply?.status === 401) throw new Error("you are signed out");
+    if (reply && reply.status < 500) throw new Error((await reply.json()).error);
+    if (tries === 5) throw new Error("the server cannot be reached, or the file cannot be read");
+    await new Promise((later) => setTimeout(later, 1000 * 2 ** tries));
+  }
+}
+
+async function isStored(number, file) {
+  if (file.size > HASHED_UP_TO) return false;
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+  return ask("POST", `${number}/${Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("")}`);
+}
+
+function report(changes) {
+  Object.assign(sending, changes).show();
+  window.onbeforeunload = sending.busy ? (event) => event.preventDefault() : null;
+}
+
+async function send(flight, finding) {
+  if (sending.busy) return;
+  report({ busy: true, done: 0, total: 0, text: "Looking through the files…" });
+  const faults = [];
+  try {
+    const files = new Map();
+    for (const [path, file] of await finding) files.set(files.has(path) ? `${files.size}/${path}` : path, file);
+    const wanted = await ask("POST", "new", JSON.stringify({ ...flight, paths: [...files.keys()] }));
+    report({ total: wanted.length });
+    const lane = async () => {
+      for (let next; faults.length < 10 && (next = wanted.shift()); ) {
+        const [number, path, subtitles] = next;
+        try {
+          if (subtitles) await ask("PUT", `${number}/subtitles`, files.get(subtitles));
+          if (!(await isStored(number, files.get(path)))) await ask("PUT", number, files.get(path));
+          report({ done: sending.done + 1, text: `Sent ${sending.done + 1} of ${sending.total}. Keep this tab open.` });
+        } catch (error) {
+          faults.push(`${path}: ${error.message}`);
+        }
+      }
+    };
+    await Promise.all([lane(), lane()]);
+  } catch (error) {
+    faults.push(error.message);
+  }
+  const sent = `Sent ${sending.done} of ${sending.total}.`;
+  report({ busy: false, text: faults.length ? `${sent} Not sent: ${faults.join("; ")}.` : `${sent} You may close this tab.` });
+}
+
+async function filesIn(entry) {
+  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((found, failed) => entry.file(found, failed))]];
+  const reader = entry.createReader(), files = [];
+  for (let some; (some = await new Promise((found, failed) => reader.readEntries(found, failed))).length; ) {
+    for (const each of some) files.push(...(await filesIn(each)));
+  }
+  return files;
+}
+
+export default function ({ data, parentElement }) {
+  const zone = parentElement.querySelector(".sw-drop"), bar = zone.querySelector("progress");
+  sending.show = () => {
+    zone.querySelector("[role=status]").textContent = sending.text;
+    Object.assign(bar, { hidden: !sending.total, max: sending.total || 1, value: sending.done });
+    for (const input of zone.querySelectorAll("input")) input.disabled = sending.busy;
+  };
+  sending.show();
+  for (const input of zone.querySelectorAll("input")) {
+    input.onchange = () => {
+      send(data, Array.from(input.files, (file) => [file.webkitRelativePath || file.name, file]));
+      input.value = "";
+    };
+  }
+  zone.ondragover = zone.ondragleave = (event) => {
+    event.preventDefault();
+    zone.classList.toggle("sw-over", event.type === "dragover");
+  };
+  zone.ondrop = (event) => {
+    zone.ondragleave(event);
+    const entries = Array.from(event.dataTransfer.items, (item) => item.webkitGetAsEntry()).filter(Boolean);
+    send(data, Promise.all(entries.map(filesIn)).then((lists) => lists.flat()));
+  };
+}

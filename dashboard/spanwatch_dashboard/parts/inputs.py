@@ -1,0 +1,116 @@
+"""Inputs that several pages have. A select box shows its options as plain text; other widgets' labels are Markdown."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from spanwatch_cloud.actions.views import MATERIALS
+from spanwatch_cloud.reports.wording import MM_IN_INCH, time_of
+from spanwatch_cloud.store.bridges import bridge_by_id, matching, ranked_bridges
+from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_dashboard.parts import html
+from spanwatch_dashboard.parts.visit import Visit
+
+_LISTED = 300
+
+
+def bridge_choices(visit: Visit, key: str, first: str | None = None) -> dict[str, str]:
+    """Id → what to show. With more bridges than a list holds, a search narrows it."""
+    with visit.reading() as session:
+        bridges = ranked_bridges(session, limit=_LISTED + 1)
+        if len(bridges) > _LISTED and (
+            words := st.text_input("Find a bridge", key=f"{key}-words", placeholder="Name or id")
+        ):
+            bridges = ranked_bridges(session, *matching(words), limit=_LISTED)
+        bridges += filter(None, [bridge_by_id(session, first)] if first else [])
+    return {each.id: name_of(each) for each in sorted(bridges, key=lambda each: each.name.casefold())}
+
+
+def choose_bridge(
+    visit: Visit, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
+) -> str | None:
+    """With `linked`, it starts at the bridge in the page's address."""
+    wanted = visit.query.get("bridge") if linked else None
+    choices = bridge_choices(visit, key, wanted)
+    index = list(choices).index(wanted) if wanted in choices else None
+    return st.selectbox(label, choices, index, choices.__getitem__, key=f"{key}-{wanted}", placeholder=none)
+
+
+def name_of(bridge: BridgeRow) -> str:
+    return bridge.name if bridge.name == bridge.id else f"{bridge.name} ({bridge.id})"
+
+
+def no_bridges(visit: Visit) -> bool:
+    """Says what to do, if there is none."""
+    with visit.reading() as session:
+        if ranked_bridges(session, limit=1):
+            return False
+    first = html.join([html.link("Add a bridge or import your inventory", "admin"), "to begin."])
+    html.notice(
+        html.join(["There are no bridges yet.", first if visit.person.may("admin") else "An admin can add them."])
+    )
+    return True
+
+
+def place_inputs(key: str, held: Any = None) -> dict[str, str | None]:
+    columns, place = st.columns(4), dict[str, str | None]()
+    for column, (field, example) in zip(
+        columns, (("span", "2"), ("element", "girder"), ("face", "north")), strict=False
+    ):
+        typed = column.text_input(
+            field.capitalize(), getattr(held, field, None) or "", 64, f"{key}-{field}", placeholder=f"e.g. {example}"
+        )
+        place[field] = typed.strip() or None
+    index = MATERIALS.index(held.material) if held and held.material else None
+    return place | {
+        "material": columns[3].selectbox("Material", MATERIALS, index, key=f"{key}-material", placeholder="Not known")
+    }
+
+
+def length_input(visit: Visit, label: str, key: str, mm: float | None = None, per: str = "") -> float | None:
+    """Typed in the chosen units, and returned in mm."""
+    units, factor = visit.chosen.units, MM_IN_INCH if visit.chosen.units == "in" else 1
+    shown = None if mm is None else mm / factor
+    typed = st.number_input(f"{label} ({units}{per})", 0.0, None, shown, 0.001, "%.4g", key=f"{key}-{units}")
+    return mm if typed == shown else typed * factor if typed else None
+
+
+def distance_input(visit: Visit, key: str) -> float | None:
+    """In metres."""
+    units, factor = ("ft", 0.3048) if visit.chosen.units == "in" else ("m", 1)
+    typed = st.number_input(f"Distance to the surface ({units})", 0.0, 3000.0, None, 0.1, key=f"{key}-{units}")
+    return typed * factor if typed else None
+
+
+def pager(key: str, shown: int, size: int) -> None:
+    """Below a list that was asked for one more than it shows, so that nothing needs counting."""
+    if (page := page_of(key)) or shown > size:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            for label, step, off in (("Previous", -1, not page), ("Next", 1, shown <= size)):
+                st.button(
+                    label,
+                    f"{key}-{label}",
+                    on_click=st.session_state.__setitem__,
+                    args=(f"page-{key}", page + step),
+                    disabled=off,
+                )
+            html.note(f"Page {page + 1}")
+
+
+def page_of(key: str) -> int:
+    return int(st.session_state.get(f"page-{key}", 0))
+
+
+def tick_photos(
+    visit: Visit, frames: Sequence[FrameRow], key: str, columns: Mapping[str, Callable[[FrameRow], object]]
+) -> list[FrameRow]:
+    """A table whose cells are plain text."""
+    rows = [
+        {"Photo": each.name, "Folder": each.folder, "Taken": time_of(each, visit.chosen)}
+        | {name: read(each) or "" for name, read in columns.items()}
+        for each in frames
+    ]
+    key = f"{key}-{hash(tuple(each.id for each in frames))}"  # ticks must not outlive the rows that they were set on
+    table = st.dataframe(rows, height=min(320, 38 + 35 * len(rows)), hide_index=True, key=key, on_select="rerun")
+    return [frames[index] for index in table["selection"]["rows"]]

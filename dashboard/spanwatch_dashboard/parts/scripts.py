@@ -1,0 +1,41 @@
+"""The few things that need a script in the browser. Their data is never read as HTML."""
+
+import base64
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+_DROP = """<div class="sw-drop"><div>Drop a flight's folder, photos or videos here</div>
+<label>Choose a folder<input type="file" webkitdirectory></label><label>Choose files<input type="file" multiple></label>
+<progress hidden></progress><div role="status"></div></div>"""
+
+
+@cache
+def _component(name: str, markup: str | None = None) -> Any:
+    script = Path(__file__).with_name(f"{name}.js").read_text()
+    return st.components.v2.component(f"spanwatch_{name}", html=markup, js=script, isolate_styles=False)
+
+
+def prepare_page() -> None:
+    st.html(Path(__file__).with_name("style.css"))
+    _component("links")(key="links")
+
+
+def drop_zone(flight: dict[str, Any]) -> None:
+    _component("drop", _DROP)(data=flight, key="drop")
+
+
+def pointer(jpeg: bytes, most: int, key: str, alt: str) -> list[tuple[float, float]]:
+    """The points that were clicked, as shares of the picture's width and height."""
+    clicked = (st.session_state.get(key) or {}).get("points") or []
+    points = [(min(max(float(x), 0), 0.9999), min(max(float(y), 0), 0.9999)) for x, y in clicked[:most]]
+    data = {
+        "picture": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
+        "points": points,
+        "most": most,
+        "alt": alt,
+    }
+    _component("pointer")(data=data, key=key, on_points_change=lambda: None)
+    return points

@@ -1,0 +1,85 @@
+"""One person's run of a page."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import streamlit as st
+
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.signing_in import signed_in
+from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_dashboard.parts import html
+from spanwatch_dashboard.site import Site
+from spanwatch_shared.errors import SpanwatchError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+SIGNED_OUT = "You are signed out, or your role has changed. Reload the page to go on."
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The pages' only way to the store. The gate saw the socket open, but the sign-in may have ended since."""
+
+    site: Site
+    secret: str
+    person: Person
+    chosen: Preferences
+    query: Mapping[str, str]
+
+    def reading(self) -> AbstractContextManager[Session]:
+        return self._checked(self.site.store.reading())
+
+    def attempt(
+        self,
+        action: Callable[Concatenate[Session, Person, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run an action in a transaction of its own. Actions check the role."""
+        with self._checked(self.site.store.writing()) as session:
+            return action(session, self.person, *args, **kwargs)
+
+    @contextmanager
+    def _checked(self, transaction: AbstractContextManager[Session]) -> Iterator[Session]:
+        with transaction as session:
+            if signed_in(session, self.secret) != self.person:
+                raise SpanwatchError(SIGNED_OUT)
+            yield session
+
+
+@contextmanager
+def telling(done: str | None = None, rerun: bool = True) -> Iterator[None]:
+    """Around actions. What went wrong is shown in place; otherwise the page is drawn anew, with `done` on top."""
+    try:
+        yield
+    except SpanwatchError as error:
+        html.notice(sentence(error), "bad")
+    else:
+        if done:
+            tell(done)
+        if rerun:
+            st.rerun()
+
+
+def on_click(action: Callable[..., object], *arguments: Any) -> Callable[[], None]:
+    """The same for a widget's callback, which runs before the page is drawn."""
+
+    def run() -> None:
+        try:
+            action(*arguments)
+        except SpanwatchError as error:
+            tell(sentence(error), "bad")
+
+    return run
+
+
+def tell(text: str, tone: str = "good") -> None:
+    st.session_state.setdefault("told", []).append((text, tone))
+
+
+def sentence(error: Exception) -> str:
+    return f"{str(error)[:1].upper()}{str(error)[1:].rstrip('.')}."

@@ -1,0 +1,24 @@
+"""Choose a password."""
+
+import streamlit as st
+
+from spanwatch_cloud.actions import signing_in
+from spanwatch_dashboard.parts import html
+from spanwatch_dashboard.parts.visit import Visit, telling
+from spanwatch_shared.errors import SpanwatchError
+
+
+def draw(visit: Visit) -> None:
+    html.title("Your password", f"You sign in as {visit.person.name}")
+    with visit.reading() as session:
+        by_link = signing_in.came_by_link(session, visit.secret)
+    with st.form("password", clear_on_submit=True, width=460):
+        old = "" if by_link else st.text_input("Present password", type="password", autocomplete="current-password")
+        label = f"New password, of {signing_in.PASSWORD_CHARS[0]} characters or more"
+        new = st.text_input(label, type="password", autocomplete="new-password")
+        again = st.text_input("The same again", type="password", autocomplete="new-password")
+        if st.form_submit_button("Set password", type="primary"):
+            with telling("Your password is set. Your other sign-ins have ended."):
+                if new != again:
+                    raise SpanwatchError("the two differ")
+                signing_in.set_password(visit.site.store, visit.secret, new, old)

@@ -1,0 +1,143 @@
+"""Put right what was said of photos."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import streamlit as st
+
+from spanwatch_cloud.actions import corrections
+from spanwatch_cloud.reports import pictures, wording
+from spanwatch_cloud.store.inspections import inspection_names
+from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_dashboard.parts import html, inputs, scripts
+from spanwatch_dashboard.parts.visit import Visit, tell, telling
+from spanwatch_shared.console import count
+from spanwatch_shared.pictures.scale import measured
+
+_MOST = 5000
+_MATCHED_AT_ONCE, _CHANGED_AT_ONCE = 10, 100  # workers and other people get their turn in between
+
+
+def draw(visit: Visit) -> None:
+    html.title("Corrections", "Widths, states and ranks follow. Verdicts stay.")
+    if inputs.no_bridges(visit) or not (bridge := inputs.choose_bridge(visit, "correct")):
+        return
+    choice = _draw_choice(visit, bridge)
+    with visit.reading() as session:
+        frames = corrections.chosen_photos(session, choice, _MOST + 1)
+    if not frames or len(frames) > _MOST:
+        html.notice(
+            f"More than {_MOST:,} photos match. Narrow the choice."
+            if frames
+            else "No photo matches. Change the choice, or upload a flight."
+        )
+        return
+    units = visit.chosen.units
+    columns: dict[str, Callable[[FrameRow], object]] = {
+        "Where": wording.place_of,
+        "Material": lambda frame: frame.material,
+        f"Scale ({units}/px)": lambda frame: (
+            frame.mm_per_px and f"{wording.in_units(frame.mm_per_px, visit.chosen):.3g}"
+        ),
+    }
+    ticked = inputs.tick_photos(visit, frames, "correct", columns) or frames
+    html.heading(
+        f"Change {count(len(ticked), 'photo')}", "All that are listed, or those that you tick." if frames[1:] else None
+    )
+    place, scale, moving, withdrawing = st.tabs(
+        ["Place and material", "Scale", "Move", "Bring back" if choice.withdrawn else "Withdraw"]
+    )
+    with place, st.form("place", border=False):
+        given = {field: value for field, value in inputs.place_inputs("correct").items() if value}
+        if st.form_submit_button("Set these", help="What is left empty stays as it is.") and given:
+            _apply(visit, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
+    with scale:
+        _draw_scale(visit, ticked)
+    with moving:
+        target = inputs.choose_bridge(visit, "move", "To this bridge", linked=False)
+        if st.button("Move them", disabled=target in (None, bridge)):
+            _apply(visit, ticked, _MATCHED_AT_ONCE, corrections.move, target)
+    with withdrawing:
+        html.note("A withdrawn photo counts for nothing. It is kept, and can be brought back here.")
+        if st.button("Bring them back" if choice.withdrawn else "Withdraw them"):
+            _apply(visit, ticked, _MATCHED_AT_ONCE, corrections.withdraw, not choice.withdrawn)
+
+
+def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
+    if (typed := visit.query.get("photo", "")).isdecimal() and len(typed) < 18 and visit.query.get("bridge") == bridge:
+        html.note("Only one photo is listed.", html.link("List all of this bridge's", "corrections", bridge=bridge))
+        return corrections.Choice(bridge, photo=int(typed))
+    with visit.reading() as session:
+        names, folders = inspection_names(session, bridge), corrections.folders_of(session, bridge)
+    columns = st.columns(4)
+    inspection = columns[0].selectbox("Inspection", names, None, wording.inspection, placeholder="All")
+    folder = columns[1].selectbox("Folder", folders, None, placeholder="All")
+    since, until = (
+        column.datetime_input(label, None, step=60)
+        for column, label in zip(columns[2:], ("Taken from", "Until"), strict=True)
+    )
+    return corrections.Choice(
+        bridge,
+        inspection,
+        folder,
+        since and since.replace(tzinfo=visit.chosen.zone),
+        until and until.replace(tzinfo=visit.chosen.zone) + timedelta(seconds=59.999),
+        st.toggle("List the withdrawn ones"),
+    )
+
+
+def _draw_scale(visit: Visit, frames: Sequence[FrameRow]) -> None:
+    way = st.radio(
+        "From", ("Two points and a known length", "A distance", "A known scale", "No scale"), horizontal=True
+    )
+    if way == "A distance":
+        if (distance_m := inputs.distance_input(visit, "correct-distance")) and st.button("Set the scale"):
+            _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_distance, distance_m)
+    elif way == "A known scale":
+        if (mm_per_px := inputs.length_input(visit, "Scale", "correct-scale", per=" a pixel")) and st.button(
+            "Set the scale"
+        ):
+            _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, measured(mm_per_px))
+    elif way == "No scale":
+        if st.button("Remove their scale"):
+            _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, None)
+    else:
+        _draw_two_points(visit, frames)
+
+
+def _draw_two_points(visit: Visit, frames: Sequence[FrameRow]) -> None:
+    left, right = st.columns([3, 2], gap="large")
+    names = {frame.id: frame.name for frame in frames}
+    frame_id = right.selectbox("Measure on", names, format_func=names.__getitem__)
+    with visit.reading() as session, left:
+        overview = pictures.place_in_frame(frame := session.get_one(FrameRow, frame_id), [])
+        points = scripts.pointer(overview, 2, f"ruler-{frame.id}", "The photo on which to measure")
+    with right:
+        html.note(
+            "Click both ends of something whose length you know. The scale holds for photos taken from the same distance."
+        )
+        length_mm = inputs.length_input(visit, "Length between the points", "correct-length")
+        if st.button("Set the scale", disabled=len(points) < 2 or not length_mm) and length_mm:
+            with telling():
+                one, other = ((x * frame.width, y * frame.height) for x, y in points)
+                scale = corrections.scale_between(frame, one, other, length_mm)
+                _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, scale, max(frame.width, frame.height))
+
+
+def _apply(
+    visit: Visit,
+    frames: Sequence[FrameRow],
+    at_once: int,
+    action: Callable[..., list[str]],
+    *arguments: Any,
+    **named: Any,
+) -> None:
+    bar, left = st.progress(0.0), []
+    with telling():
+        for start in range(0, len(frames), at_once):
+            left += visit.attempt(action, [frame.id for frame in frames[start : start + at_once]], *arguments, **named)
+            bar.progress(min(1, (start + at_once) / len(frames)))
+        tell(f"Changed {count(len(frames) - len(left), 'photo')}.")
+        if left:
+            tell(f"Left {len(left):,} as they were. {'. '.join(left[:5])}{'…' if left[5:] else '.'}", "warn")

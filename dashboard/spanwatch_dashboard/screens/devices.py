@@ -1,0 +1,133 @@
+"""Drones and cameras."""
+
+import streamlit as st
+
+from spanwatch_cloud.actions.devices import add_device, device_file_text, revoke_device
+from spanwatch_cloud.alerts.raising import BLINDED, silent_devices
+from spanwatch_cloud.reports.wording import local
+from spanwatch_cloud.store.devices import DeviceSummary, enrolled_names, latest_losses, list_devices
+from spanwatch_cloud.store.views import CameraSummary
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.visit import Visit, on_click, sentence, telling
+from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
+
+_LISTED = 25
+_CAUSES = {
+    "pixels-evicted": "Its pixels made room on a full spool",
+    "pixels-damaged": "Its pixels were damaged on the device",
+    "frame-evicted": "It made room on a full spool",
+    "frame-damaged": "Its file was damaged on the device",
+    "disk-full": "The device could not write it to disk",
+    "pixels-gone": "The device no longer had its pixels",
+    "restored-over": "A restore removed it, and the device has not sent it again",
+    "unreadable": "The device could not read the file",
+    "rejected": "The server rejected it",
+}
+
+
+def draw(visit: Visit) -> None:
+    html.title("Devices")
+    st.fragment(_draw_list, run_every=5)(visit)
+    if visit.person.may("admin") and not inputs.no_bridges(visit):
+        adding, viewing, revoking = st.tabs(["Add a device", "Set up a view", "Revoke a device"])
+        with adding:
+            _draw_adding(visit)
+        with viewing:
+            html.note(
+                "A view's masks are best set before its camera first connects. Its name is the one in the device's file."
+            )
+            bridge, name = (
+                inputs.choose_bridge(visit, "view", "Its bridge"),
+                st.text_input("The view's name", max_chars=64),
+            )
+            if bridge and name.strip():
+                html.show(html.link("Open its settings", "view", bridge=bridge, name=name))
+        with revoking:
+            _draw_revoking(visit)
+
+
+def _draw_list(visit: Visit) -> None:
+    try:
+        with visit.reading() as session:
+            devices = list_devices(session, _LISTED * inputs.page_of("devices"), _LISTED + 1)
+            losses, silent = latest_losses(session, 50), {each.name for each in silent_devices(session)}
+    except SpanwatchError as error:
+        html.notice(sentence(error), "bad")
+        return
+    if not devices:
+        html.notice(
+            f"There are no devices yet. {'Add one below' if visit.person.may('admin') else 'An admin can add one'}, or upload flights by hand."
+        )
+        return
+    header = ("Device", "Bridges", "Last heard", "Backlog", "Data", "Given up", "Views and cameras")
+    html.table(header, (_row(visit, each, each.name in silent) for each in devices[:_LISTED]))
+    inputs.pager("devices", len(devices), _LISTED)
+    if losses:
+        html.heading(
+            "Given up lately",
+            "These were not inspected in full. Upload them from the camera's card, or take them again.",
+        )
+        rows = ((r.device, r.name or r.sha256.hex()[:12], _CAUSES[r.cause], html.ago(r.reported_at)) for r in losses)
+        html.table(("Device", "Photo", "Why", "Reported"), rows)
+
+
+def _row(visit: Visit, device: DeviceSummary, silent: bool) -> tuple[object, ...]:
+    heard, saved = device.last_heard_at, device.photo_bytes - device.bytes_received
+    saving = f"{saved / 1e6:,.1f} MB saved ({saved / device.photo_bytes:.0%})" if saved > 0 else None
+    return (
+        html.join(
+            [
+                device.name,
+                html.badge("revoked", "plain") if device.revoked else html.badge("silent", "bad") if silent else None,
+            ]
+        ),
+        html.join((html.link(each, "bridge", id=each) for each in device.bridges[:8]), ", "),
+        html.lines(html.ago(heard), html.faint(local(heard, visit.chosen))) if heard else "never",
+        "not known" if device.backlog is None else count(device.backlog, "photo"),
+        html.lines(f"{device.bytes_received / 1e6:,.1f} MB received", html.faint(saving)),
+        sum(device.given_up.values()) or "",
+        html.lines(*map(_camera, device.cameras)),
+    )
+
+
+def _camera(camera: CameraSummary) -> html.Html:
+    name = html.link(camera.view, "view", bridge=camera.bridge, name=camera.view) if camera.bridge else camera.view
+    state = camera.state and html.badge(camera.state, "bad" if camera.state in BLINDED else "good")
+    return html.join(
+        [name, state, html.faint(camera.detail), html.badge("change pending", "warn") if camera.pending else None]
+    )
+
+
+def _draw_adding(visit: Visit) -> None:
+    choices = {each: each for each in st.session_state.get("device-bridges", [])} | inputs.bridge_choices(
+        visit, "device"
+    )
+    first, second, third = st.columns([2, 3, 2])
+    name = first.text_input("Name", max_chars=64, placeholder="e.g. drone-1")
+    bridges = second.multiselect(
+        "Bridges that it may report on", choices, format_func=choices.__getitem__, key="device-bridges"
+    )
+    daily_mb = third.number_input("Daily budget (MB)", 0.5, 1e6, None, placeholder="None")
+    if st.button("Add the device", type="primary"):
+        with telling():
+            st.session_state["device-file"] = visit.attempt(
+                add_device, visit.site.folder, name.strip(), bridges, daily_mb
+            )
+    if file := st.session_state.get("device-file"):
+        reach = "" if file.tls else " It works only on the server itself, until the server is given a host name."
+        html.notice(
+            f"{file.device} is added. Its file holds its password, and cannot be had again after you leave.{reach}",
+            "warn",
+        )
+        st.download_button(
+            "Download its file", device_file_text(file), f"{file.device}.toml", "application/toml", on_click="ignore"
+        )
+
+
+def _draw_revoking(visit: Visit) -> None:
+    with visit.reading() as session:
+        names = enrolled_names(session)
+    name = st.selectbox("Device", names, None, placeholder="Choose a device")
+    html.note("It is cut off at once. Its findings stay, and it can be added again with a new file.")
+    st.button("Revoke", on_click=on_click(visit.attempt, revoke_device, name), disabled=not name)

@@ -1,0 +1,149 @@
+"""One crack: its pictures, its figures and its history."""
+
+import streamlit as st
+
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.reports import pictures, series, wording
+from spanwatch_cloud.store.bridges import bridge_by_id
+from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.store.findings import finding_by_id, suggested_merges
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
+from spanwatch_dashboard.parts import charts, html
+from spanwatch_dashboard.parts.findings import last_seen, state_badges
+from spanwatch_dashboard.parts.visit import Visit
+from spanwatch_dashboard.screens import finding_acts
+from spanwatch_dashboard.web import downloads
+from spanwatch_shared.pictures.scale import SOURCES, too_coarse
+
+_LISTED = 200
+
+
+def draw(visit: Visit) -> None:
+    with visit.reading() as session:
+        finding = finding_by_id(session, visit.query.get("id", ""))
+        if not finding or not (bridge := bridge_by_id(session, finding.bridge)):
+            html.notice(
+                html.join(
+                    ["There is no such finding. Its photos may have been withdrawn.", html.link("Go to Today", "")]
+                )
+            )
+            return
+        history = History(session, finding.id)
+        html.title(
+            f"Finding {finding.number}", html.link(bridge.name, "bridge", id=bridge.id), wording.place_of(finding)
+        )
+        left, right = st.columns([3, 2], gap="large")
+        with left:
+            sighting, traced = _draw_picture(session, finding, history)
+        with right:
+            _draw_figures(visit, finding, bridge, sighting)
+            if visit.person.may("reviewer"):
+                finding_acts.draw_verdicts(visit, finding)
+            st.image(
+                pictures.place_in_frame(sighting.frame, [sighting.tiles]), "Its place in the photo", width="stretch"
+            )
+        if others := suggested_merges(session, finding.id):
+            finding_acts.draw_suggestions(visit, session, finding, others)
+        _draw_change(visit, session, finding, history, traced)
+        html.heading("History")
+        _draw_verdicts(visit, history)
+        if visit.person.may("reviewer"):
+            finding_acts.draw_more(visit, finding, history, sighting)
+
+
+def _draw_picture(session: Session, finding: FindingRow, history: History) -> tuple[SightingRow, bool]:
+    by_id = {each.id: each for each in history.sightings[::-1]}
+    ids = list(dict.fromkeys([finding.shown, *list(by_id)[:_LISTED]]))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        chosen = finding.shown
+        if ids[1:]:
+            chosen = st.selectbox(
+                "Photo", ids, format_func=lambda each: finding_acts.name_of(by_id[each]), label_visibility="collapsed"
+            )
+        traced = st.toggle("Trace", True)
+    sighting = by_id[chosen]
+    st.image(pictures.close_up(session, sighting, traced, (720, 440)), "Where it is widest, pixel for pixel")
+    st.image(
+        pictures.whole(session, sighting, traced, 1460),
+        "The whole crack. Soft, darker parts were not kept at full resolution.",
+    )
+    html.show(html.button_link("Download it at full resolution", downloads.picture_address(sighting.id, traced)))
+    return sighting, traced
+
+
+def _draw_figures(visit: Visit, finding: FindingRow, bridge: BridgeRow, sighting: SightingRow) -> None:
+    frame, chosen = sighting.frame, visit.chosen
+    photo_width = wording.photo_width(finding)
+    scale = None
+    if frame.mm_per_px and frame.scale_source:
+        per_px = f"{wording.in_units(frame.mm_per_px, chosen):.3g} {chosen.units}/px ± {frame.scale_error or 0:.0%}"
+        scale = html.lines(per_px, html.faint(SOURCES[frame.scale_source]), html.faint(too_coarse(frame.mm_per_px)))
+    fix = (
+        html.link("Set one", "corrections", bridge=bridge.id, photo=frame.id) if visit.person.may("reviewer") else None
+    )
+    html.show(state_badges(finding))
+    html.facts(
+        [
+            (
+                "Verdict",
+                html.lines(
+                    wording.STANDINGS[finding.standing], html.faint(finding.verdict_by and f"by {finding.verdict_by}")
+                ),
+            ),
+            ("Greatest width", wording.width_of(finding, chosen)),
+            ("In the photos", wording.interval(photo_width, chosen) if finding.gauge_mm and photo_width else None),
+            (
+                "Suggested",
+                f"state {finding.suggested_state}"
+                if finding.suggested_state and (finding.rated_state or finding.gauge_mm)
+                else None,
+            ),
+            ("Length", wording.length(finding.length_mm, chosen) if finding.length_mm else None),
+            ("Material", finding.material or "not known"),
+            ("First seen", finding.first_seen[:10]),
+            ("Last seen", last_seen(finding, bridge)),
+            (
+                "This photo",
+                html.lines(
+                    html.link(frame.name, "photo", id=frame.id), html.faint(series.describe_sighting(sighting, chosen))
+                ),
+            ),
+            ("Its scale", scale or html.join(["none.", fix])),
+        ]
+    )
+
+
+def _draw_change(visit: Visit, session: Session, finding: FindingRow, history: History, traced: bool) -> None:
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        html.heading("First and latest")
+        if pair := series.first_and_latest(history):
+            for column, (sighting, at) in zip(st.columns(2), pair, strict=True):
+                column.image(
+                    pictures.close_up(session, sighting, traced, (360, 300), at),
+                    sighting.frame.inspection[:10],
+                    width="stretch",
+                )
+        else:
+            html.note(
+                "It has been seen at one inspection. Photograph the same place again, and the two will stand side by side."
+            )
+    with right:
+        html.heading("Width over time", "With 90% intervals.")
+        widths, scaled = series.widths_over_time(history)
+        if widths:
+            limits = getattr(visit.chosen.limits, finding.material) if finding.material and scaled else ()
+            charts.width_over_time(widths, limits, visit.chosen, scaled)
+        else:
+            html.note("No width could be read.")
+
+
+def _draw_verdicts(visit: Visit, history: History) -> None:
+    if not history.verdicts:
+        html.note("No person has said anything of it yet.")
+        return
+    rows = (
+        (wording.local(v.at, visit.chosen), v.by, wording.verdict_of(v, visit.chosen))
+        for v in history.verdicts[::-1][:_LISTED]
+    )
+    html.table(("When", "Who", "What"), rows)

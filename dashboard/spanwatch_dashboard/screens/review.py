@@ -1,0 +1,204 @@
+"""Give verdicts: one at a time by keyboard, or many at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import streamlit as st
+
+from spanwatch_cloud.actions import tiles, verdicts
+from spanwatch_cloud.reports import pictures, wording
+from spanwatch_cloud.store import review
+from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameRow, SightingRow, VerdictRow
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.findings import finding_link, state_badges
+from spanwatch_dashboard.parts.visit import Visit, on_click, tell
+from spanwatch_shared.console import count
+
+_AUDIT_EVERY, _IN_GRID = 6, 24
+_STANDINGS = {None: "Waiting for review", "unsure": "Unsure", "confirmed": "Confirmed", "rejected": "Not a crack"}
+_STATES = {3: "State 3", 2: "State 2", 1: "State 1", 0: "Not rated"}
+
+
+@dataclass
+class _Sitting:
+    done: list[list[int]] = field(default_factory=list)
+    """The verdicts of each step, for undoing."""
+    skipped: set[str] = field(default_factory=set)
+    skipped_frames: set[int] = field(default_factory=set)
+
+    def unskip(self) -> None:
+        self.skipped, self.skipped_frames = set(), set()
+
+
+def draw(visit: Visit) -> None:
+    sitting: _Sitting = st.session_state.setdefault("sitting", _Sitting())
+    name, which, how = st.columns([2, 3, 2], vertical_alignment="bottom")
+    with which:
+        bridge = inputs.choose_bridge(visit, "review", none="All bridges")
+    layout = how.segmented_control(
+        "Layout", ("One at a time", "Grid"), default="One at a time", required=True, label_visibility="hidden"
+    )
+    with visit.reading() as session:
+        with name:
+            html.title("Review", f"{count(review.backlog(session, bridge), 'finding')} waiting")
+        with st.container(key=f"layout-{layout}"):
+            (_draw_grid if layout == "Grid" else _draw_next)(visit, session, sitting, bridge)
+        _draw_misses(review.misses(session))
+
+
+def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | None) -> None:
+    findings = review.to_review(session, bridge, 1, skipped=sitting.skipped)
+    audit_due = not findings or len(sitting.done) % _AUDIT_EVERY == _AUDIT_EVERY - 1
+    if audit := audit_due and review.next_audit(session, bridge, sitting.skipped_frames):
+        frame, evidence = audit
+        judge = partial(visit.attempt, tiles.judge_tile, frame.id, evidence.tile)
+        _draw_keys(
+            visit, sitting, f"{frame.id}-{evidence.tile}", judge, partial(sitting.skipped_frames.add, frame.id), False
+        )
+        _draw_audit(session, frame, evidence)
+    elif findings:
+        judge = partial(visit.attempt, verdicts.judge, findings[0].id)
+        _draw_keys(visit, sitting, findings[0].id, judge, partial(sitting.skipped.add, findings[0].id), True)
+        _draw_finding(visit, session, findings[0])
+    else:
+        html.notice(
+            html.join(["Nothing waits for review.", html.link("Upload a flight", "upload"), "to get more."]), "good"
+        )
+        _draw_undo(visit, sitting)
+        if sitting.skipped or sitting.skipped_frames:
+            st.button("Show those that I skipped", on_click=sitting.unskip)
+
+
+def _draw_keys(
+    visit: Visit,
+    sitting: _Sitting,
+    item: str,
+    judge: Callable[..., VerdictRow],
+    skip: Callable[[], None],
+    reasons: bool,
+) -> None:
+    """Each button belongs to its item, so that a key pressed twice never judges one that was not shown."""
+
+    def button(label: str, shortcut: str, *verdict: str, small: bool = False) -> None:
+        record = on_click(lambda: sitting.done.append([judge(*verdict).id]))
+        st.button(
+            label,
+            f"{item}-{len(sitting.done)}-{shortcut}",
+            on_click=record,
+            shortcut=shortcut,
+            type="tertiary" if small else "secondary",
+        )
+
+    with st.container(horizontal=True):
+        button("Crack", "C", "crack")
+        button("Not a crack", "N", "not-crack")
+        button("Unsure", "U", "unsure")
+        st.button("Skip", f"{item}-skip", on_click=skip, shortcut="S")
+        _draw_undo(visit, sitting)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for number, lookalike in enumerate(verdicts.LOOKALIKES if reasons else (), 1):
+            button(lookalike.capitalize(), str(number), "not-crack", lookalike, small=True)
+
+
+def _draw_undo(visit: Visit, sitting: _Sitting) -> None:
+    def undo() -> None:
+        for verdict_id in sitting.done.pop():
+            visit.attempt(tiles.undo, verdict_id)
+
+    st.button("Undo", f"undo-{len(sitting.done)}", on_click=on_click(undo), shortcut="Z", disabled=not sitting.done)
+
+
+def _draw_finding(visit: Visit, session: Session, finding: FindingRow) -> None:
+    sighting, bridge = session.get_one(SightingRow, finding.shown), session.get_one(BridgeRow, finding.bridge)
+    left, right = st.columns([3, 2], gap="large")
+    with right:
+        html.heading(
+            finding_link(finding), html.join([bridge.name, wording.place_of(finding), sighting.frame.name], " · ")
+        )
+        again = wording.STANDINGS[finding.standing] if finding.standing != "new" else None
+        html.show(state_badges(finding), wording.width_of(finding, visit.chosen), again and html.badge(again, "warn"))
+        st.image(pictures.place_in_frame(sighting.frame, [sighting.tiles], most_px=480), width="stretch")
+        traced = st.toggle("Trace", True)
+    left.image(pictures.close_up(session, sighting, traced, (720, 460)))
+
+
+def _draw_audit(session: Session, frame: FrameRow, evidence: EvidenceRow) -> None:
+    left, right = st.columns([3, 2], gap="large")
+    left.image(evidence.jpeg, width=460)
+    with right:
+        html.heading(
+            "A random check",
+            html.join(
+                [session.get_one(BridgeRow, frame.bridge).name, html.link(frame.name, "photo", id=frame.id)], " · "
+            ),
+        )
+        html.show("The model saw no crack in this tile. Do you? Your answers show how much it misses.")
+        st.image(pictures.place_in_frame(frame, [[evidence.tile]], most_px=480), width="stretch")
+
+
+def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | None) -> None:
+    first, second, third = st.columns(3)
+    standing = first.selectbox("Show", _STANDINGS, format_func=_STANDINGS.__getitem__)
+    state = second.selectbox("Condition", _STATES, None, _STATES.__getitem__, placeholder="Any")
+    most_score = third.slider("The model is at most this sure (%)", 75, 100, 100) / 100
+    key = f"grid-{hash((bridge, standing, state, most_score))}"
+    findings = review.to_review(
+        session,
+        bridge,
+        _IN_GRID + 1,
+        _IN_GRID * inputs.page_of(key),
+        standing=standing,
+        state=state,
+        most_score=most_score,
+    )
+    shown = findings[:_IN_GRID]
+    if not shown:
+        html.notice("No finding matches. Try other filters.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        turn = hash((len(sitting.done), *(each.id for each in shown)))
+        every_one = st.checkbox("Tick all", key=f"all-{turn}")
+        boxes = {each.id: f"tick-{each.id}-{turn}-{every_one}" for each in shown}
+        for label, kind in (("Crack", "crack"), ("Not a crack", "not-crack"), ("Unsure", "unsure")):
+            st.button(
+                label, f"bulk-{kind}", on_click=on_click(_judge_ticked, visit, sitting, boxes, kind), disabled=not shown
+            )
+        _draw_undo(visit, sitting)
+    with st.container(horizontal=True):
+        for finding in shown:
+            with st.container(width=192, gap=None):
+                st.image(
+                    pictures.close_up(session, session.get_one(SightingRow, finding.shown), True, (256, 224)), width=192
+                )
+                st.checkbox(f"Finding {finding.number}", every_one, boxes[finding.id])
+                html.note(
+                    html.link(
+                        html.join([finding.bridge, wording.width_of(finding, visit.chosen)], " · "),
+                        "finding",
+                        id=finding.id,
+                    )
+                )
+    inputs.pager(key, len(findings), _IN_GRID)
+
+
+def _judge_ticked(visit: Visit, sitting: _Sitting, boxes: dict[str, str], kind: str) -> None:
+    if not (ticked := [finding_id for finding_id, box in boxes.items() if st.session_state.get(box)]):
+        tell("Tick some findings first.", "warn")
+        return
+    sitting.done.append(made := [])
+    for finding_id in ticked:
+        made.append(visit.attempt(verdicts.judge, finding_id, kind).id)
+
+
+def _draw_misses(misses: review.Misses) -> None:
+    if not misses.audited:
+        html.note(
+            "Every sixth item is a random tile that the model passed over. Your answers will show its miss rate here."
+        )
+        return
+    said = f"Random checks: {misses.cracked:,} of {count(misses.audited, 'tile')} that the model passed over showed a crack."
+    if misses.share:
+        low, best, high = misses.share
+        said += f" That implies a miss rate of {best:.0%} of cracked tiles (90% interval: {low:.0%} to {high:.0%})."
+    html.note(said)

@@ -1,0 +1,109 @@
+"""Drop a flight on a bridge, follow it, and give waiting photos their bridge."""
+
+from datetime import datetime, time
+
+import streamlit as st
+
+from spanwatch_cloud.actions import photos, uploads
+from spanwatch_cloud.reports import wording
+from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.store.views import list_views
+from spanwatch_dashboard.parts import html, inputs, scripts
+from spanwatch_dashboard.parts.visit import Visit, sentence, tell, telling
+from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
+
+_UPLOADS, _WAITING, _NAMED = 4, 2000, 1000
+
+
+def draw(visit: Visit) -> None:
+    html.title("Upload")
+    if inputs.no_bridges(visit):
+        return
+    if bridge := inputs.choose_bridge(visit, "upload"):
+        _draw_flight(visit, bridge)
+    else:
+        html.note("Choose the bridge that the flight shows.")
+    st.fragment(_draw_progress, run_every=2)(visit)
+    _draw_waiting(visit)
+
+
+def _draw_flight(visit: Visit, bridge: str) -> None:
+    with visit.reading() as session:
+        views = [view.name for view in list_views(session, bridge)]
+    place, columns = inputs.place_inputs("upload"), st.columns(4)
+    with columns[0]:
+        distance_m = inputs.distance_input(visit, "upload-distance")
+    with columns[1]:
+        mm_per_px = inputs.length_input(visit, "Or the scale", "upload-scale", per=" a pixel")
+    view = columns[2].selectbox("View, with its masks", views, None, placeholder="None", accept_new_options=True)
+    day = columns[3].date_input("Day, if the photos have none", None, max_value="today")
+    html.note(
+        "All of these may be left empty, and set afterwards under Corrections. A photo's own laser distance is used if it has one."
+    )
+    taken_at = day and datetime.combine(day, time(12)).isoformat()
+    caption = {"bridge": bridge, "view": view, "mm_per_px": mm_per_px, "distance_m": distance_m, "taken_at": taken_at}
+    scripts.drop_zone({"caption": caption, "place": place})
+
+
+def _draw_progress(visit: Visit) -> None:
+    try:
+        with visit.reading() as session:
+            latest = [
+                (each, session.get_one(BridgeRow, each.upload.bridge), uploads.to_fly_again(session, each.upload))
+                for each in uploads.latest_uploads(session, _UPLOADS)
+            ]
+    except SpanwatchError as error:
+        html.notice(sentence(error), "bad")
+        return
+    for progress, bridge, faults in latest:
+        states, upload = progress.states, progress.upload
+        done = states["stored"] + states["known"] + states["failed"]
+        with st.container(border=True):
+            html.heading(
+                html.link(bridge.name, "bridge", id=bridge.id),
+                f"{wording.local(upload.began_at, visit.chosen)}, by {upload.by}",
+            )
+            if states["queued"]:
+                st.progress(
+                    done / states.total(),
+                    f"Inspected {done:,} of {states.total():,}. This goes on if you close the tab.",
+                )
+            parts = {
+                "stored": "stored",
+                "known": "stored already",
+                "failed": "not readable",
+                "expected": "not sent yet",
+            }
+            html.show(
+                f"{'Done: ' * (done == states.total())}{', '.join(f'{states[state]:,} {said}' for state, said in parts.items() if states[state])}"
+            )
+            if states["expected"] and not states["queued"]:
+                html.note("If the sending was cut off, drop the same folder again. What is stored is skipped.")
+            if faults:
+                with st.expander(f"Fly again: {count(len(faults), 'file')}", expanded=progress is latest[0][0]):
+                    html.table((), ((each.path, each.fault) for each in faults[:_NAMED]))
+            elif done == states.total():
+                html.note("Nothing needs to be flown again.")
+
+
+def _draw_waiting(visit: Visit) -> None:
+    with visit.reading() as session:
+        waiting = photos.waiting_photos(session, _WAITING)
+    if not waiting:
+        return
+    html.heading(
+        f"{count(len(waiting), 'photo')} waiting for a bridge", "Their position does not say which bridge they show."
+    )
+    ticked = inputs.tick_photos(visit, waiting, "waiting", {"Why": lambda frame: frame.unassigned})
+    bridge = inputs.choose_bridge(visit, "assign", "Give the ticked ones to", linked=False)
+    with st.container(horizontal=True):
+        by_hand = st.button("Assign", disabled=not (ticked and bridge))
+        by_position = st.button("Try their positions again")
+    if by_hand or by_position:
+        with telling(), st.spinner("Assigning…"):
+            frames = ticked if by_hand else waiting
+            assigned = sum(
+                visit.attempt(photos.assign_photos, [frame.id], bridge if by_hand else None) for frame in frames
+            )
+            tell(f"Assigned {count(assigned, 'photo')}.")

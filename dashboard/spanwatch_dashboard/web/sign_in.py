@@ -1,0 +1,83 @@
+"""The sign-in page. It is plain HTML, since nothing of Streamlit is served before it."""
+
+import re
+from html import escape
+from urllib.parse import parse_qsl
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from spanwatch_cloud.actions import signing_in
+from spanwatch_cloud.actions.people import Person
+from spanwatch_dashboard.site import Site
+from spanwatch_dashboard.web.bodies import read_body
+
+_OWN_PAGE = re.compile(r"/[a-z]{0,20}(\?[\w=&%.+~-]{0,1000})?", re.ASCII)
+_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Sign in · spanwatch</title>
+<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
+<style>
+body {{font: 16px/1.5 system-ui, sans-serif; max-width: 22em; margin: 14vh auto; padding: 0 1em; color: #22262e}}
+input, button {{display: block; box-sizing: border-box; width: 100%; margin: .25em 0 1em; padding: .6em; font: inherit;
+  border: 1px solid #8a909c; border-radius: 8px}}
+button {{background: #c2410c; border: 0; color: white; font-weight: 600; cursor: pointer}}
+[role=alert]:not(:empty) {{background: #fdecea; color: #8c1d18; padding: .6em .8em; border-radius: 8px}}
+small {{color: #565d6b}}
+</style>
+<h1>spanwatch</h1><p role="alert">{trouble}</p>
+<form method="post" action="/sign-in"><input type="hidden" name="next" value="{next}">
+<label>Name<input name="name" autocomplete="username" autocapitalize="none" required autofocus></label>
+<label>Password<input name="password" type="password" autocomplete="current-password" required></label>
+<button>Sign in</button></form>
+<small>No password yet, or forgotten it? An admin can give you a link, on the Admin page or with
+<code>spanwatch user link NAME</code>. The first user's name is <code>admin</code>.</small></html>"""
+
+
+def form(connection: HTTPConnection, trouble: str = "", status: int = 401, wanted: str | None = None) -> Response:
+    """It leads on to the page that was asked for, so that a shared link works."""
+    if wanted is None:
+        query = connection.scope["query_string"].decode(errors="replace")
+        wanted = connection.scope["path"] + f"?{query}" * bool(query)
+    return HTMLResponse(_PAGE.format(trouble=escape(trouble), next=escape(_own(wanted))), status)
+
+
+async def answer(site: Site, request: Request, person: Person | None) -> Response:
+    if request.method == "POST":
+        fields = dict(parse_qsl((await read_body(request, 8000)).decode(errors="replace")))
+        return await run_in_threadpool(_by_password, site, request, fields)
+    return await run_in_threadpool(_by_link, site, request, person)
+
+
+def _by_password(site: Site, request: Request, fields: dict[str, str]) -> Response:
+    wanted, address = _own(fields.get("next", "")), request.client.host if request.client else ""
+    try:
+        secret = signing_in.sign_in_by_password(site.store, fields.get("name", ""), fields.get("password", ""), address)
+    except signing_in.TooManyTriesError as error:
+        return form(request, f"{str(error).capitalize()}.", 429, wanted)
+    return (
+        _admitted(site, secret, wanted)
+        if secret
+        else form(request, "That name and password do not match.", 401, wanted)
+    )
+
+
+def _by_link(site: Site, request: Request, person: Person | None) -> Response:
+    if (token := request.query_params.get("token")) and request.method == "GET":
+        with site.store.writing() as session:
+            if secret := signing_in.sign_in_by_link(session, token):
+                return _admitted(site, secret, "/")
+    return (
+        RedirectResponse("/", 303)
+        if person
+        else form(request, "This link has been used, or has expired." * bool(token))
+    )
+
+
+def _admitted(site: Site, secret: str, wanted: str) -> Response:
+    response, lasts_s = RedirectResponse(wanted, 303), int(signing_in.SIGN_IN_LASTS.total_seconds())
+    response.set_cookie(site.cookie, secret, lasts_s, secure=site.settings.tls, httponly=True, samesite="lax")
+    return response
+
+
+def _own(wanted: str) -> str:
+    return wanted if _OWN_PAGE.fullmatch(wanted) else "/"
