@@ -1,6 +1,6 @@
 """Every figure of docs/measuring.md. All pixels go through the evidence JPEG.
 
-python -m tests.benchmarks.widths DATA [--split train] [--parts drawn thin stretch visits uav photos bounds]
+python -m tests.benchmarks.widths DATA [--split train] [--parts drawn thin stretch visits lines uav photos bounds]
 """
 
 import argparse
@@ -17,8 +17,10 @@ from skimage.morphology import skeletonize
 
 from spanwatch_cloud.detection.model import shipped_model
 from spanwatch_cloud.detection.scan import scan
+from spanwatch_cloud.learning.line_samples import make_lined, read_stock
 from spanwatch_cloud.measuring.measures import measure
 from spanwatch_cloud.measuring.trace import trace_runs
+from spanwatch_cloud.measuring.valleys import remembered
 from spanwatch_shared.signatures.tiles import Grid
 from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
 
@@ -114,7 +116,7 @@ def drawn(options):
 
 
 def thin(options):
-    for low_px, high_px in ((0.5, 1), (1, 1.5), (1.5, 2)):
+    for low_px, high_px in ((0.5, 1), (1, 1.7), (1.7, 2)):
         show_cracks(f"{low_px} to {high_px} px", list(even_cracks(options.patches, low_px, high_px, 80)))
 
 
@@ -190,7 +192,7 @@ def some_photos(folder):
 
 
 def served(gray):
-    """As the server does it: the traces, the number of suspects, and the arguments of the last call."""
+    """As the server does it: the traces, the suspects, and the arguments of the last call."""
     model = shipped_model()
     result = scan(gray, model)
     suspects, runs = model.suspects(result.screened), [each.tiles for each in result.sightings]
@@ -200,7 +202,36 @@ def served(gray):
         if wanted:
             pixels |= evidence_of(gray, wanted)
             traced, wanted = trace_runs(result.grid, pixels, runs)
-    return traced, len(suspects), (result.grid, pixels, runs)
+    return traced, suspects, (result.grid, pixels, runs)
+
+
+def pixels_of(polylines, shape):
+    points = [np.rint(line[:, :2]).astype(np.int32) for line in polylines]
+    return np.argwhere(cv2.polylines(np.zeros(shape, np.uint8), points, False, 1))
+
+
+def matches(ours, theirs):
+    """For precision and for recall: the pixels within 4 px of the other side's, and all."""
+    return [
+        (np.sum(KDTree(those).query(these)[0] <= 4), len(these)) for these, those in ((ours, theirs), (theirs, ours))
+    ]
+
+
+def show_matches(title, counts):
+    precision, recall = counts[:, 0] / counts[:, 1]
+    print(f"{title}: precision {precision:.3f}, recall {recall:.3f}, F1 {2 / (1 / precision + 1 / recall):.3f}")
+
+
+def lines(options):
+    """The validation set for constants of the tracer: training photos that its judge was not fitted on."""
+    rng, counts = np.random.default_rng(4), np.zeros((2, 2, 2))
+    stock = read_stock(rng, options.data / "sdnet/train", held_out=True, per_photo=20)
+    for _ in range(160):
+        gray, known, whole, _ = make_lined(rng, stock, SIDE_PX)
+        ours = pixels_of([line for each in served(gray)[0] for line in each.trace.lines], gray.shape)
+        counts[int(whole)] += matches(ours, pixels_of([line.xy for line in known], gray.shape))
+    show_matches("faded real cracks among drawn look-alikes", counts[0])
+    show_matches("drawn cracks among drawn look-alikes", counts[1])
 
 
 def uav(options):
@@ -209,24 +240,25 @@ def uav(options):
     for path in sorted((options.data / "uav75/images").iterdir()):
         mask = cv2.imread(str(next((options.data / "uav75/masks").glob(f"{path.stem}.*"))), cv2.IMREAD_GRAYSCALE)
         traced, _, (grid, _, runs) = served(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
-        lines = [np.rint(line[:, :2]).astype(np.int32) for each in traced for line in each.trace.lines]
-        ours = np.argwhere(cv2.polylines(np.zeros_like(mask), lines, False, 1))
+        ours = pixels_of([line for each in traced for line in each.trace.lines], mask.shape)
         theirs = np.argwhere(skeletonize(mask == 255))
-        for row, (these, those) in enumerate(((ours, theirs), (theirs, ours))):
-            counts[row] += np.count_nonzero(KDTree(those).query(these)[0] <= 4), len(these)
+        counts += matches(ours, theirs)
         stray = ours[KDTree(theirs).query(ours)[0] > 4]
         on_formwork += np.count_nonzero(KDTree(np.argwhere(mask == 204)).query(stray)[0] <= 4)
         cracked = np.zeros(mask.shape, bool)
         for tile in (tile for run in runs for tile in run):
             cracked[grid.boxes[tile].slices] = True
         in_cracked += np.count_nonzero(cracked[*theirs.T])
-    precision, recall = counts[:, 0] / counts[:, 1]
-    print(f"uav75: precision {precision:.3f}, recall {recall:.3f}, F1 {2 / (1 / precision + 1 / recall):.3f}")
+    show_matches("uav75", counts)
     print(f"  {on_formwork / counts[0, 1]:.0%} of the traced length is on formwork lines, ", end="")
     print(f"and {in_cracked / counts[1, 1]:.0%} of the masks' is in tiles that the detector calls cracked")
 
 
-def timed(grid, pixels, runs):
+def timed(grid, pixels, runs, before=None):
+    """`before` is what was held when the frame was first traced."""
+    remembered.cache_clear()
+    if before:
+        trace_runs(grid, before, runs)
     start = time.process_time()
     for each in trace_runs(grid, pixels, runs)[0]:
         measure(each.trace)
@@ -238,11 +270,14 @@ def photos(options):
     for gray in some_photos(options.folder):
         traced, suspects, (grid, pixels, runs) = served(gray)
         measured = sum(len(each.runs) for each in traced if measure(each.trace))
-        rows.append((sum(map(len, runs)), len(pixels), timed(grid, pixels, runs), suspects, len(runs), measured))
-    _, held, seconds, suspects, runs, measured = np.sum(rows, axis=0)
+        seconds = timed(grid, pixels, runs), timed(grid, pixels, runs, {tile: pixels[tile] for tile in suspects})
+        rows.append((sum(map(len, runs)), len(pixels), *seconds, len(suspects), len(runs), measured))
+    _, held, seconds, _, suspects, runs, measured = np.sum(rows, axis=0)
     print(f"{len(rows)} photos: {held - suspects:.0f} tiles asked for, {held / suspects - 1:.1%} of the suspects")
     print(f"  {measured:.0f} of {runs:.0f} sightings measured, in {1000 * seconds / held:.1f} ms a held tile")
-    print("  {} cracked tiles, {} held: {:.2f} s".format(*min(rows, key=lambda row: abs(row[0] - 50))))
+    print(
+        "  {} cracked tiles, {} held: {:.2f} s, or {:.2f} s again".format(*min(rows, key=lambda row: abs(row[0] - 50)))
+    )
     print("  the slowest: {} cracked tiles, {} held: {:.2f} s".format(*max(rows, key=lambda row: row[2])))
 
 
@@ -269,7 +304,7 @@ def bounds(_options):
 
 
 def main():
-    parts = {part.__name__: part for part in (drawn, thin, stretch, visits, uav, photos, bounds)}
+    parts = {part.__name__: part for part in (drawn, thin, stretch, visits, lines, uav, photos, bounds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("train", "test"), default="test", help="choose constants on train only")

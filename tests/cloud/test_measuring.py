@@ -6,8 +6,10 @@ import pytest
 from scipy.spatial import KDTree
 
 from spanwatch_cloud.drawing.concrete import draw_concrete
+from spanwatch_cloud.learning.line_samples import Line, Lined, Stock, make_lined
 from spanwatch_cloud.measuring.measures import measure
 from spanwatch_cloud.measuring.trace import Trace, trace_runs
+from spanwatch_cloud.measuring.valleys import remembered
 from spanwatch_shared.signatures.tiles import Grid, grid_of
 from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
 
@@ -47,11 +49,61 @@ def test_a_dark_crack_of_two_pixels_gets_a_figure():
     assert measure(trace_whole(crack(winding(), 2, contrast=0.8))).greatest.best == pytest.approx(2, abs=0.5)
 
 
-@pytest.mark.parametrize("width_px", [0.7, 1.3])
-def test_a_hairline_gets_only_a_range(width_px):
-    width = measure(trace_whole(crack(winding(), width_px, contrast=0.75))).greatest
-    assert width.best is None
-    assert width.low <= width_px <= width.high < 3
+@pytest.mark.parametrize(("contrast", "blur_px"), [(0.7, 0), (0.6, 0.5), (0.8, 1)])
+def test_a_dark_crack_of_two_and_a_half_pixels_gets_a_figure(contrast, blur_px):
+    found = measure(trace_whole(crack(winding(), 2.5, contrast=contrast, blur_px=blur_px)))
+    assert (found.typical.best, found.greatest.best) == pytest.approx((2.5, 2.5), abs=0.5)
+
+
+@pytest.mark.parametrize("width_px", [0.7, 1.3, 1.6])
+@pytest.mark.parametrize(("contrast", "blur_px"), [(0.75, 0.7), (0.9, 0.4), (0.6, 1), (0.8, 1.4)])
+def test_a_hairline_gets_only_a_range(width_px, contrast, blur_px):
+    found = measure(trace_whole(crack(winding(), width_px, contrast=contrast, blur_px=blur_px)))
+    for width in (found.typical, found.greatest):
+        assert width.best is None
+        assert width.low <= width_px <= width.high < 2 + 1.5 * blur_px
+
+
+@pytest.mark.parametrize(("contrast", "greatest_px"), [(0.2, None), (0.7, pytest.approx(6, abs=0.5))])
+def test_a_hairline_is_wide_where_it_opens_but_not_where_a_pale_stain_carries_it_on(contrast, greatest_px):
+    path = winding()
+    gray = draw_known_crack(crack(path[:70], 1.3, contrast=0.7), path[70:], 6, contrast=contrast)
+    assert measure(trace_whole(gray)).greatest.best == greatest_px
+
+
+def test_faint_marks_of_boards_beside_a_crack_are_not_traced():
+    path, marks = winding(90), np.zeros((512, 512), np.float32)
+    for y in (40, 200, 330, 480):
+        marks += cover_of(marks.shape, [(-10, y), (520, y + 12)], 2.5)
+    marks *= 1 + 0.3 * np.sin(np.arange(512) / 7)
+    gray = cv2.convertScaleAbs(crack(path, 2, contrast=0.4) * (1 - 0.16 * cv2.GaussianBlur(marks, (0, 0), 0.8)))
+    assert measure(trace_whole(gray)).length_px == pytest.approx(length_of(path), rel=0.1)
+
+
+@pytest.mark.parametrize("contrast", [0.12, 0.7])
+def test_a_straight_line_is_traced_where_it_is_all_that_was_sighted(contrast):
+    path = [(60, 40), (75, 470)]
+    assert measure(trace_whole(crack(path, 2, contrast=contrast))).length_px == pytest.approx(430, rel=0.05)
+
+
+def test_a_second_tracing_reuses_only_what_has_not_changed():
+    gray = crack([(30, 100), (990, 140)], size=(1024, 256))
+    trace_runs(grid_of(gray), evidence_of(gray, [0, 1, 2]), [[0]])
+    hits = remembered.cache_info().hits
+    again = trace_runs(grid_of(gray), evidence_of(gray), [[0]])
+    assert remembered.cache_info().hits == hits + 2
+    remembered.cache_clear()
+    assert trace_runs(grid_of(gray), evidence_of(gray), [[0]]) == again
+
+
+def test_the_lines_of_the_judges_samples_lie_on_their_cracks():
+    path, rng = meander(np.random.default_rng(0), (128, 128), 20, 220), np.random.default_rng(0)
+    stock = Stock([concrete(256, 256)], [Lined(crack(path, size=(256, 256)), [Line(path, 4)], False)])
+    samples = [sample for _ in range(12) if (sample := make_lined(rng, stock)).lines]
+    assert {sample.whole for sample in samples} == {False, True}
+    for gray, lines, *_ in samples:
+        x, y = np.vstack([line.xy[((line.xy > 0) & (line.xy < 255)).all(axis=1)] for line in lines]).round().T
+        assert np.mean((gray < cv2.blur(gray, (61, 61)))[y.astype(int), x.astype(int)]) > 0.7
 
 
 @pytest.mark.parametrize("angle_deg", [0, 30, 90, 150])

@@ -1,6 +1,7 @@
 """A trace in a few numbers: its length, its direction, and its typical and greatest width."""
 
 from dataclasses import dataclass
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,15 @@ from spanwatch_cloud.measuring.blur import apparent_width_px, true_width_px
 from spanwatch_cloud.measuring.trace import Trace, length_px
 from spanwatch_shared.arrays import Array
 
-_RESOLVED_PX = 1.8  # a little under 2, so that a crack of 2 px mostly gets its figure
+_RESOLVED_PX = 1.5  # an interval that reaches under this may be a blurred hairline's
 _STRETCH = 13  # points, which is about 50 px
 _NARROW_POINTS = 3  # so many in a stretch may be narrower than it counts as
 _LUCK = 2.0  # by how many times the noise of a point a stretch can lead by chance
-_ERROR_PX, _ERROR_SHARE = 0.23, 0.015  # what averaging does not remove, at 90%
+_ERROR_PX, _ERROR_SHARE = 0.15, 0.026  # what averaging does not remove, at 90%
 
 
 class Width(NamedTuple):
-    """A 90% interval in px. Under about 2 px there is no `best`: a faint wide line and a dark thin one look alike."""
+    """A 90% interval in px. No `best` if it may be a hairline: a faint wide line and a dark thin one look alike."""
 
     low: float
     best: float | None
@@ -78,13 +79,14 @@ def _width(trace: Trace, widths: Array) -> Width:
     apparent_px = apparent_width_px(best, blur_px)
     scatter_px = 1.48 * float(np.median(np.abs(widths - best)))
     # The median's standard error at 90%, with every third point taken as independent.
-    error_px = np.hypot(_ERROR_PX + _ERROR_SHARE * best, 1.64 * 1.25 * scatter_px / np.sqrt(max(len(widths) / 3, 1)))
+    error_px = hypot(_ERROR_PX + _ERROR_SHARE * best, 1.64 * 1.25 * scatter_px / np.sqrt(max(len(widths) / 3, 1)))
     # A line cannot be thinner than a black one that swallows as much light.
-    thinnest = max(float(true_width_px(apparent_px, most_blur_px)), best * trace.darkness)
-    widest = float(true_width_px(apparent_px, least_blur_px))
-    low = max(thinnest - float(error_px), 0.0)
-    high = best + float(np.hypot(widest - best, error_px))
-    return Width(low, best if min(best, (low + high) / 2) >= _RESOLVED_PX else None, high)
+    black_px = best * trace.darkness
+    low = max(float(true_width_px(apparent_px, most_blur_px)), black_px) - error_px
+    high = best + hypot(float(true_width_px(apparent_px, least_blur_px)) - best, error_px)
+    if low < _RESOLVED_PX:
+        return Width(max(min(low, black_px - error_px), 0.0), None, high)
+    return Width(low, best, high)
 
 
 def _no_less(width: Width, other: Width) -> Width:

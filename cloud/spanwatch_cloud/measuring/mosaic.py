@@ -1,5 +1,6 @@
 """Read a frame of which only some tiles are held, without ever laying out the whole of it."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ APRON_PX = 96
 _WINDOW_PX = TILE_PX + 2 * APRON_PX
 _REMAP_SIDE = 32_000  # OpenCV's limit is 32,766
 
+_Slices = tuple[slice, slice]
+
 
 @dataclass(frozen=True)
 class Mosaic:
@@ -24,6 +27,14 @@ class Mosaic:
     def _held(self) -> Array:
         """By tile, with a last False for -1."""
         return np.isin(np.arange(len(self.grid) + 1), list(self.pixels))
+
+    @cached_property
+    def _digests(self) -> dict[int, bytes]:
+        return {tile: hashlib.sha256(np.ascontiguousarray(gray).data).digest() for tile, gray in self.pixels.items()}
+
+    def fingerprint(self, tile: int) -> tuple[object, ...]:
+        """Equal only for equal windows at the same place in frames of one size."""
+        return self.grid.width, self.grid.height, tile, *((near, self._digests[near]) for near, *_ in self._parts(tile))
 
     def around(self, tile: int) -> Iterator[int]:
         """The held tiles that can reach into its window, itself among them, in rising order."""
@@ -38,6 +49,12 @@ class Mosaic:
     def window(self, tile: int) -> Array:
         """The tile with `APRON_PX` on every side, as float32 that is NaN where nothing is held."""
         window = np.full((_WINDOW_PX, _WINDOW_PX), np.nan, np.float32)
+        for near, there, here in self._parts(tile):
+            window[here] = self.pixels[near][there]
+        return window
+
+    def _parts(self, tile: int) -> Iterator[tuple[int, _Slices, _Slices]]:
+        """Each held tile in the window, the part of it that is, and where that goes."""
         own = self.grid.boxes[tile]
         for near in self.around(tile):
             box = self.grid.boxes[near]
@@ -45,8 +62,7 @@ class Mosaic:
             left, top = max(x, 0), max(y, 0)
             right, bottom = min(x + box.width, _WINDOW_PX), min(y + box.height, _WINDOW_PX)
             if left < right and top < bottom:
-                window[top:bottom, left:right] = self.pixels[near][top - y : bottom - y, left - x : right - x]
-        return window
+                yield near, np.s_[top - y : bottom - y, left - x : right - x], np.s_[top:bottom, left:right]
 
     def tiles_at(self, xy: Array) -> Array:
         """(4, points): the tiles that cover each point, which differ only in an overlap. -1 outside the frame."""

@@ -47,10 +47,11 @@ def _without_knots(line: Array) -> Array:
     line = _evenly(line.astype(float))
     line = line[line[:, 2] >= median_filter(line[:, 2], 31, mode="mirror") / 2]
     places, strides_px = (line[:, :2] @ [1, 1j]).tolist(), (_STRIDE * maximum_filter1d(line[:, 2], 5)).tolist()
-    kept = [0]
-    for index in range(1, len(line) - 1):
-        if min(abs(places[index] - places[other]) for other in (*kept[-3:], -1)) >= strides_px[index]:
+    kept, (third, second, last), end = [0], [places[0]] * 3, places[-1]
+    for index, (place, stride_px) in enumerate(zip(places[1:-1], strides_px[1:-1], strict=True), 1):
+        if min(abs(place - last), abs(place - second), abs(place - third), abs(place - end)) >= stride_px:
             kept.append(index)
+            third, second, last = second, last, place
     return np.asarray(line[[*kept, -1]])
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
+from spanwatch_cloud.measuring.judge import Judge, shipped_judge
 from spanwatch_cloud.measuring.mosaic import Mosaic
 from spanwatch_cloud.measuring.paths import Path, find_paths
 from spanwatch_cloud.measuring.profiles import Profiles, read_profiles
@@ -16,7 +17,7 @@ from spanwatch_cloud.measuring.widths import find_widths
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.tiles import Grid
 
-METHOD = 1
+METHOD = 2
 """Raised whenever a change would move widths or lengths."""
 
 _HEADER = struct.Struct("<4dI")
@@ -24,6 +25,7 @@ _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exact
 _SIDE_GAIN = 28  # what a line needs beside a better one
 _FAINT_SIDE_GAIN = 80  # and if it is also much fainter
 _FAINT = 0.4
+_SURE_ODDS, _DOUBTFUL_ODDS = 1.5, 0.0  # a line's median
 _SLENDER = 7  # length over width
 _ONWARD_GAIN = 60  # what a line needs, with the clarity below, to be worth a tile on the link
 _ONWARD_CLARITY = 5.0
@@ -76,15 +78,31 @@ def trace_runs(grid: Grid, pixels: Mapping[int, Gray], runs: Sequence[Sequence[i
     `pixels` is the decoded evidence by tile. Some tiles of a run may be missing from it.
     """
     mosaic = Mosaic(grid, pixels)
-    tiles = _within_reach(mosaic, runs)
+    traced, sureness = _follow(mosaic, _within_reach(mosaic, runs), dict(enumerate(runs)), shipped_judge())
+    # The judge takes a faint, straight crack for a board's mark. Where there is nothing else, it is what was sighted.
+    bare = {index: runs[index] for each in traced if not each.trace.lines for index in each.runs}
+    plain, more = _follow(mosaic, sorted({tile for run in bare.values() for tile in run} & set(pixels)), bare, None)
+    traced = sorted([each for each in traced if each.trace.lines] + plain, key=lambda each: each.runs)
+    sureness = more | sureness
+    return traced, sorted(sureness, key=lambda tile: (-sureness[tile], tile))
+
+
+def _follow(
+    mosaic: Mosaic, tiles: list[int], runs: Mapping[int, Sequence[int]], judge: Judge | None
+) -> tuple[list[Traced], dict[int, float]]:
+    """The lines in `tiles`, for runs by their index, and the onward tiles."""
     if not tiles:
-        return [Traced((index,), Trace(())) for index in range(len(runs))], []
-    valleys = find_valleys(mosaic, tiles)
-    groups = _group(mosaic, valleys, find_paths(valleys), runs)
+        return [Traced((index,), Trace(())) for index in runs], {}
+    valleys = find_valleys(mosaic, tiles, judge)
+    groups = _group(mosaic, valleys, find_paths(valleys), list(runs.values()))
     paths = [path for _, members in groups for path in members]
     rough = [np.column_stack([valleys.xy[path.points], 1 + 2.5 * valleys.scale_px[path.points]]) for path in paths]
     profiles = iter(read_profiles(mosaic, rough) if paths else [])
-    traced = [Traced(indices, _trace(grid, [next(profiles) for _ in members])) for indices, members in groups]
+    indices = list(runs)
+    traced = [
+        Traced(tuple(indices[place] for place in places), _trace(mosaic.grid, [next(profiles) for _ in members]))
+        for places, members in groups
+    ]
     return traced, _onward_tiles(mosaic, valleys, paths)
 
 
@@ -133,17 +151,19 @@ def _group(
         for path in paths
     ]
     depths = [float(np.median(valleys.depth[path.points])) for path in paths]
+    marks = _board_marks(valleys, paths, crossed, depths)
     leader: dict[int, int] = {}
     owner: dict[int, int] = {}
     links: list[tuple[int, int]] = []
     kept: list[Path] = []
-    for index in sorted(range(len(paths)), key=lambda each: -paths[each].gain):
+    for index in sorted(set(range(len(paths))) - marks, key=lambda each: (-paths[each].gain, each)):
         path = paths[index]
         leaders = {leader.setdefault(run, index) for run in crossed[index]} - {index}
         faint = any(depths[index] < _FAINT * depths[each] for each in leaders)
         scale_px = 1 if path.branch else np.median(valleys.scale_px[path.points])
         needed = max(_SIDE_GAIN * np.sqrt(scale_px), _FAINT_SIDE_GAIN if faint else 0)
-        if (leaders or not crossed[index]) and path.gain < needed:
+        bolder = all(depths[each] < _FAINT * depths[index] for each in leaders)
+        if (not bolder or not crossed[index]) and path.gain < needed:
             continue
         node = len(runs) + len(kept)
         kept.append(path)
@@ -161,8 +181,20 @@ def _group(
     return [(tuple(indices), members) for indices, members in groups.values()]
 
 
-def _onward_tiles(mosaic: Mosaic, valleys: Valleys, paths: list[Path]) -> list[int]:
-    """Where a clear line ends at a missing tile, or runs so close along one that its width cannot be read."""
+def _board_marks(valleys: Valleys, paths: list[Path], crossed: list[set[int]], depths: list[float]) -> set[int]:
+    """The paths that the judge doubts, in runs where it is sure of another, unless they are much darker than that."""
+    odds = [np.sort(valleys.odds[path.points])[len(path.points) // 2] for path in paths]
+    sure = [index for index, path in enumerate(paths) if path.gain >= _SIDE_GAIN and _SURE_ODDS < odds[index] < np.inf]
+    return {
+        index
+        for index in range(len(paths))
+        if odds[index] < _DOUBTFUL_ODDS
+        and any(crossed[each] & crossed[index] and depths[each] > _FAINT * depths[index] for each in sure)
+    }
+
+
+def _onward_tiles(mosaic: Mosaic, valleys: Valleys, paths: list[Path]) -> dict[int, float]:
+    """Missing tiles that a clear line ends at, or runs too close along to be measured, each with its clarity."""
     sureness: dict[int, float] = {}
 
     def want(xy: Array, clarity: float, least_points: int) -> None:
@@ -181,4 +213,4 @@ def _onward_tiles(mosaic: Mosaic, valleys: Valleys, paths: list[Path]) -> list[i
             want(beyond, float(np.median(end.clarity)), 1)
         bank = line.along[:, ::-1] * [-1, 1] * (1 + 4 * line.scale_px[:, None])
         want(np.vstack([line.xy - bank, line.xy + bank]), float(np.median(line.clarity)), max(len(line.xy) // 4, 4))
-    return sorted(sureness, key=lambda tile: (-sureness[tile], tile))
+    return sureness

@@ -5,11 +5,13 @@ brightness (an offset there) and gamma (a factor) change little.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from spanwatch_cloud.measuring.judge import Judge
 from spanwatch_cloud.measuring.mosaic import APRON_PX, Mosaic, look_up
 from spanwatch_shared.arrays import Array
 
@@ -25,6 +27,11 @@ _MOST_PER_LEVEL = 400  # bounds the work in a tile of noise
 _RUBBLE = 0.7  # a wide line with this share of the depth of a much finer one in it is the crack
 _CELL = 3  # one point is kept in each square of this side
 _MARGIN = 8
+_LEAST_ODDS, _EVEN_ODDS = -4.0, -1.0  # log-odds: the first sieve, and where the judge neither adds nor takes away
+_SOME_ODDS = -2.0  # only the box around these is searched
+_ODDS_PER_DEPTH = 5  # so that a dark line is traced even if it is straight
+_OWN_SAY, _JUDGES_SAY = 0.5, 0.4  # the powers of a point's own clarity and of its odds
+_JUDGED_CURVATURE, _JUDGED_CLARITY = 1.4, 0.3  # what a point needs, and is granted, by itself
 _PROBES = _BANK * np.add.outer([-1, 0, 1], [-1j, 0, 1j]).ravel().astype(np.complex64)
 
 
@@ -38,31 +45,53 @@ class Valleys(NamedTuple):
     depth: Array
     """Below the lower of its two banks, in log gray."""
     clarity: Array
-    """The depth over that of the texture around."""
+    """The depth over that of the texture around, raised or lowered by the judge."""
+    odds: Array
+    """The judge's log-odds of a crack, or infinity where it was not asked."""
 
     def take(self, chosen: Array) -> "Valleys":
         return Valleys(*(column[chosen] for column in self))
 
 
-def find_valleys(mosaic: Mosaic, tiles: Iterable[int]) -> Valleys:
+_NONE = Valleys(*(np.empty(shape, np.float32) for shape in ((0, 2), (0, 2), 0, 0, 0, 0)))
+
+
+def find_valleys(mosaic: Mosaic, tiles: Iterable[int], judge: Judge | None = None) -> Valleys:
     """In the frame's pixels. `tiles` must not be empty."""
-    return _joined([_in_tile(mosaic, tile) for tile in tiles])
+    parts = []
+    for tile in tiles:
+        known = remembered(mosaic.fingerprint(tile), judge)
+        if not known:
+            known.append(_in_tile(mosaic, tile, judge))
+        parts.append(known[0])
+    return _joined(parts)
+
+
+@lru_cache(maxsize=512)
+def remembered(_fingerprint: tuple[object, ...], _judge: Judge | None) -> list[Valleys]:
+    """A place for one tile's valleys: a frame is traced again when more tiles arrive, and few windows change."""
+    return []
 
 
 def _joined(parts: list[Valleys]) -> Valleys:
     return Valleys(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def _in_tile(mosaic: Mosaic, tile: int) -> Valleys:
+def _in_tile(mosaic: Mosaic, tile: int, judge: Judge | None) -> Valleys:
     box = mosaic.grid.boxes[tile]
     window = mosaic.window(tile)
     # Plain surface where nothing is held: a mirror would turn every edge along the border into a line.
     cv2.patchNaNs(window, float(np.median(mosaic.pixels[tile][::8, ::8])))
+    odds = _odds(window, judge) if judge else []
     levels = []
     for level in range(len(_LEAST_TEXTURE)):
         cut = max((APRON_PX >> level) - _MARGIN, 0)
         right, bottom = (((2 * APRON_PX + side) >> level) - cut for side in (box.width, box.height))
-        found = _in_level(window[cut:bottom, cut:right], level)
+        part = np.s_[cut:bottom, cut:right]
+        if level < len(odds):
+            found = _in_favoured(window[part], level, odds[level])
+        else:
+            found = _in_level(window[part], level, None)
         levels.append(found._replace(xy=(found.xy + cut) * 2**level - APRON_PX))
         window = cv2.pyrDown(window)
     valleys = _deepest_scale(levels)
@@ -70,7 +99,32 @@ def _in_tile(mosaic: Mosaic, tile: int) -> Valleys:
     return valleys.take(mosaic.holders(valleys.xy) == tile)
 
 
-def _in_level(gray: Array, level: int) -> Valleys:
+def _odds(window: Array, judge: Judge) -> list[Array]:
+    """The judge's log-odds over the tile and `_MARGIN`, in the pixels of the three finest levels.
+
+    A wider line fills too much of its view to be judged.
+    """
+    rim_px, half = APRON_PX - 2 * _MARGIN, _MARGIN // 2
+    cells = judge(window[rim_px:-rim_px, rim_px:-rim_px])
+    fine = cv2.resize(cells[half:-half, half:-half], None, fx=2, fy=2)
+    coarse = cv2.dilate(cells, np.ones((3, 3), np.uint8))[::2, ::2]
+    return [fine, cells, cv2.copyMakeBorder(coarse, half, half, half, half, cv2.BORDER_REPLICATE)]
+
+
+def _in_favoured(gray: Array, level: int, odds: Array) -> Valleys:
+    """Only the part of the picture in which the judge sees something is searched."""
+    odds = odds[: gray.shape[0], : gray.shape[1]]
+    x, y, width, height = cv2.boundingRect((odds > _SOME_ODDS).view(np.uint8))
+    if not width:
+        return _NONE
+    rim = 2 * _MARGIN
+    left, top = max(x - rim, 0), max(y - rim, 0)
+    part = np.s_[top : y + height + rim, left : x + width + rim]
+    found = _in_level(gray[part], level, odds[part])
+    return found._replace(xy=found.xy + np.array([left, top], np.float32))
+
+
+def _in_level(gray: Array, level: int, odds: Array | None) -> Valleys:
     smooth = cv2.log(cv2.GaussianBlur(gray, (7, 7), _SIGMA) + 4)
     xx, yy = cv2.Sobel(smooth, -1, 2, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 2, ksize=1)
     total, skew, twist = xx + yy, xx - yy, cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.5)
@@ -78,7 +132,12 @@ def _in_level(gray: Array, level: int) -> Valleys:
     curvature = total + spread  # twice the Hessian's greater eigenvalue
     texture = _texture(total, spread, level)
 
-    inner = (curvature > _LEAST_CURVATURE * texture)[3:-3, 3:-3]
+    if odds is None:
+        inner = (curvature > _LEAST_CURVATURE * texture)[3:-3, 3:-3]
+    else:
+        inner = ((curvature > _JUDGED_CURVATURE * texture) & (odds > _LEAST_ODDS))[3:-3, 3:-3]
+    if not inner.any():
+        return _NONE
     rows, columns = (each + 3 for each in np.divmod(np.flatnonzero(inner), inner.shape[1]))
     flat = rows * gray.shape[1] + columns
     angle = np.arctan2(twist.take(flat), skew.take(flat)) / 2
@@ -95,13 +154,19 @@ def _in_level(gray: Array, level: int) -> Valleys:
     below = np.minimum(left, right) - floor
     depth = (1 - _EVENNESS) * below.mean(axis=0) + _EVENNESS * below.min(axis=0)
     clarity = depth / texture.take(flat[top])
+    verdicts = np.full(len(top), np.inf, np.float32) if odds is None else odds[rows[top], columns[top]]
+    if odds is not None:
+        favour = verdicts + _ODDS_PER_DEPTH * depth - _EVEN_ODDS
+        clarity = 2 * (clarity.clip(_JUDGED_CLARITY) / 2) ** _OWN_SAY * np.exp(_JUDGES_SAY * favour)
 
     clear = np.flatnonzero(clarity > _LEAST_CLARITY)
+    if not len(clear):
+        return _NONE
     clear = clear[np.argsort(-depth[clear])]
     cells = places.real[clear] // _CELL + 1024 * (places.imag[clear] // _CELL)
     kept = clear[np.sort(np.unique(cells, return_index=True)[1])[:_MOST_PER_LEVEL]]
     xy, along = (each[kept].view(np.float32).reshape(-1, 2) for each in (places, 1j * across))
-    return Valleys(xy, along, np.full(len(kept), 2**level, np.float32), depth[kept], clarity[kept])
+    return Valleys(xy, along, np.full(len(kept), 2**level, np.float32), depth[kept], clarity[kept], verdicts[kept])
 
 
 def _texture(total: Array, spread: Array, level: int) -> Array:

@@ -11,6 +11,8 @@ from spanwatch_shared.arrays import Array
 _STRETCH = 12  # points whose profiles are averaged to judge the blur
 _MOST_STRETCHES = 24
 _THIN, _RESOLVED = 3.0, 4.5  # apparent widths, in blurs
+_WIDER = 1.3
+_STAIN_DEPTH = (1.0, 0.5)  # beside a thin crack and a resolved one, as a share of its depth
 
 
 class Widths(NamedTuple):
@@ -37,6 +39,10 @@ def find_widths(lines: list[Profiles]) -> Widths:
     darkness = min(float(np.median(lost_px[plain])) / typical_px, 1.0)
     by_light = np.minimum(lost_px / darkness, apparent_px)
     widths = resolved * true_width_px(apparent_px, blur_px[1]) + (1 - resolved) * by_light
+    # A crack is no paler where it is wider, and a thin one is darker. What is wide and pale is a stain on its way.
+    usual_px, usual_depth = np.median(apparent_px[plain]), np.median(every.depth[plain])
+    pale = every.depth < usual_depth * np.interp(usual_px / blur_px[1], (_THIN, _RESOLVED), _STAIN_DEPTH)
+    widths[pale & (apparent_px > _WIDER * usual_px)] = np.nan
     return Widths(np.split(widths, ends), blur_px, darkness)
 
 
