@@ -2,7 +2,19 @@
 
 import click
 
-from spanwatch_cloud.cli import alerts, devices, findings, inventory, models, photos, running, upkeep, users, views
+from spanwatch_cloud.cli import (
+    alerts,
+    devices,
+    findings,
+    inventory,
+    models,
+    photos,
+    reports,
+    running,
+    upkeep,
+    users,
+    views,
+)
 from spanwatch_shared.console import Commands
 
 
@@ -17,6 +29,6 @@ def commands() -> None:
     """
 
 
-for _module in (alerts, devices, findings, inventory, models, photos, running, upkeep, users, views):
+for _module in (alerts, devices, findings, inventory, models, photos, reports, running, upkeep, users, views):
     for _command in _module.COMMANDS:
         commands.add_command(_command)

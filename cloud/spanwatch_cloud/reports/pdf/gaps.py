@@ -1,0 +1,65 @@
+"""What the inspection did not show: known cracks, places and photos. And the findings that are closed."""
+
+from collections.abc import Iterator, Sequence
+
+from reportlab.platypus import Flowable, Spacer
+
+from spanwatch_cloud.reports import wording
+from spanwatch_cloud.reports.pdf import phrases
+from spanwatch_cloud.reports.pdf.entries import Entry
+from spanwatch_cloud.reports.pdf.layout import STRONG, Cell, heading, listed, point, table, text
+from spanwatch_cloud.reports.pdf.visit import Visit
+from spanwatch_cloud.store.preferences import Preferences
+
+_MOST_LISTED = 500
+
+
+def absent(entries: Sequence[Entry], chosen: Preferences) -> Iterator[Flowable]:
+    if not entries:
+        return
+    yield from heading("Known cracks that this inspection did not show", room_pt=140)
+    yield text(
+        "“Not seen”: a photo inspected the crack’s place, and found no crack there. “Not inspected”: no photo is known "
+        "to have done so. Neither means that the crack is gone. The figures are from when it was last seen."
+    )
+    rows: list[list[Cell]] = [
+        [
+            text(str(each.finding.number), STRONG),
+            text(each.presence, STRONG),
+            phrases.place(each.finding),
+            f"{wording.inspection(each.shown.frame.inspection)}, {each.shown.frame.name}",
+            ", ".join(filter(None, (wording.width_of(each.finding, chosen), each.change))),
+            phrases.state(each),
+            phrases.verdict(each, chosen, signed=False),
+        ]
+        for each in entries
+    ]
+    header = "No.", "This time", "Where", "Last seen", "Greatest width", "State", "Verdict"
+    yield table(header, rows, (6, 11, 14, 16, 18, 20, 15))
+
+
+def closed(entries: Sequence[Entry]) -> Iterator[Flowable]:
+    if entries:
+        yield from heading("Findings that are not counted")
+    for standing, lead in (("rejected", "Judged by a person to be not a crack:"), ("repaired", "Repaired before:")):
+        if numbers := sorted(each.finding.number for each in entries if each.finding.standing == standing):
+            yield point(f"{len(numbers):,} (no. {listed(numbers, _MOST_LISTED)}).", lead)
+
+
+def coverage(visit: Visit) -> Iterator[Flowable]:
+    yield from heading("Coverage", room_pt=130)
+    yield text("A place with photos may have been photographed only in part. What is not listed was not inspected.")
+    rows: list[list[Cell]] = [
+        [each.span or "not given", each.element or "–", each.face or "–", f"{each.photos:,}", f"{each.inspected:,}"]
+        for each in visit.covered
+    ]
+    if visit.spans_without_photos:
+        rows.append([listed(visit.spans_without_photos, 20), "–", "–", text("no photos", STRONG), "0"])
+    yield table(("Span", "Element", "Face", "Photos", "Inspected"), rows, (3, 3, 3, 2, 2))
+    if len(visit.spans_without_photos) > 20:
+        yield Spacer(0, 6)
+        yield point(f"{listed(visit.spans_without_photos, _MOST_LISTED)}.", "Spans with no photos:")
+    if shortcomings := visit.shortcomings:
+        yield from heading("Photos that were not inspected in full")
+        rows = [[frame.name, phrases.place(frame), why] for frame, why in shortcomings]
+        yield table(("Photo", "Where", "Why"), rows, (3, 2.5, 5))

@@ -1,0 +1,94 @@
+"""The report's paragraphs, tables and pictures. All text comes in through `text`, which escapes it."""
+
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from typing import Any
+
+import cv2
+import numpy as np
+from reportlab.lib.colors import HexColor
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.platypus import CondPageBreak, Flowable, Image, Paragraph, Table
+
+from spanwatch_cloud.reports.pdf.lettering import BOLD, REGULAR, markup
+
+WIDTH_PT = 504
+"""Of the text, on A4 and on Letter."""
+LABEL_PT = 48
+INK, GRAY, RULE, SHADE, RED = map(HexColor, ("#1a1a1a", "#555555", "#b8b8b8", "#f0f0f0", "#a31515"))
+
+BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=9, leading=12.5, textColor=INK, spaceAfter=4)
+TITLE = ParagraphStyle("title", BODY, fontName=BOLD, fontSize=17, leading=21, spaceAfter=3)
+HEADING = ParagraphStyle("heading", BODY, fontName=BOLD, fontSize=12, leading=15, spaceBefore=11, spaceAfter=5)
+LEAD = ParagraphStyle("lead", BODY, fontName=BOLD, fontSize=10.5, leading=14, spaceBefore=7, spaceAfter=5)
+POINT = ParagraphStyle("point", BODY, leftIndent=12, bulletFontName=REGULAR, spaceAfter=2.5)
+CELL = ParagraphStyle("cell", BODY, fontSize=8, leading=10.2, spaceAfter=0)
+STRONG = ParagraphStyle("strong", CELL, fontName=BOLD)
+ALARM = ParagraphStyle("alarm", STRONG, textColor=RED)
+SMALL = ParagraphStyle("small", CELL, fontSize=7.2, leading=9.2, textColor=GRAY)
+NOTE = ParagraphStyle("note", SMALL, spaceBefore=3)
+REMARK = ParagraphStyle("remark", CELL, leftIndent=LABEL_PT, spaceBefore=2)
+
+Cell = str | Flowable | Sequence[Flowable]
+_QUALITY = 70
+
+
+class Heading(Paragraph):
+    """It is in the viewer's outline too."""
+
+    def draw(self) -> None:
+        self.canv.bookmarkHorizontal(title := self.getPlainText(), 0, self.height)
+        self.canv.addOutlineEntry(title, title)
+        super().draw()
+
+
+def text(words: str, style: ParagraphStyle = BODY) -> Paragraph:
+    return Paragraph(markup(words), style)
+
+
+def point(words: str, lead: str = "") -> Paragraph:
+    return Paragraph(f'<font name="{BOLD}">{markup(lead)}</font> {markup(words)}', POINT, bulletText="•")
+
+
+def heading(words: str, room_pt: float = 90) -> list[Flowable]:
+    """On a new page, unless there is that much room for it and what follows."""
+    return [CondPageBreak(room_pt), Heading(markup(words), HEADING)]
+
+
+def anchor(number: int, words: str, style: ParagraphStyle) -> Paragraph:
+    return Paragraph(f'<a name="finding{number}"/>{markup(words)}', style)
+
+
+def link(number: int) -> Paragraph:
+    return Paragraph(f'<a href="#finding{number}"><u>{number}</u></a>', STRONG)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Cell]], shares: Sequence[float]) -> Table:
+    """Its header is repeated on each page."""
+    style: list[Any] = [("BACKGROUND", (0, 0), (-1, 0), SHADE), ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE)]
+    cells = [[text(each, STRONG) for each in header], *rows]
+    widths_pt = [WIDTH_PT * share / sum(shares) for share in shares]
+    return grid(cells, widths_pt, *style, ("LEFTPADDING", (0, 0), (-1, -1), 4), pad_pt=2.5, repeated=1)
+
+
+def grid(
+    rows: Iterable[Sequence[Cell]], widths_pt: Sequence[float], *style: Any, pad_pt: float = 1, repeated: int = 0
+) -> Table:
+    pads = {"LEFTPADDING": 0, "RIGHTPADDING": 4, "TOPPADDING": pad_pt, "BOTTOMPADDING": pad_pt}
+    plain: list[Any] = [(name, (0, 0), (-1, -1), value) for name, value in (pads | {"VALIGN": "TOP"}).items()]
+    cells = [[text(cell, CELL) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    return Table(cells, list(widths_pt), style=[*plain, *style], repeatRows=repeated, hAlign="LEFT")
+
+
+def picture(jpeg: bytes, width_pt: float, height_pt: float) -> Image:
+    """As large as fits. It is compressed again, since a report may hold hundreds."""
+    pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+    assert pixels is not None
+    height, width = pixels.shape[:2]
+    zoom = min(width_pt / width, height_pt / height)
+    smaller = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
+    return Image(BytesIO(smaller.tobytes()), width * zoom, height * zoom, hAlign="LEFT")
+
+
+def listed(names: Sequence[object], most: int) -> str:
+    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -1,0 +1,82 @@
+"""How the results were made, the limits in force, and the place to sign."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from reportlab.platypus import Flowable, KeepTogether, Spacer
+
+from spanwatch_cloud.findings.condition import Limits
+from spanwatch_cloud.findings.growth import GROWN_FROM, LASTING
+from spanwatch_cloud.reports import wording
+from spanwatch_cloud.reports.pdf.layout import INK, SMALL, WIDTH_PT, grid, heading, point, table, text
+from spanwatch_cloud.reports.pdf.visit import Visit
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_shared.pictures.scale import HAIRLINE_MM
+from spanwatch_shared.signatures.tiles import TILE_PX
+
+
+def method(visit: Visit, chosen: Preferences) -> Iterator[Flowable]:
+    models = ", ".join(sorted({frame.model_id for frame in visit.frames}))
+    yield from heading("Method", room_pt=130)
+    yield point(f"{wording.SCOPE} This report does not replace a hands-on inspection.", "Scope.")
+    yield point(
+        f"Each photo is cut into tiles of {TILE_PX} px. A model screens them, and a second checks the suspects at full "
+        "resolution. They can miss a crack, and can take a joint, a formwork line or a shadow for one. A photo that "
+        f"is coarser than {HAIRLINE_MM} mm/px may miss a hairline, and does not count as inspected; one with no scale "
+        f"counts, though how fine a crack it shows is not known. Made with spanwatch {version('spanwatch')}, "
+        f"model {models}.",
+        "Detection.",
+    )
+    yield point(
+        "The width is that of the dark band at the crack’s widest stretch of about 40 px, with the blur taken out, so "
+        "chipped edges count as crack. Its range is a 90% interval, which includes the error of the scale. Under about "
+        "2 px there is only the range, and with no scale there is no size. The method was checked on drawn cracks of "
+        "known width, not against a gauge: gauge a crack whose state depends on it. A length includes branches, and "
+        "only what was photographed.",
+        "Measurement.",
+    )
+    yield point(
+        "Photos of one crack are matched by the surface around it, and compared point by point. “Growing” means at "
+        f"least {GROWN_FROM - 1:.0%} wider, or clearly longer, at {LASTING} inspections in a row. “Wider than last "
+        "time” may be the season. “First seen” may be an old crack in a place that had not been photographed.",
+        "Change.",
+    )
+    yield point(
+        "“Confirmed” means that the person named has said that it is a crack, at this inspection or another. A "
+        "person’s rating wins over their gauge reading, and that over the photos.",
+        "Verdicts.",
+    )
+    own = " This installation has set limits of its own, which are below." * (chosen.limits != Limits())
+    yield point(
+        "A state is suggested from the greatest width alone; spacing, which also counts, is not assessed. State 4 "
+        "needs a structural review, and is never suggested. The default limits are those for defects 1130 and 1110, "
+        f"and come from agencies’ summaries of AASHTO’s element inspection, not from the standard’s own text.{own}",
+        "Condition states.",
+    )
+    yield KeepTogether([Spacer(0, 4), _limits(chosen)])
+
+
+def _limits(chosen: Preferences) -> Flowable:
+    rows = []
+    for material in ("reinforced", "prestressed"):
+        # Not rounded like a width: 0.305 mm is not 0.30.
+        second, third = (f"{round(wording.in_units(mm, chosen), 4):g}" for mm in getattr(chosen.limits, material))
+        spans = f"under {second}", f"{second} to {third}", f"over {third}"
+        rows.append([f"{material} concrete", *(f"{span} {chosen.units}" for span in spans)])
+    return table(("Limits in force", "State 1", "State 2", "State 3"), rows, (1, 1, 1, 1))
+
+
+def signature(visit: Visit) -> Iterator[Flowable]:
+    yield from heading("Engineer’s review", room_pt=215)
+    yield text(
+        f"I have reviewed this report of the inspection of {visit.title}, with its scope, its coverage and the "
+        "findings that are marked as not confirmed. Until it is signed, it is the software’s suggestion."
+    )
+    for labels in (
+        ("Remarks and actions",),
+        ("Name", "Licence or registration", "Organisation"),
+        ("Signature", "Date"),
+    ):
+        widths_pt = [WIDTH_PT / len(labels)] * len(labels)
+        box = ("GRID", (0, 0), (-1, -1), 0.5, INK), ("LEFTPADDING", (0, 0), (-1, -1), 4)
+        yield grid([[[text(label, SMALL), Spacer(0, 32)] for label in labels]], widths_pt, *box, pad_pt=2)

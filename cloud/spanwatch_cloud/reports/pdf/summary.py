@@ -1,0 +1,148 @@
+"""The first page: what an engineer with ten minutes needs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from reportlab.platypus import Flowable, KeepTogether, Spacer
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.reports import pictures, wording
+from spanwatch_cloud.reports.pdf import layout, phrases
+from spanwatch_cloud.reports.pdf.entries import Entries, Entry
+from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, heading, listed, point, text
+from spanwatch_cloud.reports.pdf.visit import Visit
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_shared.console import count
+
+_WORST, _CHANGED, _PICTURES, _NUMBERS, _SPANS = 5, 3, 4, 8, 20
+
+
+def title(bridge: BridgeRow, visit: Visit | None) -> Iterator[Flowable]:
+    yield text("Crack inspection report" + (f", {visit.title}" if visit else ""))
+    yield text(bridge.name, layout.TITLE if len(bridge.name) <= 80 else layout.HEADING)
+    facts = [f"Bridge {bridge.id}"]
+    if bridge.spans:
+        facts.append(count(bridge.spans, "span"))
+    if position := bridge.position:
+        facts.append(f"{position[0]:.5f}, {position[1]:.5f}")
+    if visit:
+        facts.append(f"inspected before on {visit.earlier[-1][:10]}" if visit.earlier else "first inspection on record")
+    yield text(" · ".join(facts))
+
+
+def never_inspected() -> Iterator[Flowable]:
+    yield text("This bridge has never been inspected with spanwatch.", LEAD)
+    yield text("There are no photos of it, so this report says nothing about its condition.")
+
+
+def summary(
+    session: Session, bridge: BridgeRow, visit: Visit, entries: Entries, chosen: Preferences
+) -> Iterator[Flowable]:
+    yield text(_outcome(visit, entries.seen), LEAD)
+    if visit.later:
+        latest = wording.inspection(visit.later[-1])
+        yield point(f"It shows the cracks as they were then. The latest is {latest}.", "Not the latest inspection.")
+    yield from _changes(visit, entries.seen)
+    yield from _gaps(bridge, visit, entries.absent)
+    yield point(f"{wording.SCOPE} The software suggests states; an engineer rates, and signs at the end.", "Scope.")
+    if entries.seen:
+        yield from heading("Worst and changed")
+        yield from _worst(session, entries.seen, chosen)
+        yield Spacer(0, 8)
+        yield KeepTogether([_states(entries.seen)])
+
+
+def _outcome(visit: Visit, seen: Sequence[Entry]) -> str:
+    if not seen and not visit.inspected:
+        return "No photo was fit to show a fine crack, so this inspection does not say that the concrete is sound."
+    if not seen:
+        return f"No crack was found in the {count(visit.inspected, 'photo')} inspected."
+    states = Counter(each.finding.state for each in seen)
+    parts = [f"{states[state]:,} in state {state}" for state in (4, 3, 2, 1) if states[state]]
+    parts += [f"{states[None]:,} not rated"] * bool(states[None])
+    unconfirmed = sum(not each.confirmed for each in seen)
+    review = f"{unconfirmed:,} not confirmed by a person" if unconfirmed else "All confirmed by a person"
+    return f"{count(len(seen), 'crack')} found: {', '.join(parts)}. {review}."
+
+
+def _numbers(entries: Sequence[Entry]) -> str:
+    """Those of the worst, if there are many."""
+    numbers = [each.finding.number for each in entries]
+    return f"no. {listed(sorted(numbers[:_NUMBERS]) + numbers[_NUMBERS:], _NUMBERS)}"
+
+
+def _changes(visit: Visit, seen: Sequence[Entry]) -> Iterator[Flowable]:
+    if not visit.earlier or not seen:
+        return
+    kinds = {
+        "growing": [each for each in seen if each.finding.growing],
+        "reopened": [each for each in seen if each.finding.standing == "reopened"],
+        "wider than last time": [each for each in seen if each.finding.wider and not each.finding.growing],
+        "seen for the first time": [each for each in seen if each.is_new],
+    }
+    said = "; ".join(f"{len(some):,} {kind} ({_numbers(some)})" for kind, some in kinds.items() if some)
+    yield point(f"{said or 'None was found'}.", "Change.")
+
+
+def _gaps(bridge: BridgeRow, visit: Visit, absent: Sequence[Entry]) -> Iterator[Flowable]:
+    for presence, means in (("not inspected", "place was not recognised"), ("not seen", "place showed no crack")):
+        if some := [each for each in absent if each.presence == presence]:
+            worst = max(each.finding.state or 0 for each in some)
+            state = f" The worst was in state {worst}." * bool(worst)
+            said = f"{len(some):,} ({_numbers(some)}), whose {means} in these photos.{state}"
+            yield point(said, f"Known cracks {presence}:")
+    if visit.spans_without_photos:
+        yield point(f"{listed(visit.spans_without_photos, _SPANS)}.", "Spans with no photos:")
+    if visit.spans_without_usable_photos:
+        yield point(f"{listed(visit.spans_without_usable_photos, _SPANS)}.", "Spans with no usable photos:")
+    said = f"{visit.inspected:,} of {len(visit.frames):,} inspected"
+    for number, what in (
+        (len(visit.shortcomings), "unusable, too coarse or only partly inspected (named under Coverage)"),
+        (sum(not each.mm_per_px and not each.unusable for each in visit.frames), "with no scale"),
+        (sum(not each.span for each in visit.frames), "with no span named, which may show any"),
+    ):
+        said += f"; {number:,} {what}" * bool(number)
+    unknown = " The number of spans is not on record, so whole spans may be missing." * (not bridge.spans)
+    yield point(f"{said}.{unknown}", "Photos.")
+
+
+def _worst(session: Session, seen: Sequence[Entry], chosen: Preferences) -> Iterator[Flowable]:
+    """Changes have places of their own, so that many wide cracks do not hide one that grows."""
+    worst = sorted(seen, key=lambda each: each.finding.rank)[:_WORST]
+    changed = [each for each in seen if each.change and each not in worst][:_CHANGED]
+    first = [each for each in seen if each in worst or each in changed]
+    rows: list[list[layout.Cell]] = [
+        [
+            layout.link(each.finding.number),
+            phrases.place(each.finding),
+            wording.width_of(each.finding, chosen),
+            phrases.state(each),
+            phrases.change(each),
+            phrases.verdict(each, chosen, signed=False),
+        ]
+        for each in first
+    ]
+    yield layout.table(("No.", "Where", "Greatest width", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
+    more = f" The other {len(seen) - len(rows):,} are under Findings." * (len(seen) > len(rows))
+    yield text(f"The range of a width is its 90% interval.{more}", NOTE)
+    width_pt = layout.WIDTH_PT / _PICTURES
+    strip = [
+        [
+            layout.picture(pictures.close_up(session, each.shown, size=(400, 260)), width_pt - 4, 80),
+            text(f"No. {each.finding.number}" + ", not confirmed" * (not each.confirmed), NOTE),
+        ]
+        for each in first[:_PICTURES]
+    ]
+    yield layout.grid([strip], [width_pt] * len(strip), ("TOPPADDING", (0, 0), (-1, -1), 6))
+
+
+def _states(seen: Sequence[Entry]) -> Flowable:
+    states, counts = (4, 3, 2, 1, None), Counter((each.confirmed, each.finding.state) for each in seen)
+    rows = [
+        [label, *(f"{counts[confirmed, state]:,}" for state in states)]
+        for label, confirmed in (("Confirmed by a person", True), ("Not confirmed", False))
+    ]
+    return layout.table(
+        ("All cracks seen", *(f"State {each}" if each else "Not rated" for each in states)), rows, (2, 1, 1, 1, 1, 1)
+    )
