@@ -86,6 +86,8 @@ def merge(session: Session, by: Person, finding_ids: Sequence[str]) -> FindingRo
 def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None:
     """Turn down a suggested merge."""
     bridge, findings = _locked(session, by, finding_ids)
+    if len(findings) < 2:
+        raise SpanwatchError("name at least two findings that are not one already")
     for finding in findings:
         _add(
             session,
