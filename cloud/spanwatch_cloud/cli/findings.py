@@ -130,10 +130,17 @@ def repaired(ids: tuple[str, ...], on: datetime | None, folder: DataFolder) -> N
     Example:
       spanwatch finding repaired k3jq7wzt5m2a --on 2026-05-04
     """
-    with store_of(folder).writing() as session:
-        for finding_id in ids:
-            verdicts.mark_repaired(session, OPERATOR, finding_id, on.date() if on else None)
-    click.echo(f"marked {count(len(ids), 'finding')} as repaired")
+    store, failures = store_of(folder), Failures()
+    for finding_id in ids:
+        try:
+            with store.writing() as session:
+                verdicts.mark_repaired(session, OPERATOR, finding_id, on.date() if on else None)
+                if (marked := find_finding(session, finding_id)).standing == "reopened":
+                    click.echo(f"{finding_id} has reopened: it was seen after that, on {marked.last_seen[:10]}")
+        except SpanwatchError as error:
+            failures(str(error))
+    click.echo(f"marked {count(len(ids) - failures.count, 'finding')} as repaired")
+    failures.exit()
 
 
 COMMANDS = (verdict, finding)

@@ -16,7 +16,16 @@ from spanwatch_cloud.findings.summary import last_day, set_state, summarise
 from spanwatch_cloud.findings.surface import Surface
 from spanwatch_cloud.measuring.trace import METHOD
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
+from spanwatch_cloud.store.tables import (
+    AlertRow,
+    BridgeRow,
+    FindingRow,
+    FrameRow,
+    MatchRow,
+    SightingRow,
+    SurfaceRow,
+    VerdictRow,
+)
 
 
 def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
@@ -25,7 +34,7 @@ def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
 
 
 def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Surface | None) -> None:
-    """Verdicts and pins pass to the new sighting that shares most tiles with their old one."""
+    """Verdicts, alerts, pins and numbers pass to the new sighting that shares most tiles with their old one."""
     bridge = lock_bridge(session, frame.bridge)
     old = {row.id: row for row in matching.sightings_in(session, frame.id)}
     loosened = unlink(session, [frame]) if old else ([], set())
@@ -43,6 +52,8 @@ def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack]
     for gone in (row for row in old.values() if row not in rows):
         if successor := heir(gone.tiles):
             successor.pin = successor.pin or gone.pin
+            successor.finding_id = successor.finding_id or gone.finding_id
+            session.execute(update(AlertRow).where(AlertRow.sighting_id == gone.id).values(sighting_id=successor.id))
         session.delete(gone)
     for verdict in session.scalars(select(VerdictRow).where(VerdictRow.frame_id == frame.id)) if old else ():
         if verdict.sighting_id and (successor := heir(verdict.tiles)):
@@ -78,6 +89,7 @@ def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
     others, left = unlink(session, frames)
     ranking.find_last_inspection(session, bridge)
     relink(session, bridge, [*frames, *others], left)
+    ranking.rank_bridge(session, bridge)  # whether it was ever inspected may have changed, with no finding touched
 
 
 def relink(session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str] = ()) -> None:

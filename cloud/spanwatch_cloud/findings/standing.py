@@ -28,6 +28,9 @@ def in_force(verdicts: Sequence[VerdictRow], *kinds: str) -> list[VerdictRow]:
     """Oldest first. There are several only if findings that had been judged apart became one."""
     made = not_undone(verdicts)
     replaced = {each for verdict in made for each in verdict.settles}
+    for verdict in reversed(verdicts):  # undoing one that was itself replaced brings nothing back
+        if verdict.id in replaced:
+            replaced.update(verdict.settles)
     return [verdict for verdict in made if verdict.kind in kinds and verdict.id not in replaced]
 
 
@@ -51,5 +54,8 @@ def standing_of(verdicts: Sequence[VerdictRow], last_seen: str, grown_since: Cal
         name = "reopened"
     repairs = [verdict.id for verdict in not_undone(verdicts) if verdict.kind == "repaired"]
     since_repair = [verdict for verdict in verdicts if verdict.id > max(repairs, default=0)]
-    rating, gauge = (next(reversed(in_force(since_repair, kind)), None) for kind in ("rating", "gauge"))
+    rating, gauge = (  # of findings that became one, the worse
+        max(in_force(since_repair, kind), key=lambda verdict: verdict.value or 0, default=None)
+        for kind in ("rating", "gauge")
+    )
     return Standing(name, latest, rating, gauge)

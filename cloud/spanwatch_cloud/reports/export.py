@@ -18,9 +18,9 @@ from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COLUMNS = (
     *("bridge", "bridge_name", "number", "id", *PLACE_FIELDS, "latitude", "longitude", "position_from"),
-    *("width_mm", "width_low_mm", "width_high_mm", "gauge_mm", "length_mm", "condition_state", "suggested_state"),
-    *("rated_state", "straddles_limit", "growing", "wider_than_last_time", "presence", "standing", "verdict_by"),
-    *("first_seen", "last_seen", "sightings", "verified", "score", "photos"),
+    *("width_mm", "measured_width_mm", "width_low_mm", "width_high_mm", "gauge_mm", "length_mm", "condition_state"),
+    *("suggested_state", "rated_state", "straddles_limit", "growing", "wider_than_last_time", "presence", "standing"),
+    *("verdict_by", "first_seen", "last_seen", "sightings", "verified", "score", "photos"),
 )
 
 
