@@ -69,4 +69,5 @@ def send_test(session: Session, by: Person) -> None:
 
 def retry_now(session: Session, by: Person) -> None:
     by.require("admin")
-    session.execute(update(OutboxRow).where(OutboxRow.failures > 0).values(due_at=now()))
+    failing = select(OutboxRow.address_id).where(OutboxRow.failures > 0)  # their untried alerts were put off too
+    session.execute(update(OutboxRow).where(OutboxRow.address_id.in_(failing)).values(due_at=now()))

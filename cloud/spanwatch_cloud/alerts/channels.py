@@ -1,6 +1,7 @@
 """Hand alerts to a webhook or a mail server."""
 
 import ipaddress
+import logging
 import re
 import smtplib
 import socket
@@ -21,7 +22,10 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import is_loopback
 
 _TIMEOUT_S = 10
-_EMAIL = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[A-Za-z0-9.-]{1,253}")
+_ENCODED_WORD = "=?"  # a header decodes what follows, which may hide a line break
+_EMAIL = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){0,8}")
+
+logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each URL whole
 
 
 def is_webhook(target: str) -> bool:
@@ -30,16 +34,21 @@ def is_webhook(target: str) -> bool:
 
 def clean_target(text: str) -> str:
     if not is_webhook(target := text.strip()):
-        if not _EMAIL.fullmatch(target := target.removeprefix("mailto:")):
+        if not _is_email(target := target.removeprefix("mailto:")):
             raise SpanwatchError("give one e-mail address, or a webhook's URL that starts with https://")
         return target
     try:
         url = httpx.URL(target)
-    except httpx.InvalidURL:
-        url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or len(target) > 2000:
+        usable = url.scheme in ("http", "https") and url.host and (url.port is None or 0 < url.port < 2**16)
+    except (httpx.InvalidURL, UnicodeError):
+        usable = False
+    if not usable or len(target) > 2000:
         raise SpanwatchError("a webhook's URL must look like https://host/path")
     return target
+
+
+def _is_email(text: str) -> bool:
+    return bool(_EMAIL.fullmatch(text)) and _ENCODED_WORD not in text
 
 
 def shown(target: str) -> str:
@@ -83,9 +92,12 @@ def mail(settings: Settings, target: str, alerts: Sequence[AlertRow]) -> None:
     """All in one message, so that a flight does not fill an inbox."""
     if not (host := settings.smtp_host):
         raise SpanwatchError("no mail server is set; see `spanwatch setup --smtp-host`")
+    if settings.mail_from and not _is_email(settings.mail_from):
+        raise SpanwatchError("the sender is not one e-mail address; see `spanwatch setup --mail-from`")
     message, sender = EmailMessage(), settings.mail_from or f"spanwatch@{settings.host or 'localhost'}"
     message["From"], message["To"], message["Date"] = sender, target, formatdate(usegmt=True)
-    message["Subject"] = f"spanwatch: {count(len(alerts), 'alert') if alerts[1:] else alerts[0].text[:150]}"
+    subject = count(len(alerts), "alert") if alerts[1:] else alerts[0].text[:150]
+    message["Subject"] = f"spanwatch: {subject.replace(_ENCODED_WORD, '= ?')}"
     message["Message-ID"] = f"<{alerts[0].id}.{len(alerts)}@spanwatch.invalid>"
     lines = (f"{alert.text}\n{describe_alert(alert, settings.dashboard_url)['url']}\n" for alert in alerts)
     message.set_content("\n".join(lines), cte="quoted-printable")

@@ -12,6 +12,7 @@ from spanwatch_cloud.alerts.raising import alert_on_silence
 from spanwatch_cloud.cli.common import Failures, data_option, echo_json, echo_table, json_option, store_of
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
 
 
 @click.group()
@@ -50,9 +51,15 @@ def ack(ids: tuple[str, ...], folder: DataFolder) -> None:
     Example:
       spanwatch alert ack 5f0c2a91be47
     """
-    with store_of(folder).writing() as session:
-        alerts.acknowledge(session, OPERATOR, ids)
-    click.echo(f"acknowledged {count(len(ids), 'alert')}")
+    store, failures = store_of(folder), Failures()
+    for alert_id in ids:
+        try:
+            with store.writing() as session:
+                alerts.acknowledge(session, OPERATOR, [alert_id])
+        except SpanwatchError as error:
+            failures(str(error))
+    click.echo(f"acknowledged {count(len(ids) - failures.count, 'alert')}")
+    failures.exit()
 
 
 @alert.command()
