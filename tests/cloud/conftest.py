@@ -1,5 +1,10 @@
+from contextlib import closing
+
 import pytest
 
+from spanwatch_cloud.actions import verdicts
+from spanwatch_cloud.actions.people import OPERATOR
+from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.worker.handler import Handler
 from spanwatch_shared.protocol.messages import decode_down, encode, kind_of
 from tests.support import photos
@@ -27,3 +32,27 @@ def send(any_site, store):
     for name in ("drone", "other"):
         any_site.add_device(name)
     return Sender(store)
+
+
+@pytest.fixture
+def site_store(site):
+    with closing(open_store(site.folder)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def drone(site, site_store):
+    """As `send`, on SQLite alone."""
+    site.add_device("drone")
+    return Sender(site_store)
+
+
+@pytest.fixture
+def act(site_store):
+    """Calls one of `verdicts`, as a page does."""
+
+    def call(action, *arguments, by=OPERATOR):
+        with site_store.writing() as session:
+            return getattr(verdicts, action)(session, by, *arguments)
+
+    return call

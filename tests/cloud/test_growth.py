@@ -1,0 +1,91 @@
+"""Growth is a lasting change, measured the same way over the same place."""
+
+import numpy as np
+import pytest
+
+from spanwatch_cloud.findings.growth import Look, find_change
+from spanwatch_cloud.findings.shapes import Shape
+from spanwatch_cloud.measuring.trace import Trace
+from spanwatch_shared.signatures.tiles import grid_of
+from tests.cloud.survey import add, alerts, photo, stream
+
+GRID = grid_of(np.zeros((512, 1024), np.uint8))
+
+
+def look(width_px=5, length_px=400, zoom=1, method=1, model="a", skipped=b""):
+    """A crack that runs to the right, along the upper row of tiles."""
+    x = np.arange(50, 50 + length_px, 4)
+    line = np.float32(np.column_stack([x, 100 + 10 * np.sin(x / 30), np.full(len(x), width_px)]) * zoom)
+    return Look(Shape(GRID, skipped, [0, 1], Trace((line,))), np.diag([1 / zoom, 1 / zoom, 1]), method, model)
+
+
+def growing_after_each(looks):
+    return [find_change([[each] for each in looks[: index + 1]]).growing for index in range(len(looks))]
+
+
+@pytest.mark.parametrize(
+    ("widths_px", "growing", "wider"),
+    [
+        ([5], None, False),
+        ([5, 5, 5], None, False),
+        ([5, 5, 7.5], None, True),
+        ([5, 7.5, 5], None, False),
+        ([5, 7.5, 5, 7.5], None, True),
+        ([5, 7.5, 7.5], "width", False),
+        ([3, 3, 4.5, 4.5], "width", False),
+        ([5, 5.4, 5.8, 6.2, 6.6, 7, 7.4, 7.8], "width", False),
+        ([7.5, 5, 5], None, False),
+    ],
+)
+def test_one_wide_visit_is_wider_and_only_a_lasting_one_is_growing(widths_px, growing, wider):
+    change = find_change([[look(width_px)] for width_px in widths_px])
+    assert (change.growing, change.wider) == (growing, wider)
+
+
+@pytest.mark.parametrize("first_month", [0, 3, 9])
+def test_seasons_are_never_growth(first_month):
+    widths_px = 5 * (1 + 0.1 * np.sin(2 * np.pi * (first_month + np.arange(16)) / 12))
+    assert set(growing_after_each([look(width_px) for width_px in widths_px])) == {None}
+
+
+def test_lasting_new_stretch_is_growth_in_length():
+    grown = growing_after_each([look(), look(), *[look(length_px=560)] * 2])
+    assert (grown[:3], grown[3]) == ([None] * 3, "length")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({}, {"zoom": 1.6}),
+        ({}, {"width_px": 8, "length_px": 600, "method": 2}),
+        ({}, {"length_px": 600, "model": "b"}),
+        ({"length_px": 460, "skipped": bytes([0, 0, 1, 1] * 2)}, {"length_px": 800}),
+    ],
+    ids=["closer", "new method", "new model", "not inspected before"],
+)
+def test_another_way_of_looking_is_not_growth(before, after):
+    assert set(growing_after_each([look(**before)] * 2 + [look(**after)] * 3)) == {None}
+
+
+def test_widening_in_photos_is_first_wider_and_then_growing_with_one_alert(site):
+    (finding,) = add(site, photo(0), photo(1, width_px=8))
+    assert (finding["wider_than_last_time"], finding["growing"], alerts(site)) == (True, False, [])
+    (finding,) = add(site, photo(2, width_px=8), photo(3, width_px=8))
+    assert (finding["wider_than_last_time"], finding["growing_in"], alerts(site)) == (False, "width", ["growth"])
+    assert "1 crack growing" in site.run("bridge", "list").stdout
+
+
+def test_new_calibration_is_not_growth(site):
+    for mm_per_px, visits in ((0.1, [0]), (0.2, [1, 2])):
+        (finding,) = add(site, *map(photo, visits), options=("--mm-per-px", mm_per_px))
+    assert finding["width_mm"] == pytest.approx(1, rel=0.1)
+    assert (finding["growing"], finding["wider_than_last_time"]) == (False, False)
+
+
+def test_unverified_sightings_drive_no_growth_until_their_pixels_come(site, drone):
+    wide = photo(1, width_px=8), photo(2, width_px=8)
+    add(site, photo(0))
+    for each in wide:
+        stream(drone, each, pixels=False)
+    assert ([(f["sightings"], f["growing"]) for f in site.findings()], alerts(site)) == ([(3, False)], ["loss"])
+    assert ([f["growing"] for f in add(site, *wide)], alerts(site)) == ([True], ["loss", "growth"])
