@@ -37,7 +37,7 @@ def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
     return settings
 
 
-def set_preferences(session: Session, by: Person, **changes: Any) -> Preferences:
+def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferences:
     """Those that are not named stay."""
     by.require("admin")
     if changes.get("timezone"):

@@ -50,7 +50,9 @@ def clean_place(field: str, text: str | None) -> str | None:
     return clean_name(text)
 
 
-def set_view(session: Session, by: Person, bridge_id: str, name: str, reaimed: bool = False, **changes: Any) -> ViewRow:
+def set_view(
+    session: Session, by: Person, /, bridge_id: str, name: str, reaimed: bool = False, **changes: Any
+) -> ViewRow:
     """`changes` are the view's columns, and None clears one. Its stored frames follow, apart from new masks."""
     by.require("reviewer" if not reaimed and set(changes) <= set(placing.PLACE_FIELDS) else "admin")
     view = ensure_view(session, find_bridge(session, bridge_id).id, clean_name(name))

@@ -72,7 +72,7 @@ def place_in_frame(frame: FrameRow, outlined: Iterable[Sequence[int]], most_px: 
 
 def with_masks(frame: FrameRow, masks: Masks) -> bytes:
     gray = _backdrop(frame, Window(Box(0, 0, frame.width, frame.height), _PLACE_PX / max(frame.width, frame.height)))
-    picture, hidden = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), cover(masks, *gray.shape[::-1], 0) > 0
+    picture, hidden = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), cover(masks, gray.shape[1], gray.shape[0], 0) > 0
     picture[hidden] = ink.tinted(gray)[hidden]
     return ink.as_jpeg(picture)
 

@@ -43,6 +43,10 @@ class Visit:
         with self._checked(self.site.store.writing()) as session:
             return action(session, self.person, *args, **kwargs)
 
+    def bound(self, action: Callable[..., Result], *first: object) -> Callable[..., Result]:
+        """An action that waits for its last arguments."""
+        return lambda *rest: self.attempt(action, *first, *rest)
+
     @contextmanager
     def _checked(self, transaction: AbstractContextManager[Session]) -> Iterator[Session]:
         with transaction as session:

@@ -53,13 +53,13 @@ def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
     audit_due = not findings or len(sitting.done) % _AUDIT_EVERY == _AUDIT_EVERY - 1
     if audit := audit_due and review.next_audit(session, bridge, sitting.skipped_frames):
         frame, evidence = audit
-        judge = partial(visit.attempt, tiles.judge_tile, frame.id, evidence.tile)
+        judge = visit.bound(tiles.judge_tile, frame.id, evidence.tile)
         _draw_keys(
             visit, sitting, f"{frame.id}-{evidence.tile}", judge, partial(sitting.skipped_frames.add, frame.id), False
         )
         _draw_audit(session, frame, evidence)
     elif findings:
-        judge = partial(visit.attempt, verdicts.judge, findings[0].id)
+        judge = visit.bound(verdicts.judge, findings[0].id)
         _draw_keys(visit, sitting, findings[0].id, judge, partial(sitting.skipped.add, findings[0].id), True)
         _draw_finding(visit, session, findings[0])
     else:

@@ -6,12 +6,12 @@ from functools import partial
 from typing import IO
 from urllib.parse import quote, urlencode
 
-from spanwatch_cloud.reports.pdf.document import write_report
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.reports.export import FORMATS
+from spanwatch_cloud.reports.pdf.document import write_report
 from spanwatch_cloud.reports.pictures import whole
 from spanwatch_cloud.store.findings import find_finding, worst_findings
 from spanwatch_dashboard.site import Site
@@ -46,7 +46,7 @@ def answer(site: Site, request: Request) -> Response:
             file.writelines(
                 map(str.encode, FORMATS[kind](session, worst_findings(session, bridge=bridge.id if bridge else None)))
             )
-    name = "-".join(filter(None, ["spanwatch", bridge and bridge.id, query.get("inspection", "")[:10]]))
+    name = "-".join(filter(None, ["spanwatch", bridge.id if bridge else None, query.get("inspection", "")[:10]]))
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{kind}"}
     return StreamingResponse(_pieces(file), media_type=_TYPES[kind], headers=headers)
 
