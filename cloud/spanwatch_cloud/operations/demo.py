@@ -45,7 +45,8 @@ def run_demo(photos: Sequence[Path], http_port: int | None, stop: threading.Even
             with store.reading() as session:
                 status = read_status(session)
             say(
-                f"{count(status.frames_complete, 'photo')} stored; the agents sent {status.bytes_received / 1e6:.1f} MB; "
+                f"{count(status.frames_complete, 'photo')} stored; "
+                f"the agents sent {status.bytes_received / 1e6:.1f} MB; "
                 f"{count(status.findings, 'finding')}. Ctrl-C ends the demo and removes its data."
             )
         server.run(stop)

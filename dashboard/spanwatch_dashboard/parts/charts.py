@@ -79,7 +79,8 @@ def bridge_map(bridges: Sequence[BridgeRow]) -> None:
     _draw(rows[::-1], height=_MAP_HEIGHT, encoding=encoding, layer=[points, names])
     tall_km = 2 * reach * _KM_IN_DEGREE
     html.note(
-        f"About {tall_km:,.0f} km ({tall_km / 1.609:,.0f} mi) from top to bottom. Scroll to zoom, and click a bridge to open it."
+        f"About {tall_km:,.0f} km ({tall_km / 1.609:,.0f} mi) from top to bottom. Scroll to zoom, "
+        "and click a bridge to open it."
     )
 
 

@@ -87,7 +87,8 @@ def _draw_users(visit: Visit) -> None:
     html.table(("Name", "Role", "Last sign-in", "Password"), rows)
     html.heading(
         "Invite",
-        "A viewer sees everything. A reviewer also gives verdicts, uploads and corrects. An admin also runs this page and the devices.",
+        "A viewer sees everything. A reviewer also gives verdicts, uploads and corrects. "
+        "An admin also runs this page and the devices.",
     )
     with (
         st.form("invite", clear_on_submit=True, border=False),
@@ -190,7 +191,8 @@ def _draw_settings(visit: Visit) -> None:
 
 def _draw_tokens(visit: Visit) -> None:
     html.note(
-        f"A token lets a GIS or an asset system read everything, at {visit.site.settings.dashboard_url}/api/v1/findings.geojson for example."
+        "A token lets a GIS or an asset system read everything, "
+        f"at {visit.site.settings.dashboard_url}/api/v1/findings.geojson for example."
     )
     with visit.reading() as session:
         tokens = signing_in.list_api_tokens(session, visit.person)

@@ -115,7 +115,8 @@ def _draw_two_points(visit: Visit, frames: Sequence[FrameRow]) -> None:
         points = scripts.pointer(overview, 2, f"ruler-{frame.id}", "The photo on which to measure")
     with right:
         html.note(
-            "Click both ends of something whose length you know. The scale holds for photos taken from the same distance."
+            "Click both ends of something whose length you know. "
+            "The scale holds for photos taken from the same distance."
         )
         length_mm = inputs.length_input(visit, "Length between the points", "correct-length")
         if st.button("Set the scale", disabled=len(points) < 2 or not length_mm) and length_mm:

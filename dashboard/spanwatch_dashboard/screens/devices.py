@@ -35,7 +35,8 @@ def draw(visit: Visit) -> None:
             _draw_adding(visit)
         with viewing:
             html.note(
-                "A view's masks are best set before its camera first connects. Its name is the one in the device's file."
+                "A view's masks are best set before its camera first connects. "
+                "Its name is the one in the device's file."
             )
             bridge, name = (
                 inputs.choose_bridge(visit, "view", "Its bridge"),
@@ -57,7 +58,8 @@ def _draw_list(visit: Visit) -> None:
         return
     if not devices:
         html.notice(
-            f"There are no devices yet. {'Add one below' if visit.person.may('admin') else 'An admin can add one'}, or upload flights by hand."
+            "There are no devices yet. "
+            f"{'Add one below' if visit.person.may('admin') else 'An admin can add one'}, or upload flights by hand."
         )
         return
     header = ("Device", "Bridges", "Last heard", "Backlog", "Data", "Given up", "Views and cameras")

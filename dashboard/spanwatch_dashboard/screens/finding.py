@@ -126,7 +126,8 @@ def _draw_change(visit: Visit, session: Session, finding: FindingRow, history: H
                 )
         else:
             html.note(
-                "It has been seen at one inspection. Photograph the same place again, and the two will stand side by side."
+                "It has been seen at one inspection. Photograph the same place again, "
+                "and the two will stand side by side."
             )
     with right:
         html.heading("Width over time", "With 90% intervals.")

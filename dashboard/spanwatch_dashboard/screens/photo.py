@@ -98,5 +98,6 @@ def _draw_tile(visit: Visit, session: Session, frame: FrameRow, tile: int) -> No
     if asking:
         with telling():
             tell(
-                f"Asked for {count(visit.attempt(tiles.ask_for_tiles, frame.id, [tile]), 'more tile')}. They come when the device next calls."
+                f"Asked for {count(visit.attempt(tiles.ask_for_tiles, frame.id, [tile]), 'more tile')}. "
+                "They come when the device next calls."
             )

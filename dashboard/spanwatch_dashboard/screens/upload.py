@@ -39,7 +39,8 @@ def _draw_flight(visit: Visit, bridge: str) -> None:
     view = columns[2].selectbox("View, with its masks", views, None, placeholder="None", accept_new_options=True)
     day = columns[3].date_input("Day, if the photos have none", None, max_value="today")
     html.note(
-        "All of these may be left empty, and set afterwards under Corrections. A photo's own laser distance is used if it has one."
+        "All of these may be left empty, and set afterwards under Corrections. "
+        "A photo's own laser distance is used if it has one."
     )
     taken_at = day and datetime.combine(day, time(12)).isoformat()
     caption = {"bridge": bridge, "view": view, "mm_per_px": mm_per_px, "distance_m": distance_m, "taken_at": taken_at}

@@ -9,7 +9,7 @@ from spanwatch_cloud.findings.condition import Limits
 from spanwatch_cloud.findings.history import History, length_px, widest, width_mm
 from spanwatch_cloud.findings.standing import JUDGEMENTS, last_repair, not_undone, standing_of
 from spanwatch_cloud.findings.summary import set_state
-from spanwatch_cloud.placing import PLACE_FIELDS
+from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports import wording
 from spanwatch_cloud.reports.pdf.visit import Visit
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, VerdictRow
