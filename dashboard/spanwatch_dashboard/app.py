@@ -1,5 +1,6 @@
 """The frame around every page."""
 
+import logging
 from functools import partial
 from typing import Literal
 
@@ -27,6 +28,8 @@ from spanwatch_dashboard.screens import (
 from spanwatch_dashboard.site import NO_DATABASE, Site
 from spanwatch_shared.errors import SpanwatchError
 
+log = logging.getLogger(__name__)
+
 # page → the least role, and whether it is in the menu. The actions check roles too.
 _PAGES = {
     today: ("viewer", True),
@@ -51,6 +54,9 @@ def draw(site: Site) -> None:
         html.notice(NO_DATABASE, "bad")
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
+    except Exception:
+        log.exception("a page could not be drawn")
+        html.notice("This page could not be drawn. Reload it; if that does not help, the server's log says why.", "bad")
 
 
 def _draw(site: Site, secret: str) -> None:

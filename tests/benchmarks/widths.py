@@ -198,10 +198,9 @@ def served(gray):
     suspects, runs = model.suspects(result.screened), [each.tiles for each in result.sightings]
     pixels = evidence_of(gray, suspects)
     traced, wanted = trace_runs(result.grid, pixels, runs)
-    for _ in range(2):
-        if wanted:
-            pixels |= evidence_of(gray, wanted)
-            traced, wanted = trace_runs(result.grid, pixels, runs)
+    if wanted:
+        pixels |= evidence_of(gray, wanted)
+        traced, _ = trace_runs(result.grid, pixels, runs)
     return traced, suspects, (result.grid, pixels, runs)
 
 

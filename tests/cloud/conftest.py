@@ -1,4 +1,3 @@
-import gc
 from contextlib import closing
 
 import pytest
@@ -57,11 +56,3 @@ def act(site_store):
             return getattr(verdicts, action)(session, by, *arguments)
 
     return call
-
-
-@pytest.fixture(autouse=True)
-def _survivors_are_not_scanned_again():
-    """Each command leaves an engine's compiled statements behind, and collecting past them took a fifth of the time."""
-    yield
-    gc.collect()
-    gc.freeze()

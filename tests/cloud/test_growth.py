@@ -1,5 +1,8 @@
 """Growth is a lasting change, measured the same way over the same place."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 
@@ -16,7 +19,9 @@ def look(width_px=5, length_px=400, zoom=1, method=1, model="a", skipped=b""):
     """A crack that runs to the right, along the upper row of tiles."""
     x = np.arange(50, 50 + length_px, 4)
     line = np.float32(np.column_stack([x, 100 + 10 * np.sin(x / 30), np.full(len(x), width_px)]) * zoom)
-    return Look(Shape(GRID, skipped, [0, 1], Trace((line,))), np.diag([1 / zoom, 1 / zoom, 1]), method, model)
+    shape, overview = Shape(GRID, skipped, [0, 1], Trace((line,))), np.full((GRID.height, GRID.width), 170, np.uint8)
+    cv2.polylines(overview, [np.int32(line[:, :2].round())], False, 60, 2)
+    return Look(shape, np.diag([1 / zoom, 1 / zoom, 1]), method, model, lambda: overview)
 
 
 def growing_after_each(looks):
@@ -89,3 +94,10 @@ def test_unverified_sightings_drive_no_growth_until_their_pixels_come(site, dron
         stream(drone, each, pixels=False)
     assert ([(f["sightings"], f["growing"]) for f in site.findings()], alerts(site)) == ([(3, False)], ["loss"])
     assert ([f["growing"] for f in add(site, *wide)], alerts(site)) == ([True], ["loss", "growth"])
+
+
+def test_longer_trace_of_a_line_that_was_always_there_is_no_growth():
+    whole = look(length_px=400)
+    partly_traced = replace(look(length_px=250), overview=whole.overview)
+    assert not find_change([[partly_traced], [whole], [whole]]).growing
+    assert find_change([[look(length_px=250)], [whole], [whole]]).growing == "length"

@@ -47,7 +47,7 @@ NBI_ROW = {
 def read(content):
     errors = []
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    entries = list(read_inventory("list", file, errors.append))
+    entries = list(read_inventory("list", file, errors.append, errors.append))
     assert not file.closed
     return entries, errors
 
@@ -294,7 +294,7 @@ def zipped(part, content):
 )
 def test_an_unusable_file_is_refused_before_any_entry(make, cause):
     with pytest.raises(SpanwatchError, match=f"^list.*{cause}"):
-        next(read_inventory("list", io.BytesIO(make()), print))
+        next(read_inventory("list", io.BytesIO(make()), print, print))
 
 
 def test_a_file_past_the_size_limit_is_refused(monkeypatch):

@@ -54,12 +54,13 @@ class Process:
 
 
 class Site:
-    def __init__(self, root, **settings):
+    def __init__(self, root, empty=False, **settings):
         self.root = root
         self.folder = DataFolder(make_private_folder(root / "data"))
         self.folder.save(Settings(mqtt_port=free_port(), http_port=free_port(), **settings))
         self._processes, self._logs = [], count()
-        self.run("bridge", "add", "B1")
+        if not empty:
+            self.run("bridge", "add", "B1")
 
     def run(self, *arguments, status=0):
         result = CliRunner().invoke(

@@ -2,7 +2,6 @@
 
 import difflib
 import shlex
-from collections.abc import Callable
 from itertools import islice
 from typing import BinaryIO
 
@@ -11,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.inventory.entries import Entry
-from spanwatch_cloud.inventory.reading import read_inventory
+from spanwatch_cloud.inventory.reading import Report, read_inventory
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_shared.errors import SpanwatchError
@@ -42,14 +41,14 @@ def add_bridge(
 
 
 def import_bridges(
-    store: Store, by: Person, name: str, file: BinaryIO, on_error: Callable[[str], None]
+    store: Store, by: Person, name: str, file: BinaryIO, on_error: Report, on_warning: Report
 ) -> tuple[int, int]:
     """Returns how many were added, and how many were known. What the file does not say is left alone.
 
     It commits in batches, so that workers are not held up. If it fails midway it can simply be run again.
     """
     by.require("admin")
-    entries, added, known = read_inventory(name, file, on_error), 0, 0
+    entries, added, known = read_inventory(name, file, on_error, on_warning), 0, 0
     while batch := list(islice(entries, _BRIDGES_AT_ONCE)):
         with store.writing() as session:
             held = {

@@ -38,10 +38,13 @@ class Choice:
 
 
 def folders_of(session: Session, bridge: str) -> list[str]:
+    """Those with photos, and those above them that do not hold all."""
     folders = session.scalars(
         select(FrameRow.folder).where(FrameRow.bridge == bridge, FrameRow.folder != "").distinct()
     )
-    return sorted({str(each) for folder in folders for each in (folder, *PurePosixPath(folder).parents[:-1])})
+    own = set(folders)
+    parents = {str(parent) for folder in own for parent in PurePosixPath(folder).parents[:-1]}
+    return sorted(own | {parent for parent in parents if not all(each.startswith(f"{parent}/") for each in own)})
 
 
 def chosen_photos(session: Session, choice: Choice, limit: int, offset: int = 0) -> Sequence[FrameRow]:

@@ -17,6 +17,7 @@ from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.ingest.evidence import add_evidence, add_examined, missing_tiles
 from spanwatch_cloud.store.database import Store
+from spanwatch_cloud.store.inspections import why_fly_again
 from spanwatch_cloud.store.tables import FrameRow, SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.arrays import Gray
@@ -37,6 +38,7 @@ class Imported:
     sightings: int
     has_scale: bool
     caveats: list[str]
+    fly_again: str | None
     notes: list[str]
     """What was done to a frame that was already stored."""
 
@@ -120,4 +122,4 @@ def _store(
                 break
         sightings = session.scalars(select(func.count()).where(SightingRow.frame_id == row.id)).one()
         limits = [] if row.unusable else caveats(row.skipped, row.mm_per_px)
-        return Imported(stored is None, row.unusable, sightings, bool(row.mm_per_px), limits, notes)
+        return Imported(stored is None, row.unusable, sightings, bool(row.mm_per_px), limits, why_fly_again(row), notes)

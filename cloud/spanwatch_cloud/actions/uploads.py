@@ -18,7 +18,7 @@ from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store.inspections import shortcoming
+from spanwatch_cloud.store.inspections import why_fly_again
 from spanwatch_cloud.store.tables import UploadFileRow, UploadRow, now
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.errors import SpanwatchError
@@ -93,7 +93,7 @@ def skip_if_stored(session: Session, by: Person, number: int, sha256: bytes) -> 
     }
     if any(value and not getattr(frame, field) for field, value in said.items()):
         return False
-    row.state, row.fault = "known", shortcoming(frame) or None
+    row.state, row.fault = "known", why_fly_again(frame)
     return True
 
 

@@ -101,6 +101,7 @@ def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None
 
 def split(session: Session, by: Person, sighting_ids: Collection[str]) -> FindingRow:
     """These sightings leave their finding, and become one of their own. Returns that."""
+    sighting_ids = {each.strip().lower() for each in sighting_ids}
     bridge, (finding, *others) = _locked(session, by, list(sighting_ids))
     sightings = History(session, finding.id).sightings
     leaving, staying = ([each for each in sightings if (each.id in sighting_ids) == side] for side in (True, False))
@@ -122,10 +123,10 @@ def _locked(session: Session, by: Person, finding_ids: Sequence[str]) -> tuple[B
 
 
 def _pin(session: Session, bridge: BridgeRow, *groups: list[SightingRow]) -> list[FindingRow]:
-    for group in groups:
-        pin = secrets.token_hex(8)
+    act = secrets.token_hex(8)  # which the pins of groups that were set apart share
+    for side, group in enumerate(groups):
         for sighting in group:
-            sighting.pin = pin
+            sighting.pin = f"{act}-{side}"
     left = {sighting.finding_id for group in groups for sighting in group if sighting.finding_id}
     findings = regroup(session, bridge, [], left)
     derive.refresh(session, bridge, [finding.id for finding in findings])

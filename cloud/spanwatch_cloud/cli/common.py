@@ -38,6 +38,10 @@ def place_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def warn(message: str) -> None:
+    click.echo(one_line(message), err=True)
+
+
 class Failures:
     """Reports bad input as it is met, and sets the exit status at the end."""
 
@@ -46,7 +50,7 @@ class Failures:
 
     def __call__(self, message: str) -> None:
         self.count += 1
-        click.echo(one_line(message), err=True)
+        warn(message)
 
     def exit(self) -> None:
         if self.count:

@@ -95,12 +95,14 @@ def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
 def relink(session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str] = ()) -> None:
     """Match frames with the others of their bridge, and work out again each finding that this touches."""
     loose, inspected_before = set[str](), bridge.inspected_on
-    for frame in (each for each in frames if not each.withdrawn and not each.unusable):
+    for frame in (each for each in frames if not each.withdrawn):
+        _count_as_inspection(bridge, frame)
+        if frame.unusable:
+            continue
         own = {sighting.id for sighting in matching.sightings_in(session, frame.id)}
         touched = matching.match_frame(session, frame) if own or bridge.numbered else set()
         matching.look_ahead(session, frame)
         loose |= own | touched
-        _count_as_inspection(bridge, frame)
     if loose or emptied:
         refresh(session, bridge, [finding.id for finding in regroup(session, bridge, loose, emptied)])
     elif not inspected_before:
@@ -145,6 +147,7 @@ def note_unchanged(session: Session, frame: FrameRow) -> None:
 
 
 def _count_as_inspection(bridge: BridgeRow, frame: FrameRow) -> None:
+    bridge.photographed_on = max(bridge.photographed_on or "", last_day(frame)[:10])
     if ranking.is_inspection(frame):
         bridge.inspected_on = max(bridge.inspected_on or "", last_day(frame)[:10])
 

@@ -18,7 +18,6 @@ from spanwatch_cloud.store.tables import FrameRow, MatchRow, SightingRow
 _LINKS = 2  # to each finding, so that its crack's other photos need not be tried
 _TRIES = 5
 _MOST_MISSES = 30
-_AWAY = 0.04  # of the frame's longer side
 _COVERED = 0.8
 _COARSEST = 0.7
 
@@ -87,9 +86,9 @@ def _judged_fits(
     judged = []
     for fit in nearby.fits(session, one, other):
         away = np.ones(len(fit.agreeing), bool)
-        for frame, shapes, points in ((one, own, fit.agreeing), (other, theirs, fit.inverse.agreeing)):
+        for shapes, points in ((own, fit.agreeing), (theirs, fit.inverse.agreeing)):
             if lines := [shape.points[:, :2] for shape in shapes if len(shape.points)]:
-                away &= KDTree(np.vstack(lines)).query(points)[0] > max(24, _AWAY * max(frame.width, frame.height))
+                away &= KDTree(np.vstack(lines)).query(points[:, :2])[0] > points[:, 2]
         judged.append((fit, len(away) >= SURE_FROM and bool(away.sum() >= max(SURE_FROM / 2, len(away) / 8))))
     if one.fixed and other.fixed and nearby.same_view(one, other) and not any(sure for _, sure in judged):
         judged = [(fit, True) for fit, _ in judged] or [(fit, True) for fit in [nearby.slid(one, other)] if fit]
@@ -121,7 +120,7 @@ def _note_if_missed(session: Session, sighting: SightingRow, shape: Shape, later
             >= _COVERED
             and np.median(zoom_at(shape.place, fit.transform)) >= _COARSEST
             and len(fit.agreeing)
-            and (KDTree(shape.place).query(fit.agreeing)[0] < reach_px).sum() >= 3
+            and (KDTree(shape.place).query(fit.agreeing[:, :2])[0] < reach_px).sum() >= 3
         ):
             sighting.missed_in = later.id
             return True

@@ -70,7 +70,7 @@ def slid(one: FrameRow, other: FrameRow) -> Fit | None:
         return None
     found = slide(*(relief(thumbnail(decode_overview(data.overview))) for data in (one.data, other.data)))
     shift = [found.across * one.width, found.down * one.height] if found.found and found.share < _MOST_SLIDE else [0, 0]
-    return Fit(np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1.0]]), np.empty((0, 2)))
+    return Fit(np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1.0]]), np.empty((0, 3)))
 
 
 def _near(frame: FrameRow) -> ColumnElement[bool]:

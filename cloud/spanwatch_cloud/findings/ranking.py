@@ -45,11 +45,11 @@ def rank_bridge(session: Session, bridge: BridgeRow) -> None:
 
 def find_last_inspection(session: Session, bridge: BridgeRow) -> None:
     """After frames were changed or taken away."""
-    days = select(func.max(FrameRow.inspection), func.max(FrameRow.unchanged_on))
-    latest = max(
-        filter(None, session.execute(days.where(FrameRow.bridge == bridge.id, IS_INSPECTION)).one()), default=""
+    days = select(func.max(FrameRow.inspection), func.max(FrameRow.unchanged_on)).where(FrameRow.bridge == bridge.id)
+    bridge.photographed_on, bridge.inspected_on = (
+        max(filter(None, session.execute(days.where(counted)).one()), default="")[:10] or None
+        for counted in (FrameRow.derived & ~FrameRow.withdrawn, IS_INSPECTION)
     )
-    bridge.inspected_on = latest[:10] or None
 
 
 def group_of(bridge: BridgeRow) -> str:

@@ -37,7 +37,7 @@ def summarise(session: Session, finding: FindingRow, limits: Limits) -> History:
         earlier = [name for name in history.visits if name < (verdict.as_of or "")]
         return bool((history.change(max(earlier, default="")) if verdict.was_growing else change).growing)
 
-    _take_verdicts(finding, standing_of(history.verdicts, history.sightings[-1].frame.inspection, grown_since))
+    _take_verdicts(finding, standing_of(history.verdicts, finding.last_seen, grown_since))
     width = width_mm(measured) if measured else None
     finding.width_low_mm, finding.width_mm, finding.width_high_mm = width or (None, None, None)
     set_state(finding, limits)

@@ -11,7 +11,7 @@ from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.motion import relief
 from spanwatch_shared.signatures.tiles import Box
 
-_POINT = np.dtype([("xy", "<f4", 2), ("bits", "u1", 16)])
+_POINT = np.dtype([("xy", "<f4", 2), ("reach_px", "<f4"), ("bits", "u1", 16)])
 _SHUFFLE = np.arange(128) * 37 % 128  # so that each key below draws on the whole patch
 _KEYS, _KEY_BYTES = 5, 3
 _OVERVIEW_POINTS, _TILE_POINTS = 500, 60
@@ -42,11 +42,12 @@ class Fit:
     transform: Array
     """(3, 3), from the one frame's pixels to the other's."""
     agreeing: Array
-    """(points, 2), in the one frame."""
+    """(points, 3): x and y in the one frame, and how far around it the point's bits have looked."""
 
     @property
     def inverse(self) -> "Fit":
-        return Fit(np.linalg.inv(self.transform), moved(self.agreeing, self.transform))
+        reach_px = self.agreeing[:, 2] * zoom_at(self.agreeing, self.transform)
+        return Fit(np.linalg.inv(self.transform), np.column_stack([moved(self.agreeing, self.transform), reach_px]))
 
 
 def describe_surface(overview: Gray, size: tuple[int, int], tiles: Iterable[tuple[Box, Gray]] = ()) -> Surface:
@@ -97,12 +98,12 @@ def register(one: Surface, other: Surface) -> Iterator[Fit]:
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(one.bits, other.bits, 2)
     best = [(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance <= min(_MATCH_BITS, 0.8 * b.distance)]
     ours, theirs = np.array(best, int).reshape(-1, 2).T
-    here, there = one.points["xy"][ours], other.points["xy"][theirs]
+    here, there = np.column_stack([one.points["xy"], one.points["reach_px"]])[ours], other.points["xy"][theirs]
     for side in range(2):  # a spot that matches many, or has two orientations, counts once
-        once = np.unique(np.rint((here, there)[side] / 4), axis=0, return_index=True)[1]
+        once = np.unique(np.rint((here, there)[side][:, :2] / 4), axis=0, return_index=True)[1]
         here, there = here[once], there[once]
     for _ in range(2):
-        if len(here) < DOUBTFUL_FROM or not (found := _fit(here, there)):
+        if len(here) < DOUBTFUL_FROM or not (found := _fit(here[:, :2].copy(), there)):
             return
         transform, agree = found
         yield Fit(transform, here[agree])
@@ -136,6 +137,7 @@ def _points(gray: Gray, box: Box, most: int) -> Array:
     if spots:
         to_frame = np.array([box.width / half.shape[1], box.height / half.shape[0]])
         points["xy"] = (np.array([spot.pt for spot in spots]) + 0.25) * to_frame - 0.5 + box[:2]
+        points["reach_px"] = [3 * spot.size * to_frame[0] for spot in spots]
         points["bits"] = np.packbits((histograms > np.median(histograms, axis=1, keepdims=True))[:, _SHUFFLE], axis=1)
     return points
 

@@ -12,11 +12,12 @@ from spanwatch_cloud.inventory.rows import Header, Row
 from spanwatch_cloud.inventory.sheets import MAX_COLUMNS, open_sheets
 from spanwatch_shared.errors import SpanwatchError
 
+Report = Callable[[str], None]
 _TOTAL = re.compile(r"(?:grand |sub\W?)?(?:totals?|sum)(?:[\W\d]|number|of|bridges|structures|rows)*", re.IGNORECASE)
 
 
-def read_inventory(name: str, file: BinaryIO, on_error: Callable[[str], None]) -> Iterator[Entry]:
-    """Each bridge once, in the file's order. A bad row or cell is reported and the rest are kept.
+def read_inventory(name: str, file: BinaryIO, on_error: Report, on_warning: Report) -> Iterator[Entry]:
+    """Each bridge once, in the file's order. A row that is left out is an error, and a cell only a warning.
 
     `name` is only for messages, and `file` must be seekable. Raises SpanwatchError if the whole file is unusable;
     only a workbook that is damaged part of the way through does so after the first entry.
@@ -26,7 +27,7 @@ def read_inventory(name: str, file: BinaryIO, on_error: Callable[[str], None]) -
         # A hash stands for each entry, so that the national file is not held in memory.
         seen: dict[str, tuple[int, int]] = {}
         row_word = table.sheet.row_word
-        for number, entry in _entries(name, table, on_error):
+        for number, entry in _entries(name, table, on_error, on_warning):
             digest = hash((entry.name, repr(entry.position), entry.material, entry.spans, entry.length_m))
             digest = hash((digest, *entry.facts.items()))
             first_number, first_digest = seen.setdefault(entry.id, (number, digest))
@@ -41,7 +42,7 @@ def read_inventory(name: str, file: BinaryIO, on_error: Callable[[str], None]) -
         raise SpanwatchError(f"{name}: no bridge could be read below the header")
 
 
-def _entries(name: str, table: Table, on_error: Callable[[str], None]) -> Iterator[tuple[int, Entry]]:
+def _entries(name: str, table: Table, on_error: Report, on_warning: Report) -> Iterator[tuple[int, Entry]]:
     header = check_header(name, table, on_error)
     for number, cells in table.sheet.rows():
         if number <= table.header_number:
@@ -58,7 +59,7 @@ def _entries(name: str, table: Table, on_error: Callable[[str], None]) -> Iterat
             continue
         if entry:
             for cause in bad_cells:
-                on_error(f"{name}, {table.sheet.row_word} {number}: {cause}; {entry.id} is read without it")
+                on_warning(f"{name}, {table.sheet.row_word} {number}: {cause}; {entry.id} is read without it")
             yield number, entry
 
 

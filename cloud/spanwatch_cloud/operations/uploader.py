@@ -43,19 +43,21 @@ def keep_importing(folder: DataFolder, store: Store) -> None:
 
 
 def import_waiting(folder: DataFolder, store: Store) -> None:
-    while batch := _claim(store):
+    while batch := _claim(folder, store):
         upload, rows = batch
         files = {uploads.path_of(folder, row): row for row in rows}
+        unfinished = set(files)
         shots = (replace(shot, known_as=files[shot.path].path) for shot in shots_in(files))
         caption, by = msgspec.convert(upload.caption, Caption), Person(upload.by, "reviewer")
         results = import_photos(store, by, shots, caption, upload.place, upload.began_at)
         for path, its_results in groupby(results, lambda result: result[0].path):
-            _finish(folder, store, files.pop(path), list(its_results))
-        for row in files.values():
+            _finish(folder, store, files[path], list(its_results))
+            unfinished.remove(path)
+        for row in map(files.__getitem__, unfinished):
             _finish(folder, store, row, [(Shot(Path()), UnreadableError("it has no picture"))])
 
 
-def _claim(store: Store) -> tuple[UploadRow, list[UploadFileRow]] | None:
+def _claim(folder: DataFolder, store: Store) -> tuple[UploadRow, list[UploadFileRow]] | None:
     """After a crash, files are tried one by one, so that one which crashes it again costs no other."""
     with store.writing() as session:
         while rows := list(session.scalars(_QUEUED.limit(_AT_ONCE))):
@@ -65,6 +67,7 @@ def _claim(store: Store) -> tuple[UploadRow, list[UploadFileRow]] | None:
                     row.attempts += 1
                 return rows[0].upload, rows
             rows[0].state, rows[0].fault = "failed", "the server could not work through it; its log says why"
+            uploads.discard(folder, rows[0])
     return None
 
 
@@ -73,9 +76,8 @@ def _finish(
 ) -> None:
     faults = []
     for shot, result in results:
-        said = [f"not inspected: {result.unusable}"] if isinstance(result, Imported) and result.unusable else []
-        said += result.caveats if isinstance(result, Imported) else [f"could not be read: {result}"]
-        faults += [("" if shot.time_s is None else f"at {shot.time_s:.0f} s, ") + "; ".join(said)] * bool(said)
+        if why := result.fly_again if isinstance(result, Imported) else f"could not be read: {result}":
+            faults.append(why if shot.time_s is None else f"at {shot.time_s:.0f} s, {why}")
     news = [result.new for _, result in results if isinstance(result, Imported)]
     more = [f"and {len(faults) - _NAMED_STILLS} more"] * (len(faults) > _NAMED_STILLS)
     with store.writing() as session:

@@ -33,7 +33,14 @@ def length(mm: float | None, chosen: Preferences) -> str:
     return "no scale" if mm is None else f"{figure(mm, chosen)} {chosen.units}"
 
 
+def extent(mm: float | None, chosen: Preferences) -> str | None:
+    """A length along a crack, which is not known to a hundredth."""
+    return None if not mm else f"{mm:,.0f} mm" if chosen.units == "mm" else f"{mm / MM_IN_INCH:,.1f} in"
+
+
 def interval(width_mm: Width, chosen: Preferences) -> str:
+    if width_mm.best is None and width_mm.low < 0.005:
+        return f"under {length(width_mm.high, chosen)}"
     span = f"{figure(width_mm.low, chosen)} to {figure(width_mm.high, chosen)}"
     return f"{span} {chosen.units}" if width_mm.best is None else f"{length(width_mm.best, chosen)} ({span})"
 
@@ -74,7 +81,7 @@ def presence_of(finding: FindingRow, bridge: BridgeRow) -> str:
     """Since it was last seen."""
     if finding.missed:
         return "not seen"
-    return "not inspected" if (bridge.inspected_on or "") > finding.last_seen[:10] else "seen"
+    return "not inspected" if (bridge.photographed_on or "") > finding.last_seen[:10] else "seen"
 
 
 def inspection(name: str) -> str:

@@ -64,6 +64,7 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
+        self.engine.clear_compiled_cache()
 
     @contextmanager
     def _transaction(self, write: bool, alone: bool = False) -> Iterator[Session]:

@@ -93,11 +93,9 @@ def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:
     for near, far in ((MatchRow.one, MatchRow.other), (MatchRow.other, MatchRow.one)):
         query = select(other.finding_id).select_from(own).join(MatchRow, near == own.id).join(other, far == other.id)
         found.update(session.scalars(query.where(own.finding_id == finding_id, other.finding_id != finding_id)))
-    pins = select(SightingRow.finding_id).where(
-        SightingRow.finding_id.in_([finding_id, *found]), SightingRow.pin.is_not(None)
-    )
-    if found and finding_id in (pinned := set(session.scalars(pins))):
-        found -= pinned
+    pins = select(SightingRow.finding_id, SightingRow.pin).where(SightingRow.finding_id.in_([finding_id, *found]))
+    acts = {each: pin.partition("-")[0] for each, pin in session.execute(pins.distinct()) if pin} if found else {}
+    found -= {each for each, act in acts.items() if act == acts.get(finding_id)}
     return sorted((session.get_one(FindingRow, each) for each in found), key=lambda finding: finding.number)
 
 

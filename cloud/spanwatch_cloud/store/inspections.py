@@ -15,8 +15,8 @@ from spanwatch_cloud.store.bridges import PhotoCounts, photo_counts
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow
 from spanwatch_shared.names import fold
-from spanwatch_shared.pictures.quality import caveats
-from spanwatch_shared.pictures.scale import HAIRLINE_MM
+from spanwatch_shared.pictures.quality import Skip, caveats
+from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,12 @@ def shortcoming(frame: FrameRow) -> str:
         frame.unverified
     )
     return "; ".join(caveats(frame.skipped, frame.mm_per_px) + others)
+
+
+def why_fly_again(frame: FrameRow) -> str | None:
+    """A strip of sky is in nearly every photo of a bridge, and is no reason."""
+    spoilt = sum(skip > Skip.MASKED for skip in frame.skipped) > len(frame.skipped) / 3
+    return shortcoming(frame) if frame.unusable or spoilt or too_coarse(frame.mm_per_px) else None
 
 
 def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str, Counter[int | None]]:

@@ -41,10 +41,17 @@ def counted(session: Session, query: Select[Any]) -> int:
 
 
 def news(session: Session, limit: int, offset: int = 0) -> list[tuple[FindingRow, BridgeRow]]:
-    """Those that grow, latest first, and then the other news."""
-    query = select(FindingRow, BridgeRow).join(BridgeRow).order_by(FindingRow.news_at.desc()).limit(offset + limit)
-    rows = [*session.execute(query.where(_IS_GROWING)), *session.execute(query.where(*_is_new()))]
-    return [(finding, bridge) for finding, bridge in rows[offset : offset + limit]]
+    """Those that grow, and then the new ones. Of the latest of each, the worst come first."""
+    rows: list[tuple[FindingRow, BridgeRow]] = []
+    for conditions in ((_IS_GROWING,), _is_new()):
+        latest = select(FindingRow.id, FindingRow.rank).where(*conditions).order_by(FindingRow.news_at.desc())
+        ranked = (among := latest.limit(MOST_COUNTED).subquery()).select().order_by(among.c.rank, among.c.id)
+        ids = session.scalars(ranked.limit(offset + limit)).all()
+        query = select(FindingRow, BridgeRow).join(BridgeRow).where(FindingRow.id.in_(ids))
+        rows += [
+            (finding, bridge) for finding, bridge in session.execute(query.order_by(FindingRow.rank, FindingRow.id))
+        ]
+    return rows[offset : offset + limit]
 
 
 def read_today(session: Session) -> Today:

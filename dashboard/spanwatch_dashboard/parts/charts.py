@@ -16,7 +16,7 @@ from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_dashboard.parts import html
 
 _COLOURS = ("#7f1d1d", "#dc2626", "#9333ea", "#d97706", "#2563eb", "#9aa1ad", "#15803d", "#0d9488")
-_SHAPES = ("diamond", "triangle-up", "triangle-right", "square", "cross", "stroke", "triangle-down", "circle")
+_SHAPES = ("diamond", "triangle-up", "triangle-right", "square", "cross", "circle", "triangle-down", "triangle-left")
 _MAP_HEIGHT, _MAP_ASPECT = 380, 1.15
 _NAMED = 8
 _KM_IN_DEGREE = 111.2
@@ -65,9 +65,10 @@ def bridge_map(bridges: Sequence[BridgeRow]) -> None:
         scale = {"domain": [ranking.GROUPS[each] for each in present], "range": [choices[each] for each in present]}
         return {"field": "group", "scale": scale, "legend": {"title": None, "orient": "bottom", "columns": 3}}
 
-    marks = {"color": by_group(_COLOURS), "shape": by_group(_SHAPES), "href": {"field": "link"}}
+    marks: dict[str, Any] = {"color": by_group(_COLOURS), "shape": by_group(_SHAPES), "href": {"field": "link"}}
+    marks["size"] = {"condition": {"test": "datum.group == 'never inspected'", "value": 30}, "value": 150}
     points = {
-        "mark": {"type": "point", "filled": True, "size": 130, "opacity": 1, "strokeWidth": 3},
+        "mark": {"type": "point", "filled": True, "opacity": 1},
         "params": [{"name": "zoom", "select": "interval", "bind": "scales"}],
         "encoding": marks | {"tooltip": [{"field": "bridge"}, {"field": "why"}]},
     }

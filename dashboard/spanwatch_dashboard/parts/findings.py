@@ -49,7 +49,7 @@ def finding_table(findings: Iterable[FindingRow], bridge: BridgeRow, chosen: Pre
             wording.place_of(each) or html.faint("not given"),
             state_badges(each),
             wording.width_of(each, chosen),
-            wording.length(each.length_mm, chosen) if each.length_mm else "",
+            wording.extent(each.length_mm, chosen),
             last_seen(each, bridge),
             html.faint(wording.STANDINGS[each.standing]),
         )

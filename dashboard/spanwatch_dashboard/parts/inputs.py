@@ -107,7 +107,7 @@ def tick_photos(
 ) -> list[FrameRow]:
     """A table whose cells are plain text."""
     rows = [
-        {"Photo": each.name, "Folder": each.folder, "Taken": time_of(each, visit.chosen)}
+        {"Photo": each.name, "Folder": "/".join(each.folder.split("/")[-3:]), "Taken": time_of(each, visit.chosen)}
         | {name: read(each) or "" for name, read in columns.items()}
         for each in frames
     ]

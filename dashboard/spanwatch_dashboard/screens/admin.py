@@ -43,7 +43,9 @@ def _draw_bridges(visit: Visit) -> None:
         problems: list[str] = []
         with telling(rerun=False), visit.reading(), st.spinner("Importing…"):
             file.seek(0)
-            added, known = bridges.import_bridges(visit.site.store, visit.person, file.name, file, problems.append)
+            added, known = bridges.import_bridges(
+                visit.site.store, visit.person, file.name, file, problems.append, problems.append
+            )
             html.notice(
                 f"{count(added, 'bridge')} added, {known:,} known already, {count(len(problems), 'problem')}.",
                 "warn" if problems else "good",

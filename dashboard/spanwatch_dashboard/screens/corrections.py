@@ -72,7 +72,9 @@ def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
         names, folders = inspection_names(session, bridge), corrections.folders_of(session, bridge)
     columns = st.columns(4)
     inspection = columns[0].selectbox("Inspection", names, None, wording.inspection, placeholder="All")
-    folder = columns[1].selectbox("Folder", folders, None, placeholder="All")
+    folder = columns[1].selectbox(
+        "Folder", folders, None, lambda each: each if len(each) < 36 else f"…{each[-34:]}", placeholder="All"
+    )
     since, until = (
         column.datetime_input(label, None, step=60)
         for column, label in zip(columns[2:], ("Taken from", "Until"), strict=True)

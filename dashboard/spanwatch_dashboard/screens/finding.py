@@ -60,14 +60,21 @@ def _draw_picture(session: Session, finding: FindingRow, history: History) -> tu
             chosen = st.selectbox(
                 "Photo", ids, format_func=lambda each: finding_acts.name_of(by_id[each]), label_visibility="collapsed"
             )
+        shown = st.segmented_control(
+            "Part", ("Close", "Whole"), default="Close", required=True, label_visibility="collapsed"
+        )
         traced = st.toggle("Trace", True)
     sighting = by_id[chosen]
-    st.image(pictures.close_up(session, sighting, traced, (720, 440)), "Where it is widest, pixel for pixel")
-    st.image(
-        pictures.whole(session, sighting, traced, 1460),
-        "The whole crack. Soft, darker parts were not kept at full resolution.",
+    if shown == "Whole":
+        st.image(pictures.whole(session, sighting, traced, 1460), width="stretch")
+    else:
+        st.image(pictures.close_up(session, sighting, traced, (760, 560)))
+    download = html.tag(
+        "a", "Download the whole at full resolution", href=downloads.picture_address(sighting.id, traced), download=""
     )
-    html.show(html.button_link("Download it at full resolution", downloads.picture_address(sighting.id, traced)))
+    html.note(
+        "Pixel for pixel, where it is widest." * (shown != "Whole"), "Soft, darker parts were not kept.", download
+    )
     return sighting, traced
 
 
@@ -98,7 +105,7 @@ def _draw_figures(visit: Visit, finding: FindingRow, bridge: BridgeRow, sighting
                 if finding.suggested_state and (finding.rated_state or finding.gauge_mm)
                 else None,
             ),
-            ("Length", wording.length(finding.length_mm, chosen) if finding.length_mm else None),
+            ("Length", wording.extent(finding.length_mm, chosen)),
             ("Material", finding.material or "not known"),
             ("First seen", finding.first_seen[:10]),
             ("Last seen", last_seen(finding, bridge)),

@@ -92,12 +92,14 @@ def _draw_keys(
         )
 
     with st.container(horizontal=True):
-        button("Crack", "C", "crack")
+        button("Crack", "Y", "crack")
         button("Not a crack", "N", "not-crack")
         button("Unsure", "U", "unsure")
         st.button("Skip", f"{item}-skip", on_click=skip, shortcut="S")
         _draw_undo(visit, sitting)
     with st.container(horizontal=True, vertical_alignment="center"):
+        if reasons:
+            st.caption("Not a crack, but:", width="content")
         for number, lookalike in enumerate(verdicts.LOOKALIKES if reasons else (), 1):
             button(lookalike.capitalize(), str(number), "not-crack", lookalike, small=True)
 
@@ -197,7 +199,7 @@ def _draw_misses(misses: review.Misses) -> None:
             "Every sixth item is a random tile that the model passed over. Your answers will show its miss rate here."
         )
         return
-    said = f"Random checks: {misses.cracked:,} of {count(misses.audited, 'tile')} that the model passed over showed a crack."
+    said = f"Of {count(misses.audited, 'random tile')} that the model passed over, {misses.cracked:,} showed a crack."
     if misses.share:
         low, best, high = misses.share
         said += f" That implies a miss rate of {best:.0%} of cracked tiles (90% interval: {low:.0%} to {high:.0%})."

@@ -74,7 +74,7 @@ def _draw_news(visit: Visit, news: list[tuple[FindingRow, BridgeRow]]) -> None:
     rows = (
         (
             html.lines(finding_link(finding), html.faint(html.join([bridge.name, wording.place_of(finding)], ", "))),
-            html.lines(state_badges(finding), html.faint(wording.width_of(finding, visit.chosen))),
+            html.lines(state_badges(finding), html.faint(wording.width_of(finding, visit.chosen) * finding.scaled)),
         )
         for finding, bridge in news
     )

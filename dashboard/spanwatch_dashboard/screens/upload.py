@@ -76,9 +76,8 @@ def _draw_progress(visit: Visit) -> None:
                 "failed": "not readable",
                 "expected": "not sent yet",
             }
-            html.show(
-                f"{'Done: ' * (done == states.total())}{', '.join(f'{states[state]:,} {said}' for state, said in parts.items() if states[state])}"
-            )
+            counts = ", ".join(f"{states[state]:,} {said}" for state, said in parts.items() if states[state])
+            html.show("Done:" * (done == states.total()), counts)
             if states["expected"] and not states["queued"]:
                 html.note("If the sending was cut off, drop the same folder again. What is stored is skipped.")
             if faults:

@@ -1,4 +1,4 @@
-"""The browser sends a flight here, one file at a time, straight to disk. Streamlit's uploader would hold it in memory."""
+"""A flight comes here file by file, straight to disk. Streamlit's uploader would hold it in memory."""
 
 import os
 import re

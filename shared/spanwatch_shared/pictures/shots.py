@@ -29,9 +29,8 @@ class Shot:
 
     @property
     def folder(self) -> str:
-        """The last few of those that it lies in."""
         parent = Path(self.known_as).parent if self.known_as else self.path.resolve().parent
-        return printable("/".join(part for part in parent.parts[-3:] if part != "/"))[-400:]
+        return printable("/".join(parent.relative_to(parent.anchor).parts))[:500]
 
     @property
     def _moment(self) -> str:

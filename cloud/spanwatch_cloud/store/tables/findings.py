@@ -67,7 +67,7 @@ class FindingRow(Row, Placed):
         Index(None, "bridge", "rank", "id"),
         Index(None, "review_order", "id"),
         Index(None, "bridge", "review_order", "id"),
-        Index(None, "growing", "news_at"),
+        Index(None, "growing", "news_at", "rank", "id"),
         Index(None, "standing", "rank", "id"),
     )
     id: Mapped[str] = mapped_column(primary_key=True)

@@ -47,6 +47,8 @@ class BridgeRow(Row, Located):
     widest_mm: Mapped[float | None]
     search: Mapped[str] = mapped_column(default="")
     """Its id and name, folded."""
+    photographed_on: Mapped[str | None]
+    """Even if no photo was usable."""
     inspected_on: Mapped[str | None] = mapped_column(index=True)
     rank: Mapped[int] = mapped_column(default=NEVER_INSPECTED)
 

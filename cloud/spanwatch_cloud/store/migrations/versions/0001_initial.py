@@ -61,6 +61,7 @@ def upgrade() -> None:
         sa.Column("to_review", _INTEGER, nullable=False),
         sa.Column("widest_mm", sa.Double(), nullable=True),
         sa.Column("search", sa.Text(), nullable=False),
+        sa.Column("photographed_on", sa.Text(), nullable=True),
         sa.Column("inspected_on", sa.Text(), nullable=True),
         sa.Column("rank", _INTEGER, nullable=False),
         sa.Column("latitude", sa.Double(), nullable=True),
@@ -187,7 +188,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_findings_bridge_rank_id", "findings", ["bridge", "rank", "id"], unique=False)
     op.create_index("ix_findings_bridge_review_order_id", "findings", ["bridge", "review_order", "id"], unique=False)
-    op.create_index("ix_findings_growing_news_at", "findings", ["growing", "news_at"], unique=False)
+    op.create_index(
+        "ix_findings_growing_news_at_rank_id", "findings", ["growing", "news_at", "rank", "id"], unique=False
+    )
     op.create_index("ix_findings_review_order_id", "findings", ["review_order", "id"], unique=False)
     op.create_index("ix_findings_standing_rank_id", "findings", ["standing", "rank", "id"], unique=False)
     op.create_table(

@@ -1,0 +1,130 @@
+import re
+
+import cv2
+import numpy as np
+from playwright.sync_api import expect
+from pypdf import PdfReader
+
+from tests.support.browser import choose, fill, settle
+from tests.support.cameras import write_video
+from tests.support.photos import jpeg, write_photos
+from tests.support.scenes import wall
+from tests.support.services import wait_for
+
+AWKWARD = "**Mill** <img src=x> [Creek](http://a.invalid) :red[1]"
+SCALED = ("--mm-per-px", 0.25, "--material", "reinforced")
+
+
+def standings(site, bridge):
+    return sorted(each["standing"] for each in site.json("export", "--bridge", bridge))
+
+
+def test_from_today_to_a_crack_and_its_report_with_users_text_as_text(shown, sign_in, bridge, tmp_path):
+    shown.run("bridge", "add", bridge, "--name", AWKWARD, "--position", 60, 10)
+    shown.run("import", write_photos(tmp_path, [0]), "--bridge", bridge, "--span", "_2_", *SCALED)
+    page = sign_in("reviewer")
+    fill(page, "Search", "**mill**")
+    page.get_by_role("link", name=AWKWARD, exact=True).click()
+    expect(page.get_by_role("heading", name=AWKWARD)).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Report (PDF)").click()
+    text = " ".join(" ".join(each.extract_text() for each in PdfReader(download.value.path()).pages).split())
+    for said in ("<img src=x>", "p0.jpg", "not confirmed", "not steel, spalls or scour"):
+        assert said in text
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert "p0.jpg" in download.value.path().read_text()
+
+    page.get_by_role("link", name="Finding 1").click()
+    expect(page.get_by_role("heading", name="Width over time")).to_be_visible()
+    settle(page)
+    traced = (close_up := page.locator("img[src*='/media/']").first).get_attribute("src")
+    page.get_by_text("Trace", exact=True).click()
+    expect(close_up).not_to_have_attribute("src", traced)
+    page.locator("textarea").fill(AWKWARD)
+    page.get_by_role("button", name="Add the note").click()
+    expect(page.get_by_role("cell", name=f"note: {AWKWARD}")).to_be_visible()
+    page.get_by_role("tab", name="Rate").click()
+    fill(page, "Width by a gauge (mm)", "2")
+    page.get_by_role("button", name="Save the rating").click()
+    expect(page.get_by_text("state 3, from the gauge")).to_be_visible()
+    assert page.locator("img[src=x], a[href*='a.invalid']").count() == 0
+
+
+def test_upload_survives_a_closed_tab_and_a_retry_sends_only_what_is_new(shown, sign_in, bridge, tmp_path):
+    flight = write_photos(tmp_path / "flight/span 1", range(3)).parent
+    (flight / "cut.jpg").write_bytes(jpeg()[:9000])
+    (flight / "._cut.jpg").write_bytes(b"junk")
+    cv2.imwrite(str(flight / "dark.png"), np.zeros((300, 300), np.uint8))
+    write_video(flight / "a.mp4", [wall(seed, 1, 640, 480) for seed in (7, 8, 9, 10) for _ in range(3)])
+    (flight / "a.SRT").write_text("1\n00:00:00,000 --> 00:00:09,000\nGPS(10.5,60.25,16)\n")
+    page = sign_in("reviewer", f"/upload?bridge={bridge}")
+    page.locator("input[webkitdirectory]").set_input_files(flight)
+    expect(page.get_by_text("Sent 6 of 6. You may close this tab")).to_be_visible()
+    page.close()
+    wait_for(lambda: not any(shown.folder.uploads.iterdir()), 90)
+    seen = {each["photo"]: each for finding in shown.json("export", "--bridge", bridge) for each in finding["seen"]}
+    assert ({"p0.jpg", "p1.jpg", "p2.jpg"} < set(seen), seen["a.mp4#t=0.00"]["latitude"]) == (True, 60.25)
+
+    (flight / "a.mp4").unlink()
+    write_photos(flight, [3])
+    page, sent = sign_in("reviewer", f"/upload?bridge={bridge}"), []
+    page.on("request", lambda request: sent.append(request.method))
+    page.locator("input[webkitdirectory]").set_input_files(flight)
+    expect(page.get_by_text("Done: 1 stored, 4 stored already, 1 not readable")).to_be_visible()
+    expect(page.get_by_role("row", name=re.compile("flight/dark.png not inspected: too dark")).first).to_be_visible()
+    assert sent.count("PUT") == 2
+
+
+def test_review_by_keyboard_with_undo_and_in_bulk(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, range(4)), "--bridge", bridge)
+    page = sign_in("reviewer", f"/review?bridge={bridge}")
+    for key, waiting in (("y", 3), ("2", 2), ("u", 1), ("z", 2)):
+        page.keyboard.press(key)
+        expect(page.get_by_text(re.compile(f"^{waiting} findings? waiting"))).to_be_visible()
+        settle(page)
+    assert standings(shown, bridge) == ["confirmed", "new", "new", "rejected"]
+    page.get_by_text("Grid", exact=True).click()
+    page.get_by_text("Tick all").click()
+    expect(page.get_by_role("checkbox", name=re.compile(r"Finding \d"), checked=True)).to_have_count(2)
+    page.get_by_role("button", name="Not a crack").click()
+    expect(page.get_by_text("0 findings waiting")).to_be_visible()
+    assert standings(shown, bridge) == ["confirmed", "rejected", "rejected", "rejected"]
+
+
+def test_missed_crack_is_marked_and_a_scale_set_from_two_points(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, [0], cracks=0), "--bridge", bridge, "--material", "reinforced")
+    page = sign_in("reviewer", f"/bridge?id={bridge}")
+    page.get_by_role("link", name="See its photos").click()
+    page.get_by_role("link", name="p0.jpg").click()
+    page.locator(".sw-pointer").click(position={"x": 40, "y": 40})
+    page.get_by_role("button", name="Mark a missed crack").click()
+    expect(page.get_by_role("link", name="Finding 1")).to_be_visible()
+    page.get_by_role("link", name="Correct this photo").click()
+    page.get_by_role("tab", name="Scale").click()
+    picture = page.locator(".sw-pointer", has=page.get_by_alt_text("on which to measure"))
+    expect(picture).to_be_visible()
+    width = picture.bounding_box()["width"]
+    for number, share in enumerate((0.25, 0.75), 1):
+        picture.click(position={"x": share * width, "y": 100})
+        expect(picture.locator("i")).to_have_count(number)
+    fill(page, "Length between the points (mm)", "90")
+    page.get_by_role("button", name="Set the scale").click()
+    expect(page.get_by_text("Changed 1 photo.")).to_be_visible()
+    (finding,) = shown.json("export", "--bridge", bridge)
+    assert (finding["standing"], finding["seen"][0]["box"]) == ("confirmed", [0, 0, 256, 256])
+    assert abs(finding["seen"][0]["mm_per_px"] - 0.2) < 0.003
+
+
+def test_view_is_set_up_before_its_camera_connects(shown, sign_in, bridge):
+    page = sign_in("admin", f"/view?bridge={bridge}&name=pier")
+    fill(page, "Left, top, right, bottom, in percent of the picture", "0,0,100,20")
+    page.get_by_role("button", name="Add the mask").click()
+    expect(page.get_by_text("(0, 0) (100, 0)")).to_be_visible()
+    settle(page)
+    choose(page, "Material", "prestressed")
+    fill(page, "Scale (mm a pixel)", "0.25")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    (view,) = shown.json("view", "list", "--bridge", bridge, "--json")
+    assert (view["material"], view["mm_per_px"], len(view["masks"])) == ("prestressed", 0.25, 1)
