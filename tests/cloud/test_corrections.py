@@ -113,7 +113,8 @@ def test_file_that_crashes_the_uploader_costs_no_other_and_its_name_is_no_path(s
     with site_store.writing() as session:
         for seed, (number, _, _) in enumerate(wanted):
             uploads.make_room(site.folder, row := uploads.expected_file(session, OPERATOR, number), 1)
-            assert (path := uploads.path_of(site.folder, row)).parent == site.folder.uploads
+            path = uploads.path_of(site.folder, row)
+            assert path.parent == site.folder.uploads
             path.write_bytes(jpeg(seed, 0))
             row.state = "queued"
         with pytest.raises(SpanwatchError, match="larger than the limit"):

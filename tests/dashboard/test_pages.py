@@ -64,7 +64,8 @@ def test_upload_survives_a_closed_tab_and_a_retry_sends_only_what_is_new(shown, 
     page.close()
     wait_for(lambda: not any(shown.folder.uploads.iterdir()), 90)
     seen = {each["photo"]: each for finding in shown.json("export", "--bridge", bridge) for each in finding["seen"]}
-    assert ({"p0.jpg", "p1.jpg", "p2.jpg"} < set(seen), seen["a.mp4#t=0.00"]["latitude"]) == (True, 60.25)
+    assert {"p0.jpg", "p1.jpg", "p2.jpg"} < set(seen)
+    assert [each["latitude"] for name, each in seen.items() if name.startswith("a.mp4#t=")] == [60.25] * 4
 
     (flight / "a.mp4").unlink()
     write_photos(flight, [3])
