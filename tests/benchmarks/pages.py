@@ -123,7 +123,8 @@ def draw_times(site):
         for _ in range(20):
             settle(page)
             image = "document.querySelector('[data-testid=stImage] img')"
-            press = f"window.was = {image}.src; [...document.querySelectorAll('button')].find(b => /^Unsure/.test(b.innerText)).click()"
+            button = "[...document.querySelectorAll('button')].find(b => /^Unsure/.test(b.innerText))"
+            press = f"window.was = {image}.src; {button}.click()"
             steps.append(page.evaluate(timed, [press, f"{image} && {image}.src != window.was && {image}.complete"]))
         print(f"the next review item: {statistics.median(steps):.0f} ms; at most {max(steps):.0f} ms")
 
