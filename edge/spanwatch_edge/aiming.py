@@ -17,6 +17,7 @@ from spanwatch_edge.plan import CameraPlan
 from spanwatch_edge.records import Record
 from spanwatch_edge.sources.capture import Capture
 from spanwatch_edge.spool import Spool
+from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.masks import cover, paint
 from spanwatch_shared.pictures.photos import Photo, decode
@@ -48,6 +49,8 @@ def judge_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: P
     shown[cover(settings.masks, width, height) > 0] //= 4
     out.write_bytes(cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes())
     yield f"camera: {width} × {height} px, saved as {out}" + " with its masks darkened" * bool(settings.masks)
+    if caption.view:
+        yield f"view: {caption.view}, with {count(len(settings.masks), 'mask')}"
     quality = judge(paint(photo.gray, settings.masks), photo.thermal, settings.masks)
     sharpness = f"sharpness {quality.sharpness:.1f} (under 1 is blurred; focus for the highest figure)"
     if quality.unusable:

@@ -85,9 +85,11 @@ def run(config_path: Path, spool_path: Path | None, once: bool, timeout_s: float
         sources: list[Source] = [
             Camera(c.address, c.caption, c.every_s, spool.views, clock, once) for c in plan.cameras
         ]
+        # A fixed view's old picture, read again, would pass for how it looks today.
+        journal = Journal(spool.folder / "journal") if plan.caption.fixed or not once else None
         if plan.paths:
-            sources.append(Folders(plan.paths, plan.caption, None if once else Journal(spool.folder / "journal")))
-        if once and not any(source.left for source in sources) and not spool.slots("waiting") and not spool.losses:
+            sources.append(folders := Folders(plan.paths, plan.caption, journal, watch=not once))
+        if once and not plan.cameras and not folders.found and not spool.slots("waiting") and not spool.losses:
             raise SpanwatchError(f"no photos in {', '.join(map(str, plan.paths))}, and none waiting in the spool")
         agent = Agent(config, Job(sources, hasher, once), spool, clock, Pace())
         try:

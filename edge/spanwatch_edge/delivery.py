@@ -168,6 +168,8 @@ class Delivery:
         if receipt.kind == "complete" and self._spool.state(slot) == "waiting":
             self._spool.move(slot, "complete")
             self.completed += 1
+            if receipt.reason and (record := self._spool.record(slot)):
+                log.warning("%s: %s", one_line(record.frame.name), one_line(receipt.reason))
         elif receipt.kind == "rejected" and (record := self._spool.record(slot)):
             log.error("%s: rejected: %s", one_line(record.frame.name), one_line(receipt.reason or ""))
             self._spool.losses.add(Loss(record.frame.key.sha256, record.frame.name, "rejected"))

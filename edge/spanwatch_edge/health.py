@@ -6,16 +6,19 @@ from datetime import datetime, timedelta
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from spanwatch_edge.records import ViewMemory
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.masks import cover
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
-from spanwatch_shared.protocol.messages import CameraState
+from spanwatch_shared.protocol.frames import masked_without_pixels
+from spanwatch_shared.protocol.messages import CameraState, Frame
 
 MOVED_FROM = 0.04
 _DUSK_BELOW = 50
 _LONGEST_NIGHT = timedelta(hours=24)
+_ALL_OVER = ((0, 0), (100, 0), (100, 100), (0, 100))
 _IN_A_ROW = 2  # a bird, a lorry or a gust spoils one frame
 
 
@@ -34,6 +37,7 @@ class Glance:
 
 
 def note_picture(memory: ViewMemory, glance: Glance, now: datetime) -> None:
+    memory.pictured_at = now
     repeat, memory.digest = glance.digest == memory.digest and not glance.unusable, glance.digest
     dark = bool(glance.unusable) and (glance.unusable == "too dark" or np.median(glance.small) < _DUSK_BELOW)
     memory.dark_since = min(memory.dark_since or now, now) if dark else None
@@ -47,8 +51,25 @@ def note_picture(memory: ViewMemory, glance: Glance, now: datetime) -> None:
     elif repeat:
         _note(memory, "frozen", "it repeats one picture")
     else:
-        moved = _how_moved(memory, glance.small)
+        moved = how_moved(memory, glance.small)
         _note(memory, "moved" if moved else "ok", moved)
+
+
+def note_quiet(memory: ViewMemory, now: datetime) -> bool:
+    """For a camera that saves into a folder. True if it is now taken to have stopped."""
+    patience = timedelta(seconds=3 * memory.settings.every_s) if memory.settings.every_s else _LONGEST_NIGHT
+    if memory.state == "unreachable" or not memory.pictured_at or now - memory.pictured_at < patience:
+        return False
+    memory.state, memory.detail = "unreachable", f"no new picture since {memory.pictured_at:%Y-%m-%d %H:%M} UTC"
+    return True
+
+
+def after_a_move(frame: Frame) -> Frame:
+    """Its calibration no longer holds. Nor do its masks, so if it has any, nothing of the picture is sent."""
+    if not frame.masks:
+        return replace(frame, moved=True)
+    hidden = masked_without_pixels(frame, (*frame.masks, _ALL_OVER))
+    return replace(hidden, moved=True, unusable="the camera has moved, so its masks no longer fit")
 
 
 def note_failure(memory: ViewMemory, cause: str) -> None:
@@ -61,7 +82,7 @@ def _note(memory: ViewMemory, state: CameraState, detail: str | None) -> None:
         memory.state, memory.detail = state, detail
 
 
-def _how_moved(memory: ViewMemory, small: Gray) -> str | None:
+def how_moved(memory: ViewMemory, small: Gray) -> str | None:
     """Against a few earlier pictures whose places are known, since the same view looks different in other light."""
     if memory.aim != memory.settings.aim:
         memory.aim, memory.anchors = memory.settings.aim, []

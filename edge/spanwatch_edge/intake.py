@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from spanwatch_edge import baseline, health
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery
 from spanwatch_edge.reading import Order, Reading, read
+from spanwatch_edge.records import Record
 from spanwatch_edge.sources.cameras import Camera
 from spanwatch_edge.sources.folders import Folders
 from spanwatch_edge.sources.source import Source
@@ -71,6 +74,7 @@ class Intake:
         for _ in range(len(self._sources)):
             self._sources.rotate()
             source = self._sources[0]
+            self._notice_quiet(source)
             while self._may_read(source, sacrifice) and (shot := source.next(self._clock.elapsed_s())):
                 self._begin(source, self._order(shot, source.caption))
 
@@ -78,6 +82,16 @@ class Intake:
         for source in self._sources:
             source.close()
         self._pool.shutdown(cancel_futures=True)
+
+    def _notice_quiet(self, source: Source) -> None:
+        key = key_of(source.caption) if source.caption.fixed and not source.caption.live else None
+        if (
+            key
+            and self._clock.checked
+            and not source.left
+            and health.note_quiet(self._views.memory(key), self._clock.now())
+        ):
+            self._report(key, None)
 
     def _may_read(self, source: Source, sacrifice: bool) -> bool:
         if isinstance(source, Camera):
@@ -124,6 +138,8 @@ class Intake:
         key = key_of(caption)
         repeat = bool(key and reading.glance and self._repeats(key, reading.glance))
         if reading.record and not repeat:
+            reading = self._if_moved(key, reading, reading.record)
+            assert reading.record
             if not self._spool.add(reading.record, reading.content, sacrifice):
                 return False
             self._offer(order.shot, reading, known=held is not None)
@@ -133,12 +149,21 @@ class Intake:
             self._delivery.ask(reading.slot)
         if key and reading.glance:
             before = (memory := self._views.memory(key)).state
-            health.note_picture(memory, reading.glance, reading.unchanged_at or self._clock.now())
+            health.note_picture(memory, reading.glance, self._clock.now())
             self._report(key, before)
         if self._troubles.pop(source if caption.live else order.shot.path, None) and isinstance(source, Camera):
             log.info("%s: gives pictures again", source.address)
         source.taken(order.shot, self._clock.elapsed_s())
         return True
+
+    def _if_moved(self, key: ViewKey | None, reading: Reading, record: Record) -> Reading:
+        """A picture too poor to tell by counts as moved if the one before was."""
+        if not key or not (glance := reading.glance):
+            return reading
+        memory = self._views.memory(key)
+        if memory.state == "moved" if glance.unusable else health.how_moved(memory, glance.small):
+            return replace(reading, record=structs.replace(record, frame=health.after_a_move(record.frame)))
+        return reading
 
     def _repeats(self, key: ViewKey, glance: health.Glance) -> bool:
         """A frozen picture shows nothing of the present, so it is not even reported as unchanged."""

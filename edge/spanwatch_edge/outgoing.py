@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from spanwatch_edge.agenda import Task
 from spanwatch_edge.clock import Clock
+from spanwatch_edge.health import after_a_move
 from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.pixels import Pixels
 from spanwatch_edge.records import Record
@@ -43,6 +44,8 @@ class Outgoing:
         """A frame in the backlog may be older than its view's masks."""
         if set(masks) <= set(record.frame.masks):
             return record.frame
+        if record.frame.moved:
+            return after_a_move(replace(record.frame, masks=masks))
         masks = joined(record.frame.masks, masks)
         try:
             photo = decode_in_turn(record.frame.name, self._spool.pixels(record) or b"")

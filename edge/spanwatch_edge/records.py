@@ -46,6 +46,7 @@ class ViewMemory(msgspec.Struct):
     streak: int = 0
     """How many pictures in a row have pointed to `lately`."""
     digest: bytes = b""
+    pictured_at: datetime | None = None
     dark_since: datetime | None = None
     aim: int = 0
     anchors: list[tuple[bytes, float, float]] = []

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from spanwatch_edge.records import DamagedError, ViewMemory, pack, unpack
+from spanwatch_shared.console import count, one_line
 from spanwatch_shared.private_files import make_private_folder, write_private
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import MAX_VIEWS, ViewKey, ViewReport
@@ -29,6 +30,7 @@ class Views:
         self._in_use: dict[ViewKey, None] = {}
         self._watched: set[ViewKey] = set()
         self._briefed: set[ViewKey] = set()
+        self._told: dict[ViewKey, int] = {}
 
     def memory(self, key: ViewKey) -> ViewMemory:
         if key not in self._memories:
@@ -68,10 +70,14 @@ class Views:
         )
 
     def brief(self, asked: Iterable[ViewReport], changes: Iterable[tuple[ViewKey, ViewSettings]]) -> None:
-        self._briefed.update(report.key for report in asked if report.key in self._in_use)
         for key, settings in changes:
             self.memory(key).settings = settings
             self.save(key)
+        for key in (report.key for report in asked if report.key in self._in_use):
+            self._briefed.add(key)
+            if self._told.get(key) != (masks := len(self.settings(key).masks)):
+                self._told[key] = masks
+                log.info("view %s has %s", one_line(key.name), count(masks, "mask"))
 
     def disconnected(self) -> None:
         self._briefed.clear()

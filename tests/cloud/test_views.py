@@ -40,7 +40,7 @@ def test_import_applies_the_views_masks_in_any_letter_case(any_site, store, tmp_
     cv2.imwrite(str(path := tmp_path / "a.png"), gray)
     for mask in ("0,0,20,100", "20,0,50,100"):
         any_site.run("view", "set", "Pier 2", "--bridge", "B1", "--mask", mask)
-    assert "8 masked" in any_site.run("import", path, "--bridge", "B1", "--view", "pier 2").stdout
+    assert "8 masked" in any_site.run("import", path, "--bridge", "B1", "--view", "pier-2").stdout
     assert {(seen["view"], seen["box"][0] >= 512) for each in any_site.findings() for seen in each["seen"]} == {
         ("Pier 2", True)
     }

@@ -73,7 +73,7 @@ def test_upload_survives_a_closed_tab_and_a_retry_sends_only_what_is_new(shown, 
     page.on("request", lambda request: sent.append(request.method))
     page.locator("input[webkitdirectory]").set_input_files(flight)
     expect(page.get_by_text("Done: 1 stored, 4 stored already, 1 not readable")).to_be_visible()
-    expect(page.get_by_role("row", name=re.compile("flight/dark.png not inspected: too dark")).first).to_be_visible()
+    expect(page.get_by_role("row", name="flight/dark.png not inspected: too dark").first).to_be_visible()
     assert sent.count("PUT") == 2
 
 

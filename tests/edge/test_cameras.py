@@ -30,11 +30,14 @@ def test_password_may_hold_any_character(typed, password):
 
 
 def test_login_in_a_query_is_left_there_and_never_shown():
-    address = parse("http://cam/snap?user=a&password=x@y")
+    address = parse("http://cam/snap?user=a&password=x%40y")
     assert (address.username, repr(address)) == (None, "http://cam")
+    for ambiguous in ("http://u:pw@cam/snap?to=a@b.example", "http://admin:12/ab?c=d@cam/s"):
+        with pytest.raises(SpanwatchError, match="ambiguous"):
+            parse(ambiguous)
 
 
-@given(st.sampled_from(["rtsp://", "http://", "rtps://", "rtsp:/"]), st.text(), st.text("@:/?#[]1a", max_size=4))
+@given(st.sampled_from(["rtsp://", "http://", "rtps://", "rtsp:/", ""]), st.text(), st.text("@:/?#[]1a", max_size=4))
 def test_no_address_shows_its_password(scheme, before, after):
     source = f"{scheme}admin:{before}SECRET{after}@cam/live"
     assert is_camera(source)
@@ -105,3 +108,9 @@ def test_slow_creep_adds_up_and_a_person_can_accept_the_new_aim():
     assert states([exposure(wall(), shift=(8 * n, 0)) for n in range(8)], memory)[-1] == "moved"
     memory.settings = replace(memory.settings, aim=1)
     assert states([exposure(wall(), shift=(60, 0))], memory) == ["ok"]
+
+
+def test_folder_that_gets_no_more_pictures_is_reported_once():
+    states([exposure(wall())], memory := ViewMemory())
+    assert [health.note_quiet(memory, NOON + timedelta(hours=hours)) for hours in (20, 30, 40)] == [False, True, False]
+    assert memory.state == "unreachable"

@@ -15,7 +15,7 @@ def photo(tmp_path):
 
 
 def watch(photo, **said):
-    return Folders([photo.parent], Caption("B1", **said), Journal(photo.parents[1] / "journal"))
+    return Folders([photo.parent], Caption("B1", **said), Journal(photo.parents[1] / "journal"), watch=True)
 
 
 def names(source, *times_s, take=True):
@@ -65,3 +65,10 @@ def test_file_whose_writer_pauses_is_no_error_until_it_stays_so(photo):
     assert source.next(20) is None
     assert source.failed(source.next(31), 31)
     assert names(source, 40, 100) == [None, None]
+
+
+def test_drones_video_waits_for_its_subtitles(photo):
+    video = photo.rename(photo.with_name("DJI_1.MP4"))
+    assert (names(source := watch(photo), 0, 10), source.left) == ([None, None], 0)
+    video.with_suffix(".SRT").touch()
+    assert (names(source, 20, 30), source.left) == ([None, None], 1)

@@ -111,13 +111,15 @@ def test_fixed_folder_compares_with_the_last_complete_frame_so_slow_growth_shows
         (tmp_path / f"{number}.jpg").write_bytes(snapshot(with_line(wall(), 3, 0.6, 200 + 4 * number)))
     output = post.site.deliver(post.config, tmp_path, "--fixed")
     assert re.search(r"[23] frames complete, \d+ bytes sent, [45] unchanged", output), output
+    again = post.site.deliver(post.config, tmp_path, "--fixed")
+    assert ("0 frames complete" in again, "unchanged" in again) == (True, False), "old pictures say nothing of today"
 
 
 def test_cameras_in_the_file_get_their_masks_and_schedule_from_the_server(post, tmp_path):
     post.site.run(
         "view", "set", "Pier", "--bridge", post.name, "--mask", "0,0,100,100", "--every", 0.2, "--full-every", 1
     )
-    part = b"--x\r\nContent-Type: image/jpeg\r\n\r\n%s\r\n--x\r\n"
+    part = b"--x\r\nContent-Type: image/jpeg\r\n\r\n%s\0\0\r\n--x\r\n"
     with closing(Snapshots(lambda: part % snapshot(wall(0, 1)), "Digest", "multipart/x-mixed-replace")) as camera:
         host = camera.url.rpartition("@")[2]
         post.add_camera(f"source = 'http://{host}'\nusername = 'admin'\npassword = '{PASSWORD}'\nview = 'pier'")
@@ -173,3 +175,15 @@ def test_check_helps_to_aim(post, tmp_path):
     for said in ("sharpness", "narrowest visible crack is 0.25 mm", "stored by the server", "MB a month"):
         assert said in output
     assert (status, post.bridge["photos_inspected"], (tmp_path / "check-1.spanwatch.jpg").exists()) == (0, 1, True)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_moved_camera_loses_its_calibration_and_sends_no_pixels_past_masks_that_no_longer_fit(post, tmp_path, masked):
+    post.site.run("view", "set", post.name, "--bridge", post.name, "--mm-per-px", 0.2, *("--mask", "0,0,9,9") * masked)
+    for number, shift in enumerate([(0, 0), (90, 0)]):
+        (tmp_path / f"{number}.jpg").write_bytes(snapshot(wall(0, 1), shift=shift))
+    post.site.deliver(post.config, tmp_path, "--fixed")
+    assert {seen["photo"]: seen["mm_per_px"] for seen in post.seen} == {"0.jpg": 0.2} | (
+        {} if masked else {"1.jpg": None}
+    )
+    assert post.bridge["photos_unusable"] == masked

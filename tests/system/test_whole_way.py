@@ -52,6 +52,7 @@ def test_view_and_scale_from_different_runs_add_up(site, tmp_path):
     site.serve("--no-dashboard")
     site.deliver(config, photos)
     site.deliver(config, photos, "--mm-per-px", 0.25)
+    assert "keeps its scale of 0.25" in site.deliver(config, photos, "--mm-per-px", 0.1)
     seen = site.findings()[0]["seen"][0]
     assert (seen["view"], seen["mm_per_px"]) == ("span 2", 0.25)
 

@@ -58,6 +58,8 @@ def set_(name: str, bridge: str, reaimed: bool, clear: tuple[str, ...], folder: 
             )
         changed = set_view(session, OPERATOR, bridge, name, reaimed, **changes)
     click.echo(f"view {changed.name} of {changed.bridge}: {count(len(changed.masks), 'mask')}")
+    if changes.keys() - {*PLACE_FIELDS, "mm_per_px"}:
+        click.echo("its device has this with its next heartbeat; until then `device list` shows it as pending")
 
 
 @view.command("list")

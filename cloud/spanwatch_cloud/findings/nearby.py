@@ -59,7 +59,9 @@ def fits(session: Session, one: FrameRow, other: FrameRow) -> list[Fit]:
 
 
 def same_view(one: FrameRow, other: FrameRow) -> bool:
-    return one.view is not None and (one.view, one.grid) == (other.view, other.grid)
+    return (
+        one.view is not None and not one.moved and not other.moved and (one.view, one.grid) == (other.view, other.grid)
+    )
 
 
 def slid(one: FrameRow, other: FrameRow) -> Fit | None:

@@ -16,7 +16,7 @@ from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, Gr
 from spanwatch_shared.protocol.messages import BY_POSITION, Frame, FrameKey
 from spanwatch_shared.signatures.signing import unpack
 
-_COPIED = ("name", "folder", "file_bytes", "width", "height", "unusable", "skipped", "masks", "view", "fixed")
+_COPIED = ("name", "folder", "file_bytes", "width", "height", "unusable", "skipped", "masks", "view", "fixed", "moved")
 
 
 def lock_frame(session: Session, key: FrameKey, device: str | None = None) -> FrameRow | None:

@@ -71,8 +71,8 @@ def join_view(session: Session, row: FrameRow) -> None:
 
 
 def calibration(view: ViewRow, row: FrameRow) -> Scale | None:
-    """It holds for one picture size, which is the first that it meets, and since the camera was last aimed."""
-    if not view.mm_per_px or (view.aimed_at and row.taken_at < view.aimed_at):
+    """It holds for one picture size, which is the first that it meets, and while the camera keeps its aim."""
+    if not view.mm_per_px or row.moved or (view.aimed_at and row.taken_at < view.aimed_at):
         return None
     view.calibrated_px = view.calibrated_px or max(row.width, row.height)
     return measured(view.mm_per_px, "view") if view.calibrated_px == max(row.width, row.height) else None

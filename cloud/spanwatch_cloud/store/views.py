@@ -1,5 +1,6 @@
 """Read views, and what their devices hold of their settings."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -31,16 +32,20 @@ class CameraSummary:
         return f"{self.view}: {', '.join(filter(None, [state, 'settings pending' * self.pending])) or 'ok'}"
 
 
+def key_of(name: str) -> str:
+    """The same in any letter case and with any separators: a slip there must not leave its masks out."""
+    return fold(re.sub("[-_,]", " ", name))
+
+
 def find_view(session: Session, bridge: str, name: str) -> ViewRow | None:
-    """In any letter case: a slip there must not leave its masks out."""
-    return session.get(ViewRow, (bridge, fold(name)))
+    return session.get(ViewRow, (bridge, key_of(name)))
 
 
 def ensure_view(session: Session, bridge: str, name: str) -> ViewRow:
     if not (view := find_view(session, bridge, name)):
-        values = {"bridge": bridge, "key": fold(name), "name": name}
+        values = {"bridge": bridge, "key": key_of(name), "name": name}
         session.execute(insert(session, ViewRow).values(values).on_conflict_do_nothing())
-    return view or session.get_one(ViewRow, (bridge, fold(name)))
+    return view or session.get_one(ViewRow, (bridge, key_of(name)))
 
 
 def list_views(session: Session, bridge: str | None = None) -> list[ViewRow]:
@@ -56,7 +61,7 @@ def masks_of(view: ViewRow | FrameRow | None) -> Masks:
 def settings_for(session: Session, device: str, key: ViewKey) -> ViewSettings:
     """A photo whose bridge is not known yet gets the masks of every view that it may be of."""
     query = select(ViewRow).join(GrantRow, GrantRow.bridge == ViewRow.bridge)
-    query = query.where(GrantRow.device == device, ViewRow.key == fold(key.name)).order_by(ViewRow.bridge)
+    query = query.where(GrantRow.device == device, ViewRow.key == key_of(key.name)).order_by(ViewRow.bridge)
     if key.bridge == BY_POSITION:
         return ViewSettings(masks=joined(*map(masks_of, session.scalars(query))))
     if not (view := session.scalar(query.where(ViewRow.bridge == key.bridge))):

@@ -64,7 +64,7 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
             return receipt("later", "another device is still delivering the same photo")
         row.device = device
     if not (missing := _apply(session, row, message)):
-        return receipt("complete")
+        return receipt("complete", _what_was_kept(row, message))
     urgency = float(screened(row.data)[row.wanted[0]]) if row.data else 0
     return Receipt(
         kind="wanted", key=message.key, serial=message.serial, epoch=epoch, tiles=tuple(missing), urgency=urgency
@@ -120,6 +120,12 @@ def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
             row.unchanged_on = day
             derive.note_unchanged(session, row)
     return add_evidence(session, row, {})
+
+
+def _what_was_kept(row: FrameRow, message: AboutFrame) -> str | None:
+    if isinstance(message, Frame) and message.scale and message.scale.mm_per_px != row.mm_per_px:
+        return f"the server keeps its scale of {row.mm_per_px} mm/px; change that under Corrections"
+    return None
 
 
 def _count_photo(session: Session, device: str | None, row: FrameRow) -> None:

@@ -8,10 +8,10 @@ from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports import pictures, wording
 from spanwatch_cloud.store.bridges import bridge_by_id
 from spanwatch_cloud.store.tables import FrameRow, ViewRow
-from spanwatch_cloud.store.views import cameras_on, find_view, latest_frame, masks_of
+from spanwatch_cloud.store.views import cameras_on, find_view, key_of, latest_frame, masks_of
 from spanwatch_dashboard.parts import html, inputs, scripts
 from spanwatch_dashboard.parts.visit import Visit, on_click, telling
-from spanwatch_shared.names import clean_name, fold
+from spanwatch_shared.names import clean_name
 from spanwatch_shared.pictures.masks import Mask, Masks
 
 
@@ -24,7 +24,7 @@ def draw(visit: Visit) -> None:
         view = find_view(session, bridge.id, name) or ViewRow(bridge=bridge.id, name=name, masks=[])
         frame, masks = latest_frame(session, view), masks_of(view)
         picture = pictures.with_masks(frame, masks) if frame else None
-        cameras = [each for each in cameras_on(session, bridge.id) if fold(each.view) == fold(name)]
+        cameras = [each for each in cameras_on(session, bridge.id) if key_of(each.view) == key_of(name)]
     html.title(view.name, html.join(["A view of", html.link(bridge.name, "bridge", id=bridge.id)]))
     for camera in cameras:
         state = f"Its camera is {camera.state}{f': {camera.detail}' if camera.detail else ''}. " * bool(camera.state)

@@ -1,5 +1,6 @@
 """How a camera is reached. Any part of what the user typed may be a password, so only the host is ever shown."""
 
+import os
 import re
 import shlex
 from typing import Literal
@@ -12,6 +13,8 @@ from spanwatch_shared.errors import SpanwatchError
 _COMMAND = "command:"
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+]{1,9}):/+")
 _ESCAPED = re.compile(r"([A-Za-z0-9._~!$&'()*+,;=:-]|%[0-9A-Fa-f]{2})*")
+_AT_IN_QUERY = re.compile(r"/[^?]*\?\w+=.*@")
+_LOGIN = re.compile(r"[^/:@]+:.*@[\w.-]+(:\d+)?(/|\Z)", re.DOTALL)
 _KINDS: dict[str, Literal["rtsp", "http"]] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
 
 
@@ -28,7 +31,9 @@ class Address(Struct, frozen=True):
 
 
 def is_camera(source: str) -> bool:
-    return source.startswith((_COMMAND, "/dev/video", "/dev/v4l/")) or "://" in source or bool(_SCHEME.match(source))
+    """Also if it is only meant as one: as a missing file it would be logged, password and all."""
+    mistyped = (_SCHEME.match(source) or _LOGIN.match(source)) and not os.path.lexists(source)
+    return source.startswith((_COMMAND, "/dev/video", "/dev/v4l/")) or "://" in source or bool(mistyped)
 
 
 def parse(source: str, username: str | None = None, password: str | None = None) -> Address:
@@ -40,7 +45,12 @@ def parse(source: str, username: str | None = None, password: str | None = None)
     if not (start := _SCHEME.match(source := source.strip())) or (scheme := start[1].lower()) not in _KINDS:
         raise SpanwatchError("a camera is rtsp://…, http://…, https://…, /dev/videoN or 'command:…'")
     rest = source[start.end() :]
-    if username is None and "@" in rest and not re.match(r"[^:@/]*(:\d+)?/[^?@]*\?\w+=", rest):
+    if username is None and "@" in rest:
+        if _AT_IN_QUERY.search(rest):
+            raise SpanwatchError(
+                "an @ after the ? makes this address ambiguous: write it as %40, or put the login in the device "
+                "file's `username` and `password`"
+            )
         login, _, rest = rest.rpartition("@")
         username, _, typed = login.partition(":")
         if _ESCAPED.fullmatch(login):

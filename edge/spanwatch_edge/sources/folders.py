@@ -13,23 +13,26 @@ from pathlib import Path
 from spanwatch_edge.sources.journal import MARK_BYTES, Journal
 from spanwatch_shared.pictures.files import find_photos, is_video
 from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.pictures.subtitles import subtitles_of
 from spanwatch_shared.protocol.frames import Caption
 
 _LOOK_EVERY_S = 2.0
 _PAUSE_S = 30.0
 _WRITING_S, _WRITING_ONCE_S = 30.0, 3.0  # a file that changed this lately may only be unfinished
-_SUBTITLES_S = 10.0  # they are often copied after their video
+_SUBTITLES_S = 120.0
 
 
 class Folders:
-    def __init__(self, paths: Sequence[Path], caption: Caption, journal: Journal | None) -> None:
-        """With a journal, the folders are watched."""
+    def __init__(self, paths: Sequence[Path], caption: Caption, journal: Journal | None, watch: bool) -> None:
+        """Files in the journal are passed over."""
+        self._watch = watch
         self.caption, self._journal, self.wake = caption, journal, threading.Event()
         self._paths = [path.absolute() for path in paths]
-        self._ready = deque([] if journal is not None else find_photos(paths, videos=True))
+        self.found = [] if watch else find_photos(paths, videos=True)
         self._seen: dict[Path, tuple[bytes, float]] = {}
         """Each file's mark, and since when it has had it."""
-        self._tried: dict[Path, bytes] = {}
+        self._tried = {path: self._mark(path) for path in self.found}
+        self._ready = deque(path for path, mark in self._tried.items() if journal is None or mark not in journal)
         self._again_at_s: dict[Path, float] = {}
         self._unfinished: Counter[Path] = Counter()
         self._spoilt: set[Path] = set()
@@ -67,7 +70,7 @@ class Folders:
     def failed(self, shot: Shot, now_s: float) -> bool:
         self._spoilt.add(path := shot.path)
         self.taken(shot, now_s)
-        if self._journal is not None:
+        if self._watch:
             wait_s = self._seen.get(path, (b"", -inf))[1] + _WRITING_S - now_s
         else:
             wait_s = _WRITING_ONCE_S - _age_s(path)
@@ -79,6 +82,7 @@ class Folders:
         """After a pause, take these watched files once more, or all."""
         if self._journal is not None:
             self._journal.forget(None if paths is None else set(map(self._mark, paths)))
+        if self._watch:
             self._spoilt.update(path for path in self._unfinished if paths is None or path in paths)
             self._again_at_s |= dict.fromkeys(self._seen if paths is None else paths, now_s + _PAUSE_S)
 
@@ -90,16 +94,17 @@ class Folders:
         for path in [path for path, due_s in self._again_at_s.items() if due_s <= now_s]:
             del self._again_at_s[path]
             self._tried.pop(path, None)
-            if self._journal is None:
+            if not self._watch:
+                self._tried[path] = self._mark(path)
                 self._ready.append(path)
-        if self._journal is None:
+        if not self._watch or self._journal is None:
             return
         started, before = time.monotonic(), self._seen
         marks = {path: self._mark(path) for path in find_photos(self._paths, videos=True)}
         self._seen = {p: before[p] if p in before and before[p][0] == m else (m, now_s) for p, m in marks.items()}
         self._tried = {path: mark for path, mark in self._tried.items() if marks.get(path) == mark}
         for path, (mark, since_s) in self._seen.items():
-            still = now_s - since_s > (_SUBTITLES_S if is_video(path) and _age_s(path) < _SUBTITLES_S else 0)
+            still = now_s > since_s and not _awaits_subtitles(path)
             if still and mark not in self._journal and path not in self._tried and path not in self._unfinished:
                 self._tried[path] = mark
                 self._ready.append(path)
@@ -110,9 +115,13 @@ class Folders:
         try:
             status = path.stat()
             stamp: object = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            if is_video(path) and (subtitles := subtitles_of(path)):
+                stamp = stamp, subtitles.stat().st_size
         except OSError:
             stamp = None
-        return hashlib.sha256(os.fsencode(path) + ascii((stamp, self.caption)).encode()).digest()[:MARK_BYTES]
+        return hashlib.sha256(os.fsencode(path.absolute()) + ascii((stamp, self.caption)).encode()).digest()[
+            :MARK_BYTES
+        ]
 
     def _next_still(self, path: Path, stills: queue.Queue[Shot | None], now_s: float) -> Shot | None:
         if stills.empty():
@@ -130,6 +139,16 @@ class Folders:
             self.wake.set()
         stills.put(None)
         self.wake.set()
+
+
+def _awaits_subtitles(path: Path) -> bool:
+    """A drone's are often copied after its video, whose frames would have no position without them."""
+    return (
+        is_video(path)
+        and path.name.upper().startswith("DJI_")
+        and _age_s(path) < _SUBTITLES_S
+        and not subtitles_of(path)
+    )
 
 
 def _age_s(path: Path) -> float:

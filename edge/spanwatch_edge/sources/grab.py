@@ -4,6 +4,7 @@ A process of its own can be killed whatever a camera or FFmpeg does, and starts 
 No library's message is passed on whole, since they quote the URL.
 """
 
+import re
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 MAX_PICTURE_BYTES = 100_000_000
 _CALL_S = 8
 _EXPOSURE_S = 2  # a USB camera's first frames are dark or out of focus
+_END_OF_PART = re.compile(rb"\xff\xd9\x00{0,8192}(\r\n|\n?--)")
 _REFUSED = "it refused the user name or password"
 
 
@@ -57,8 +59,8 @@ def _body(response: "httpx.Response") -> bytes:
         if len(body) > MAX_PICTURE_BYTES:
             break
         # Motion JPEG: a picture ends where the next part begins.
-        if endless and (end := body.find(b"\xff\xd9\r\n", max(0, len(body) - len(piece) - 3))) > 0:
-            return bytes(body[body.find(b"\xff\xd8") : end + 2])
+        if endless and (end := _END_OF_PART.search(body, max(0, len(body) - len(piece) - 9000))):
+            return bytes(body[body.find(b"\xff\xd8") : end.start() + 2])
     return bytes(body)
 
 

@@ -85,6 +85,8 @@ class Frame(Envelope, frozen=True, kw_only=True):
     view: Name | None = None
     scale: Scale | None = None
     fixed: bool = False
+    moved: bool = False
+    """Its fixed camera no longer points where it did."""
     live: bool = False
     """Taken by the agent itself, at `read_at`."""
     read_at: Instant = datetime.fromtimestamp(0, UTC)

@@ -56,6 +56,7 @@ class FrameRow(Row, Located, Placed):
     masks: Mapped[list[Any]]
     view: Mapped[str | None]
     fixed: Mapped[bool]
+    moved: Mapped[bool]
     camera: Mapped[str | None]
     focal_px: Mapped[float | None]
     mm_per_px: Mapped[float | None]

@@ -212,6 +212,7 @@ def upgrade() -> None:
         sa.Column("masks", sa.JSON(), nullable=False),
         sa.Column("view", sa.Text(), nullable=True),
         sa.Column("fixed", sa.Boolean(), nullable=False),
+        sa.Column("moved", sa.Boolean(), nullable=False),
         sa.Column("camera", sa.Text(), nullable=True),
         sa.Column("focal_px", sa.Double(), nullable=True),
         sa.Column("mm_per_px", sa.Double(), nullable=True),
