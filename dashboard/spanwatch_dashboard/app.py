@@ -63,7 +63,7 @@ def _draw(site: Site, secret: str) -> None:
     with site.store.reading() as session:
         person, chosen = signing_in.signed_in(session, secret), preferences(session)
     if not person:
-        st.html(html.tag("p", SIGNED_OUT))
+        st.html(html.tag("p", SIGNED_OUT, " ", html.tag("a", "Sign in", href="/")))
         return
     visit, pages = Visit(site, secret, person, chosen, st.query_params), []
     for screen, (role, in_menu) in _PAGES.items():
@@ -76,7 +76,7 @@ def _draw(site: Site, secret: str) -> None:
         shown: Literal["visible", "hidden"] = "visible" if in_menu and person.may(role) else "hidden"
         pages.append(st.Page(run, title=name.capitalize(), url_path=name, default=screen is today, visibility=shown))
     page = st.navigation(pages, position="top")
-    with st.container(gap=None):  # always there, so that nothing below it moves and loses its state
+    with st.container(gap=None, key="told"):  # always there, so that nothing below it moves and loses its state
         scripts.prepare_page()
         for text, tone in st.session_state.pop("told", []):
             html.notice(text, tone)

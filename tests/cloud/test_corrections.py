@@ -11,12 +11,15 @@ from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.operations import uploader
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.store import review
+from spanwatch_cloud.store.findings import finding_by_id
+from spanwatch_cloud.store.inspections import states_seen
 from spanwatch_cloud.store.tables import FrameRow, UploadFileRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import Evidence
 from tests.support.photos import evidence, jpeg, write_photos
+from tests.support.scenes import snapshot, wall
 
 
 def do(store, action, *arguments, **named):
@@ -131,3 +134,39 @@ def test_file_that_crashes_the_uploader_costs_no_other_and_its_name_is_no_path(s
         assert session.scalars(select(UploadFileRow.state).order_by(UploadFileRow.id)).all() == ["failed", "stored"]
         assert session.scalars(select(FrameRow.name)).all() == ["c.jpg"]
     assert list(site.folder.uploads.iterdir()) == []
+
+
+@pytest.mark.parametrize("photo", [1, 2])
+def test_crack_keeps_its_verdict_number_link_and_alert_when_one_of_its_photos_is_withdrawn(
+    site, site_store, tmp_path, photo
+):
+    for day in (1, 2):
+        (path := tmp_path / f"{day}.jpg").write_bytes(snapshot(wall(0, 1), shift=(10 * day, 0)))
+        site.run(
+            "import",
+            path,
+            "--bridge",
+            "B1",
+            "--taken-at",
+            f"2026-05-0{day}",
+            "--mm-per-px",
+            0.3,
+            "--material",
+            "prestressed",
+        )
+    (before,) = site.findings()
+    site.run("verdict", "crack", before["id"])
+    for photos, withdrawn in (([photo], True), ([3 - photo], True), ([1, 2], False)):
+        do(site_store, corrections.withdraw, photos, withdrawn)
+        with site_store.reading() as session:
+            found = finding_by_id(session, before["id"])
+        assert (found and (found.number, found.standing)) == (None if photos == [3 - photo] else (1, "confirmed"))
+    assert len(site.json("alert", "list", "--json")) == 1
+
+
+def test_inspection_that_could_show_nothing_is_not_charted_as_no_cracks(site, site_store, tmp_path):
+    for day, content in ((1, jpeg(0, 0)), (2, snapshot(wall() // 40))):
+        (path := tmp_path / f"{day}.jpg").write_bytes(content)
+        site.run("import", path, "--bridge", "B1", "--taken-at", f"2026-05-0{day}")
+    with site_store.reading() as session:
+        assert states_seen(session, "B1", ["2026-05-02", "2026-05-01"]) == {"2026-05-01": {}}

@@ -105,7 +105,7 @@ def test_report_has_pictures_sources_method_and_a_place_to_sign_and_stores_nothi
         "night.png span 3 not inspected: too dark",
         "far.jpg span 3 too coarse",
         "agencies’ summaries of AASHTO",
-        "under 0.305 mm 0.305 to 1.27 mm over 1.27 mm",
+        "under 0.3048 mm 0.3048 to 1.27 mm over 1.27 mm",
         "Signature",
     ):
         assert said in " ".join(pages)

@@ -48,6 +48,11 @@ def test_from_today_to_a_crack_and_its_report_with_users_text_as_text(shown, sig
     fill(page, "Width by a gauge (mm)", "2")
     page.get_by_role("button", name="Save the rating").click()
     expect(page.get_by_text("state 3, from the gauge")).to_be_visible()
+    settle(page)
+    page.get_by_role("tab", name="Rate").click()
+    fill(page, "Width by a gauge (mm)", "")
+    page.get_by_role("button", name="Save the rating").click()
+    expect(page.get_by_role("cell", name="gauge reading withdrawn")).to_be_visible()
     assert page.locator("img[src=x], a[href*='a.invalid']").count() == 0
 
 
@@ -117,6 +122,16 @@ def test_missed_crack_is_marked_and_a_scale_set_from_two_points(shown, sign_in, 
     assert abs(finding["seen"][0]["mm_per_px"] - 0.2) < 0.003
 
 
+def test_correction_is_void_if_its_photos_change_before_the_click(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, [0]), "--bridge", bridge)
+    page = sign_in("reviewer", f"/corrections?bridge={bridge}")
+    page.get_by_role("tab", name="Withdraw").click()
+    shown.run("import", write_photos(tmp_path, [1]), "--bridge", bridge)
+    page.get_by_role("button", name="Withdraw 1 photo").click()
+    expect(page.get_by_role("heading", name="Change 2 photos")).to_be_visible()
+    assert standings(shown, bridge) == ["new", "new"]
+
+
 def test_view_is_set_up_before_its_camera_connects(shown, sign_in, bridge):
     page = sign_in("admin", f"/view?bridge={bridge}&name=pier")
     fill(page, "Left, top, right, bottom, in percent of the picture", "0,0,100,20")
@@ -124,7 +139,7 @@ def test_view_is_set_up_before_its_camera_connects(shown, sign_in, bridge):
     expect(page.get_by_text("(0, 0) (100, 0)")).to_be_visible()
     settle(page)
     choose(page, "Material", "prestressed")
-    fill(page, "Scale (mm a pixel)", "0.25")
+    fill(page, "Scale (mm/px)", "0.25")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Saved.")).to_be_visible()
     (view,) = shown.json("view", "list", "--bridge", bridge, "--json")

@@ -13,6 +13,7 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_shared.console import count
@@ -123,6 +124,8 @@ def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str)
     _set_withdrawn(session, in_use, True)
     for frame in moving:
         frame.bridge = target
+        for sighting in sightings_in(session, frame.id):
+            sighting.first_number = None
         placing.join_view(session, frame)
     _set_withdrawn(session, in_use, False)
     return [f"{frame.name}: {target} has it already; withdraw it here" for frame in frames if frame.sha256 in held]

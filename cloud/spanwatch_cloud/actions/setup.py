@@ -47,7 +47,8 @@ def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferen
     except msgspec.ValidationError as error:
         raise SpanwatchError(str(error)) from error
     site(session).preferences = msgspec.json.decode(msgspec.json.encode(chosen))
-    record(session, by, f"set {', '.join(f'{name} to {value}' for name, value in changes.items())}")
+    for name in changes:
+        record(session, by, f"set {name.replace('_', ' ')} to {getattr(chosen, name)}")
     if "limits" in changes:
         for bridge_id in session.scalars(
             select(BridgeRow.id).where(BridgeRow.numbered > 0).order_by(BridgeRow.id)

@@ -76,8 +76,7 @@ def merge(session: Session, by: Person, finding_ids: Sequence[str]) -> FindingRo
     bridge, findings = _locked(session, by, finding_ids)
     if len(findings) < 2:
         raise SpanwatchError("name at least two findings that are not one already")
-    for finding in findings:
-        _add(session, by, finding, "merge", text=", ".join(str(each.number) for each in findings))
+    _add(session, by, findings[0], "merge", text=", ".join(str(each.number) for each in findings))
     return _pin(
         session, bridge, [sighting for finding in findings for sighting in History(session, finding.id).sightings]
     )[0]

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import CLOSED, last_repair
-from spanwatch_cloud.reports.wording import place_of, width_of
+from spanwatch_cloud.reports.wording import local, place_of, width_of
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.preferences import Preferences, preferences
 from spanwatch_cloud.store.tables import (
@@ -86,5 +86,5 @@ def silent_devices(session: Session, limit: int | None = None) -> list[DeviceRow
 
 def alert_on_silence(session: Session) -> None:
     for device in silent_devices(session):
-        text = f"{device.name} has been silent since {device.last_heard_at:%Y-%m-%d %H:%M} UTC"
+        text = f"{device.name} has been silent since {local(device.last_heard_at or now(), preferences(session))}"
         raise_alert(session, "silent", str(device.last_heard_at), text, device=device.name)

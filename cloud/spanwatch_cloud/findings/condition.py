@@ -15,16 +15,22 @@ class Limits(Struct, frozen=True):
     1130 and 1110, as agencies' summaries give them. State 4 needs a structural review, and is never suggested.
     """
 
-    reinforced: tuple[_Limit, _Limit] = (0.305, 1.27)
-    prestressed: tuple[_Limit, _Limit] = (0.102, 0.229)
+    reinforced: tuple[_Limit, _Limit] = (0.3048, 1.27)
+    prestressed: tuple[_Limit, _Limit] = (0.1016, 0.2286)
 
     def __post_init__(self) -> None:
         if any(first >= second for first, second in (self.reinforced, self.prestressed)):
             raise ValueError("the limit of state 3 must be above that of state 2")
 
+    def __str__(self) -> str:
+        return "{:g} and {:g} mm for reinforced, {:g} and {:g} mm for prestressed".format(
+            *self.reinforced, *self.prestressed
+        )
+
     def state(self, material: str, width_mm: float) -> int:
         second, third = getattr(self, material)
-        return 1 + int(width_mm >= second) + int(width_mm > third)
+        # Rounded, so that a reading in inches that is at a limit stays there.
+        return 1 + int(round(width_mm - second, 6) >= 0) + int(round(width_mm - third, 6) > 0)
 
 
 class Suggestion(NamedTuple):

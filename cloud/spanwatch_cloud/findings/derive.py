@@ -21,6 +21,7 @@ from spanwatch_cloud.store.tables import (
     BridgeRow,
     FindingRow,
     FrameRow,
+    HeirRow,
     MatchRow,
     SightingRow,
     SurfaceRow,
@@ -53,10 +54,10 @@ def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack]
         if successor := heir(gone.tiles):
             successor.pin = successor.pin or gone.pin
             successor.finding_id = successor.finding_id or gone.finding_id
-            session.execute(update(AlertRow).where(AlertRow.sighting_id == gone.id).values(sighting_id=successor.id))
+            _bequeath(session, gone.id, successor.id)
         session.delete(gone)
     for verdict in session.scalars(select(VerdictRow).where(VerdictRow.frame_id == frame.id)) if old else ():
-        if verdict.sighting_id and (successor := heir(verdict.tiles)):
+        if verdict.sighting_id in {*old, *(row.id for row in rows)} and (successor := heir(verdict.tiles)):
             verdict.sighting_id = successor.id
     session.flush()
     relink(session, bridge, [frame, *loosened[0]], loosened[1])
@@ -79,8 +80,22 @@ def unlink(session: Session, frames: Sequence[FrameRow]) -> tuple[list[FrameRow]
     session.execute(update(SightingRow).where(SightingRow.missed_in.in_(ids)).values(missed_in=None))
     session.execute(update(SightingRow).where(SightingRow.frame_id.in_(ids)).values(missed_in=None))
     leaving = [frame.id for frame in frames if frame.withdrawn]
-    session.execute(update(SightingRow).where(SightingRow.frame_id.in_(leaving)).values(finding_id=None))
+    for sighting in session.scalars(select(SightingRow).where(SightingRow.frame_id.in_(leaving))).all():
+        staying = select(SightingRow.id).where(SightingRow.frame_id.not_in(leaving)).order_by(SightingRow.id)
+        if sighting.finding_id and (
+            heir := session.scalar(staying.where(SightingRow.finding_id == sighting.finding_id))
+        ):
+            _bequeath(session, sighting.id, heir)
+        sighting.finding_id = None
     return others, left
+
+
+def _bequeath(session: Session, sighting_id: str, heir: str) -> None:
+    """What was said of a crack stays with the crack."""
+    for table in (VerdictRow, AlertRow):
+        session.execute(update(table).where(table.sighting_id == sighting_id).values(sighting_id=heir))
+    session.execute(update(HeirRow).where(HeirRow.heir == sighting_id).values(heir=heir))
+    session.merge(HeirRow(id=sighting_id, heir=heir))
 
 
 def rematch(session: Session, frames: Sequence[FrameRow]) -> None:

@@ -30,16 +30,28 @@ def regroup(
             session.add(finding := blank_finding(group[0].id, bridge.id))
             finding.news_at, finding.growing = (elder.news_at, elder.growing) if elder else (None, None)
         findings.append((finding, elder.number if elder else None, group))
-    for finding, inherited, _ in findings:
-        bridge.numbered += inherited is None
-        finding.number = inherited or bridge.numbered
+    taken = {number for _, number, _ in findings}
+    for finding, number, group in findings:
+        if not (number := number or _former_number(session, bridge, group, taken, old)):
+            bridge.numbered = number = bridge.numbered + 1
+        finding.number = number
+        taken.add(number)
     session.flush()
     for finding, _, group in findings:
         for sighting in group:
-            sighting.finding_id = finding.id
+            sighting.finding_id, sighting.first_number = finding.id, sighting.first_number or finding.number
     session.flush()
     session.execute(delete(FindingRow).where(FindingRow.id.in_(set(old) - {finding.id for finding, _, _ in findings})))
     return [finding for finding, _, _ in findings]
+
+
+def _former_number(
+    session: Session, bridge: BridgeRow, group: list[SightingRow], taken: set[int | None], old: Collection[str]
+) -> int | None:
+    if not (numbers := {each.first_number for each in group if each.first_number} - taken):
+        return None
+    others = select(FindingRow.number).where(FindingRow.bridge == bridge.id, FindingRow.id.not_in(old))
+    return min(numbers.difference(session.scalars(others.where(FindingRow.number.in_(numbers)))), default=None)
 
 
 def _reach(session: Session, sighting_ids: set[str], finding_ids: set[str]) -> Sequence[SightingRow]:

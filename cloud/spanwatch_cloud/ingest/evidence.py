@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.alerts.raising import alert_on_loss
 from spanwatch_cloud.detection.examination import Examination, surface_around
-from spanwatch_cloud.detection.sightings import find_sightings
+from spanwatch_cloud.detection.sightings import Sighting, find_sightings
 from spanwatch_cloud.detection.tracing import Crack, trace_sightings
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.standing import not_undone
@@ -107,8 +107,10 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
         for each in held.values():
             each.score = float(scores[each.tile])
     scores[list(held)] = [each.score for each in held.values()]
-    decided = np.where(np.isin(np.arange(len(scores)), list(marked)), 1, scores)
-    runs = find_sightings(row.grid, decided, model.calibration.cracked_at, held)
+    runs = find_sightings(row.grid, scores, model.calibration.cracked_at, held)
+    # Each stands alone, so that a mark joins its neighbours only where a line does.
+    alone = sorted(tile for tile in marked if scores[tile] < model.calibration.cracked_at)
+    runs += [Sighting((tile,), row.grid.boxes[tile], float(scores[tile]), tile in held) for tile in alone]
     while True:
         evidence = {tile: held[tile].jpeg for tile in (*suspects, *marked, *(row.followed or ())) if tile in held}
         cracks, onward = trace_sightings(row.grid, scores, row.skipped, runs, evidence)

@@ -102,7 +102,8 @@ def verdict_of(verdict: VerdictRow, chosen: Preferences) -> str:
         "merge": "merged findings",
         "undo": "undid",
     }.get(verdict.kind, verdict.kind)
-    return f"{said}: {verdict.text}" if verdict.text else said
+    text = (verdict.text or "").replace("not-crack", "not a crack") if verdict.kind == "undo" else verdict.text
+    return f"{said}: {text}" if text else said
 
 
 def time_of(frame: FrameRow, chosen: Preferences) -> str:

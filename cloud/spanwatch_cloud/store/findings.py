@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from spanwatch_cloud.store.inspections import span_order
-from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, SightingRow
+from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, HeirRow, MatchRow, SightingRow
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
 
@@ -77,7 +77,12 @@ def numbered(session: Session, bridge: str, number: int) -> FindingRow:
 
 def finding_by_id(session: Session, finding_id: str) -> FindingRow | None:
     """The id of a finding that was merged into another leads to that one."""
-    sighting = session.get(SightingRow, key) if (key := finding_id.strip().lower()).isalnum() else None
+    if not (key := finding_id.strip().lower()).isalnum():
+        return None
+    if not ((sighting := session.get(SightingRow, key)) and sighting.finding_id) and (
+        former := session.get(HeirRow, key)
+    ):
+        sighting = session.get(SightingRow, former.heir)
     return session.get(FindingRow, sighting.finding_id) if sighting and sighting.finding_id else None
 
 

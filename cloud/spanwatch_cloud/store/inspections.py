@@ -82,12 +82,17 @@ def shortcoming(frame: FrameRow) -> str:
 
 def why_fly_again(frame: FrameRow) -> str | None:
     """A strip of sky is in nearly every photo of a bridge, and is no reason."""
+    if frame.withdrawn:
+        return "it was withdrawn, and counts only if it is brought back under Corrections"
     spoilt = sum(skip > Skip.MASKED for skip in frame.skipped) > len(frame.skipped) / 3
     return shortcoming(frame) if frame.unusable or spoilt or too_coarse(frame.mm_per_px) else None
 
 
 def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str, Counter[int | None]]:
-    """For each inspection, how many of the cracks that it saw were in each state. Rejected findings are left out."""
+    """For each inspection, how many of the cracks that it saw were in each state. Rejected findings are left out.
+
+    So is an inspection that could show nothing, since a count of 0 would read as "no crack".
+    """
     query = (
         select(FindingRow, SightingRow)
         .join(SightingRow, SightingRow.finding_id == FindingRow.id)
@@ -97,10 +102,13 @@ def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str
     seen: dict[tuple[str, FindingRow], list[SightingRow]] = defaultdict(list)
     for finding, sighting in session.execute(query):
         seen[sighting.frame.inspection, finding].append(sighting)
-    states, limits = {name: Counter[int | None]() for name in names}, preferences(session).limits
+    inspected = (name for name, counts in counts_of(session, bridge, names).items() if counts.photos_inspected)
+    states, limits = {name: Counter[int | None]() for name in inspected}, preferences(session).limits
     for (name, finding), sightings in seen.items():
         suggestion = suggest(limits, finding.material, width_mm(measured) if (measured := widest(sightings)) else None)
-        states[name][finding.state if name == finding.last_seen else suggestion.state if suggestion else None] += 1
+        states.setdefault(name, Counter())[
+            finding.state if name == finding.last_seen else suggestion.state if suggestion else None
+        ] += 1
     return states
 
 

@@ -39,7 +39,9 @@ def finding_link(finding: FindingRow) -> Html:
 
 def last_seen(finding: FindingRow, bridge: BridgeRow) -> Html:
     since = {"not seen": f"not seen on {(finding.missed or '')[:10]}", "not inspected": "not inspected since"}
-    return html.lines(finding.last_seen[:10], html.faint(since.get(wording.presence_of(finding, bridge))))
+    return html.lines(
+        html.tag("time", finding.last_seen[:10]), html.faint(since.get(wording.presence_of(finding, bridge)))
+    )
 
 
 def finding_table(findings: Iterable[FindingRow], bridge: BridgeRow, chosen: Preferences) -> None:

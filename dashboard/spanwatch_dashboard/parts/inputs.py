@@ -30,11 +30,25 @@ def bridge_choices(visit: Visit, key: str, first: str | None = None) -> dict[str
 def choose_bridge(
     visit: Visit, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
 ) -> str | None:
-    """With `linked`, it starts at the bridge in the page's address."""
+    """With `linked`, the choice is kept in the page's address."""
     wanted = visit.query.get("bridge") if linked else None
-    choices = bridge_choices(visit, key, wanted)
-    index = list(choices).index(wanted) if wanted in choices else None
-    return st.selectbox(label, choices, index, choices.__getitem__, key=f"{key}-{wanted}", placeholder=none)
+    choices, key = bridge_choices(visit, key, wanted), f"{key}-{wanted}"
+    start_at(key, wanted if wanted in choices else None)
+
+    def remember() -> None:
+        st.query_params.pop("bridge", None)
+        if chosen := st.session_state[key]:
+            st.query_params["bridge"] = chosen
+
+    return st.selectbox(
+        label, choices, None, choices.__getitem__, key, on_change=remember if linked else None, placeholder=none
+    )
+
+
+def start_at(key: str, value: object) -> str:
+    """A widget that is given its first value this way, and no default, can be emptied."""
+    st.session_state.setdefault(key, value)
+    return key
 
 
 def name_of(bridge: BridgeRow) -> str:
@@ -62,9 +76,9 @@ def place_inputs(key: str, held: Any = None) -> dict[str, str | None]:
             field.capitalize(), getattr(held, field, None) or "", 64, f"{key}-{field}", placeholder=f"e.g. {example}"
         )
         place[field] = typed.strip() or None
-    index = MATERIALS.index(held.material) if held and held.material else None
+    start_at(f"{key}-material", held.material if held else None)
     return place | {
-        "material": columns[3].selectbox("Material", MATERIALS, index, key=f"{key}-material", placeholder="Not known")
+        "material": columns[3].selectbox("Material", MATERIALS, None, key=f"{key}-material", placeholder="Not known")
     }
 
 
@@ -72,7 +86,9 @@ def length_input(visit: Visit, label: str, key: str, mm: float | None = None, pe
     """Typed in the chosen units, and returned in mm."""
     units, factor = visit.chosen.units, MM_IN_INCH if visit.chosen.units == "in" else 1
     shown = None if mm is None else mm / factor
-    typed = st.number_input(f"{label} ({units}{per})", 0.0, None, shown, 0.001, "%.4g", key=f"{key}-{units}")
+    typed = st.number_input(
+        f"{label} ({units}{per})", 0.0, None, None, 0.001, "%.4g", key=start_at(f"{key}-{units}", shown)
+    )
     return mm if typed == shown else typed * factor if typed else None
 
 

@@ -17,7 +17,7 @@ from spanwatch_shared.errors import SpanwatchError
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-SIGNED_OUT = "You are signed out, or your role has changed. Reload the page to go on."
+SIGNED_OUT = "You are signed out, or your role has changed."
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def draw(visit: Visit) -> None:
             return
         names = inspections.inspection_names(session, bridge.id, _INSPECTIONS)
         html.title(bridge.name, bridge.id, f"last inspected {bridge.inspected_on}" if bridge.inspected_on else None)
-        _draw_links(visit, bridge)
+        _draw_links(visit, bridge, bool(names))
         if not names:
             html.notice("Not inspected yet. Upload a flight, or add a device for this bridge.")
         elif not bridge.numbered:
@@ -47,7 +47,7 @@ def draw(visit: Visit) -> None:
             _draw_facts(visit, session, bridge)
 
 
-def _draw_links(visit: Visit, bridge: BridgeRow) -> None:
+def _draw_links(visit: Visit, bridge: BridgeRow, inspected: bool) -> None:
     pages = {
         f"Review {bridge.to_review:,}" * bool(bridge.to_review): "review",
         "Upload a flight": "upload",
@@ -58,7 +58,8 @@ def _draw_links(visit: Visit, bridge: BridgeRow) -> None:
         for label, page in pages.items()
         if label and visit.person.may("reviewer")
     ]
-    html.show(html.join([bridge_badge(bridge), *links], " \u2003 "))
+    report = html.button_link("Latest report", downloads.address("pdf", bridge.id)) if inspected else None
+    html.show(html.join([bridge_badge(bridge), *links, report], " \u2003 "))
 
 
 def _draw_findings(visit: Visit, session: Session, bridge: BridgeRow) -> None:

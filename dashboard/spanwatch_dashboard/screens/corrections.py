@@ -48,19 +48,25 @@ def draw(visit: Visit) -> None:
     place, scale, moving, withdrawing = st.tabs(
         ["Place and material", "Scale", "Move", "Bring back" if choice.withdrawn else "Withdraw"]
     )
-    with place, st.form("place", border=False):
-        given = {field: value for field, value in inputs.place_inputs("correct").items() if value}
-        if st.form_submit_button("Set these", help="What is left empty stays as it is.") and given:
+    # Each button belongs to these very photos. If the list or its ticks change before the click arrives, it is void.
+    key, photos = str(hash(tuple(frame.id for frame in ticked))), count(len(ticked), "photo")
+    with place, st.form(f"place-{key}", border=False):
+        typed = inputs.place_inputs("correct")
+        emptied = st.multiselect(
+            "What is left empty stays as it is, unless you clear it here", list(typed), placeholder="Clear nothing"
+        )
+        given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
+        if st.form_submit_button("Set these") and given:
             _apply(visit, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
     with scale:
-        _draw_scale(visit, ticked)
+        _draw_scale(visit, ticked, key)
     with moving:
         target = inputs.choose_bridge(visit, "move", "To this bridge", linked=False)
-        if st.button("Move them", disabled=target in (None, bridge)):
+        if st.button(f"Move {photos}", f"move-{key}", disabled=target in (None, bridge)):
             _apply(visit, ticked, _MATCHED_AT_ONCE, corrections.move, target)
     with withdrawing:
         html.note("A withdrawn photo counts for nothing. It is kept, and can be brought back here.")
-        if st.button("Bring them back" if choice.withdrawn else "Withdraw them"):
+        if st.button(f"{'Bring back' if choice.withdrawn else 'Withdraw'} {photos}", f"withdraw-{key}"):
             _apply(visit, ticked, _MATCHED_AT_ONCE, corrections.withdraw, not choice.withdrawn)
 
 
@@ -89,26 +95,28 @@ def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
     )
 
 
-def _draw_scale(visit: Visit, frames: Sequence[FrameRow]) -> None:
+def _draw_scale(visit: Visit, frames: Sequence[FrameRow], key: str) -> None:
     way = st.radio(
         "From", ("Two points and a known length", "A distance", "A known scale", "No scale"), horizontal=True
     )
     if way == "A distance":
-        if (distance_m := inputs.distance_input(visit, "correct-distance")) and st.button("Set the scale"):
+        if (distance_m := inputs.distance_input(visit, "correct-distance")) and st.button(
+            "Set the scale", f"scale-{key}"
+        ):
             _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_distance, distance_m)
     elif way == "A known scale":
-        if (mm_per_px := inputs.length_input(visit, "Scale", "correct-scale", per=" a pixel")) and st.button(
-            "Set the scale"
+        if (mm_per_px := inputs.length_input(visit, "Scale", "correct-scale", per="/px")) and st.button(
+            "Set the scale", f"scale-{key}"
         ):
             _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, measured(mm_per_px))
     elif way == "No scale":
-        if st.button("Remove their scale"):
+        if st.button("Remove their scale", f"scale-{key}"):
             _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, None)
     else:
-        _draw_two_points(visit, frames)
+        _draw_two_points(visit, frames, key)
 
 
-def _draw_two_points(visit: Visit, frames: Sequence[FrameRow]) -> None:
+def _draw_two_points(visit: Visit, frames: Sequence[FrameRow], key: str) -> None:
     left, right = st.columns([3, 2], gap="large")
     names = {frame.id: frame.name for frame in frames}
     frame_id = right.selectbox("Measure on", names, format_func=names.__getitem__)
@@ -121,7 +129,7 @@ def _draw_two_points(visit: Visit, frames: Sequence[FrameRow]) -> None:
             "The scale holds for photos taken from the same distance."
         )
         length_mm = inputs.length_input(visit, "Length between the points", "correct-length")
-        if st.button("Set the scale", disabled=len(points) < 2 or not length_mm) and length_mm:
+        if st.button("Set the scale", f"scale-{key}", disabled=len(points) < 2 or not length_mm) and length_mm:
             with telling():
                 one, other = ((x * frame.width, y * frame.height) for x, y in points)
                 scale = corrections.scale_between(frame, one, other, length_mm)

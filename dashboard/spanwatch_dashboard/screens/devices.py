@@ -111,15 +111,14 @@ def _draw_adding(visit: Visit) -> None:
         "Bridges that it may report on", choices, format_func=choices.__getitem__, key="device-bridges"
     )
     daily_mb = third.number_input("Daily budget (MB)", 0.5, 1e6, None, placeholder="None")
+    file = None
     if st.button("Add the device", type="primary"):
-        with telling():
-            st.session_state["device-file"] = visit.attempt(
-                add_device, visit.site.folder, name.strip(), bridges, daily_mb
-            )
-    if file := st.session_state.get("device-file"):
+        with telling(rerun=False):
+            file = visit.attempt(add_device, visit.site.folder, name.strip(), bridges, daily_mb)
+    if file:
         reach = "" if file.tls else " It works only on the server itself, until the server is given a host name."
         html.notice(
-            f"{file.device} is added. Its file holds its password, and cannot be had again after you leave.{reach}",
+            f"{file.device} is added. Its file holds its password, and cannot be had again: download it now.{reach}",
             "warn",
         )
         st.download_button(

@@ -48,7 +48,10 @@ def draw_suggestions(visit: Visit, session: Session, finding: FindingRow, others
 def draw_more(visit: Visit, finding: FindingRow, history: History, shown: SightingRow) -> None:
     with st.container(horizontal=True):
         if last := undoable(history.verdicts, visit.person.name):
-            st.button("Undo my last", f"undo-{last.id}", on_click=on_click(visit.attempt, tiles.undo, last.id))
+            what = {"not-crack": "verdict", "crack": "verdict", "unsure": "verdict", "repaired": "repair"}.get(
+                last.kind, last.kind
+            )
+            st.button(f"Undo my last {what}", f"undo-{last.id}", on_click=on_click(visit.attempt, tiles.undo, last.id))
         if shown.frame.device:
             st.button("Ask the device for the pixels around it", on_click=on_click(_ask, visit, shown.id))
     note, rating, repair, merging, splitting = st.tabs(["Note", "Rate", "Repaired", "Merge", "Split"])
@@ -82,8 +85,8 @@ def draw_more(visit: Visit, finding: FindingRow, history: History, shown: Sighti
 
 def _draw_rating(visit: Visit, finding: FindingRow) -> None:
     left, right = st.columns(2)
-    index = finding.rated_state - 1 if finding.rated_state else None
-    state = left.selectbox("Your condition state", (1, 2, 3, 4), index, placeholder="As suggested")
+    key = inputs.start_at(f"state-{finding.id}-{finding.rated_state}", finding.rated_state)
+    state = left.selectbox("Your condition state", (1, 2, 3, 4), None, key=key, placeholder="As suggested")
     with right:
         gauge_mm = inputs.length_input(
             visit, "Width by a gauge", f"gauge-{finding.id}-{finding.gauge_mm}", finding.gauge_mm

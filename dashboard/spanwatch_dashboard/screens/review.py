@@ -38,7 +38,13 @@ def draw(visit: Visit) -> None:
     with which:
         bridge = inputs.choose_bridge(visit, "review", none="All bridges")
     layout = how.segmented_control(
-        "Layout", ("One at a time", "Grid"), default="One at a time", required=True, label_visibility="hidden"
+        "Layout",
+        ("One at a time", "Grid"),
+        default="One at a time",
+        required=True,
+        label_visibility="hidden",
+        key="layout",
+        bind="query-params",
     )
     with visit.reading() as session:
         with name:
@@ -64,7 +70,14 @@ def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
         _draw_finding(visit, session, findings[0])
     else:
         html.notice(
-            html.join(["Nothing waits for review.", html.link("Upload a flight", "upload"), "to get more."]), "good"
+            html.join(
+                [
+                    "Only those that you skipped are left." if sitting.skipped else "Nothing waits for review.",
+                    html.link("Upload a flight", "upload"),
+                    "to get more.",
+                ]
+            ),
+            "good",
         )
         _draw_undo(visit, sitting)
         if sitting.skipped or sitting.skipped_frames:

@@ -52,7 +52,8 @@ def draw(visit: Visit) -> None:
 def _draw_counts(visit: Visit, facts: today.Today) -> None:
     def tile(number: int, label: str, page: str, **query: str) -> html.Html:
         figure = html.tag("b", f"{number:,}" + "+" * (number >= today.MOST_COUNTED))
-        return html.link(html.join([figure, html.faint(label)]), page, **query)
+        content = html.join([figure, html.faint(label)])
+        return html.link(content, page, **query) if page or query else html.tag("div", content)
 
     tiles = (
         tile(facts.growing, "growing", "", show="news"),
@@ -153,7 +154,7 @@ def _draw_bridges(visit: Visit) -> None:
                     html.link(each.name, "bridge", id=each.id), html.faint(each.id) if each.id != each.name else None
                 ),
                 bridge_badge(each),
-                each.inspected_on or html.faint("never"),
+                html.tag("time", each.inspected_on) if each.inspected_on else html.faint("never"),
                 f"{each.to_review:,}" if each.to_review else "",
             )
             for each in listed[:_BRIDGES]

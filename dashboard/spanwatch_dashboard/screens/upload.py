@@ -6,14 +6,15 @@ import streamlit as st
 
 from spanwatch_cloud.actions import photos, uploads
 from spanwatch_cloud.reports import wording
-from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.reports.pictures import place_in_frame
+from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_cloud.store.views import list_views
 from spanwatch_dashboard.parts import html, inputs, scripts
 from spanwatch_dashboard.parts.visit import Visit, sentence, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
-_UPLOADS, _WAITING, _NAMED = 4, 2000, 1000
+_UPLOADS, _WAITING, _NAMED, _PREVIEWS = 4, 2000, 1000, 5
 
 
 def draw(visit: Visit) -> None:
@@ -35,13 +36,10 @@ def _draw_flight(visit: Visit, bridge: str) -> None:
     with columns[0]:
         distance_m = inputs.distance_input(visit, "upload-distance")
     with columns[1]:
-        mm_per_px = inputs.length_input(visit, "Or the scale", "upload-scale", per=" a pixel")
+        mm_per_px = inputs.length_input(visit, "Or the scale", "upload-scale", per="/px")
     view = columns[2].selectbox("View, with its masks", views, None, placeholder="None", accept_new_options=True)
     day = columns[3].date_input("Day, if the photos have none", None, max_value="today")
-    html.note(
-        "All of these may be left empty, and set afterwards under Corrections. "
-        "A photo's own laser distance is used if it has one."
-    )
+    html.note("All may be left empty. Place and scale can be set afterwards, under Corrections.")
     taken_at = day and datetime.combine(day, time(12)).isoformat()
     caption = {"bridge": bridge, "view": view, "mm_per_px": mm_per_px, "distance_m": distance_m, "taken_at": taken_at}
     scripts.drop_zone({"caption": caption, "place": place})
@@ -93,9 +91,14 @@ def _draw_waiting(visit: Visit) -> None:
     if not waiting:
         return
     html.heading(
-        f"{count(len(waiting), 'photo')} waiting for a bridge", "Their position does not say which bridge they show."
+        f"{count(len(waiting), 'photo')} waiting for a bridge",
+        "Their position does not say which. Tick some to see them.",
     )
     ticked = inputs.tick_photos(visit, waiting, "waiting", {"Why": lambda frame: frame.unassigned})
+    if ticked:
+        with visit.reading() as session, st.container(horizontal=True):
+            for frame in ticked[:_PREVIEWS]:
+                st.image(place_in_frame(session.get_one(FrameRow, frame.id), [], most_px=220))
     bridge = inputs.choose_bridge(visit, "assign", "Give the ticked ones to", linked=False)
     with st.container(horizontal=True):
         by_hand = st.button("Assign", disabled=not (ticked and bridge))

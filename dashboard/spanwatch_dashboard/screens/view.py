@@ -98,7 +98,7 @@ def _draw_settings(visit: Visit, view: ViewRow) -> None:
         said: dict[str, str | float | None] = {**inputs.place_inputs(key, view)}
         first, second, third = st.columns(3)
         with first:
-            said["mm_per_px"] = inputs.length_input(visit, "Scale", f"{key}-scale", view.mm_per_px, " a pixel")
+            said["mm_per_px"] = inputs.length_input(visit, "Scale", f"{key}-scale", view.mm_per_px, "/px")
         said["every_s"] = second.number_input(
             "Seconds between pictures", 0.1, 1e8, view.every_s, 60.0, "%g", placeholder="As on the device"
         )

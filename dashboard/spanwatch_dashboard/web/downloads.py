@@ -14,6 +14,7 @@ from spanwatch_cloud.reports.export import FORMATS
 from spanwatch_cloud.reports.pdf.document import write_report
 from spanwatch_cloud.reports.pictures import whole
 from spanwatch_cloud.store.findings import find_finding, worst_findings
+from spanwatch_cloud.store.tables import SightingRow
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
 
@@ -54,9 +55,7 @@ def answer(site: Site, request: Request) -> Response:
 def _picture(site: Site, sighting_id: str, traced: bool) -> Response:
     with site.store.reading() as session:
         finding = find_finding(session, sighting_id)
-        jpeg = whole(
-            session, next(each for each in finding.sightings if each.id == sighting_id.strip().lower()), traced
-        )
+        jpeg = whole(session, session.get(SightingRow, sighting_id) or finding.sightings[0], traced)
     return Response(
         jpeg,
         media_type="image/jpeg",

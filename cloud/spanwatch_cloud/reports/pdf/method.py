@@ -59,7 +59,7 @@ def method(visit: Visit, chosen: Preferences) -> Iterator[Flowable]:
 def _limits(chosen: Preferences) -> Flowable:
     rows = []
     for material in ("reinforced", "prestressed"):
-        # Not rounded like a width: 0.305 mm is not 0.30.
+        # Not rounded like a width: 0.3048 mm is not 0.30.
         second, third = (f"{round(wording.in_units(mm, chosen), 4):g}" for mm in getattr(chosen.limits, material))
         spans = f"under {second}", f"{second} to {third}", f"over {third}"
         rows.append([f"{material} concrete", *(f"{span} {chosen.units}" for span in spans)])

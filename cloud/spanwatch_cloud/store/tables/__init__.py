@@ -1,22 +1,22 @@
 """The tables. A change here needs the same change in the migration, which a test checks."""
 
-from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
+from spanwatch_cloud.store.tables.alerts import AlertRow, AddressRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
-from spanwatch_cloud.store.tables.findings import FindingRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
-from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
-from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
+from spanwatch_cloud.store.tables.findings import SurfaceRow, SightingRow, HeirRow, MatchRow, FindingRow, VerdictRow
+from spanwatch_cloud.store.tables.frames import FrameDataRow, FrameRow, EvidenceRow
+from spanwatch_cloud.store.tables.people import UserRow, TokenRow, FailureRow, ApiTokenRow, ActRow
 from spanwatch_cloud.store.tables.site import (
-    AttemptRow,
-    BridgeRow,
-    DeviceRow,
-    GrantRow,
-    LossRow,
-    ModelRow,
     SiteRow,
+    BridgeRow,
     ViewRow,
+    GrantRow,
+    DeviceRow,
+    LossRow,
     WorkerRow,
+    ModelRow,
+    AttemptRow,
 )
-from spanwatch_cloud.store.tables.uploads import UploadFileRow, UploadRow
+from spanwatch_cloud.store.tables.uploads import UploadRow, UploadFileRow
 
 __all__ = [
     "ActRow",
@@ -32,6 +32,7 @@ __all__ = [
     "FrameDataRow",
     "FrameRow",
     "GrantRow",
+    "HeirRow",
     "LossRow",
     "MatchRow",
     "ModelRow",

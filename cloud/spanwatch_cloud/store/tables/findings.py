@@ -25,6 +25,8 @@ class SightingRow(Row):
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
     finding_id: Mapped[str | None] = mapped_column(ForeignKey("findings.id"), index=True)
     """None while its frame is withdrawn."""
+    first_number: Mapped[int | None]
+    """Of its first finding, which it takes again if it is split off or brought back."""
     pin: Mapped[str | None]
     """Set by a merge or a split. Sightings with the same pin are one finding, and those with different pins never."""
     tiles: Mapped[list[int]]
@@ -45,6 +47,14 @@ class SightingRow(Row):
     @property
     def box(self) -> Box:
         return Box(self.x, self.y, self.width, self.height)
+
+
+class HeirRow(Row):
+    """Where the id of a sighting that was replaced or withdrawn leads."""
+
+    __tablename__ = "heirs"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    heir: Mapped[str] = mapped_column(index=True)
 
 
 class MatchRow(Row):

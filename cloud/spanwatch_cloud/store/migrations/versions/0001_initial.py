@@ -95,6 +95,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name="pk_failures"),
     )
     op.create_table(
+        "heirs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("heir", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_heirs"),
+    )
+    op.create_index("ix_heirs_heir", "heirs", ["heir"], unique=False)
+    op.create_table(
         "models",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("recipe", sa.Text(), nullable=False),
@@ -345,6 +352,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("frame_id", _INTEGER, nullable=False),
         sa.Column("finding_id", sa.Text(), nullable=True),
+        sa.Column("first_number", _INTEGER, nullable=True),
         sa.Column("pin", sa.Text(), nullable=True),
         sa.Column("tiles", sa.JSON(), nullable=False),
         sa.Column("x", _INTEGER, nullable=False),
