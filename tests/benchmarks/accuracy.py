@@ -20,9 +20,9 @@ from spanwatch_cloud.detection.sightings import find_sightings
 from spanwatch_cloud.drawing.cracks import draw_crack
 from spanwatch_cloud.drawing.lookalikes import LOOKALIKES
 from spanwatch_cloud.learning.estimators import fit_screen
+from spanwatch_cloud.learning.examples import gather
 from spanwatch_cloud.learning.figures import evaluate, figures, intervals, outcome
 from spanwatch_cloud.learning.labelled import find_labellings, read_labelled, select
-from spanwatch_cloud.learning.train import gather
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import grid_of
 
@@ -166,7 +166,9 @@ def verifier(_options, test):
 
 def ablation(options, test):
     data = options.data
-    examples = gather(read([data / "sdnet/train", data / "metu"], [data / "scenes/train"], (), METU_TEST), MODEL.hasher)
+    examples, _ = gather(
+        read([data / "sdnet/train", data / "metu"], [data / "scenes/train"], (), METU_TEST), MODEL.hasher
+    )
 
     def forest_on(columns):
         forest = fit_screen(examples.features[:, columns], examples.cracked)

@@ -19,7 +19,7 @@ from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_dashboard.parts.visit import Visit
-from spanwatch_dashboard.screens import admin, bridge, corrections, devices, finding, review, today, upload
+from spanwatch_dashboard.screens import admin, bridge, corrections, devices, finding, models, review, today, upload
 from spanwatch_dashboard.site import Site as Shown
 from spanwatch_shared.pictures.files import find_photos
 from tests.support.browser import launch, settle, start_dashboard
@@ -65,7 +65,7 @@ def pages_of(site):
     found = site.json("export", "--bridge", "B1")[0]["id"]
     own = {"bridge": "B1"}
     return {today: {}, bridge: {"id": "B1"}, finding: {"id": found}, review: {}, upload: own, corrections: own,
-            devices: {}, admin: {}}  # fmt: skip
+            devices: {}, models: {}, admin: {}}  # fmt: skip
 
 
 def query_times_ms(site, link):

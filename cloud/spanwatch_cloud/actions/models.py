@@ -9,8 +9,8 @@ from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.detection.model import Model, read_model, shipped_model
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
-from spanwatch_cloud.store.database import open_store
-from spanwatch_cloud.store.tables import now
+from spanwatch_cloud.store.database import open_store, site
+from spanwatch_cloud.store.tables import ModelRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 
@@ -33,14 +33,25 @@ def find_model(session: Session, id_or_folder: str) -> Model:
         return shipped_model()
     if Path(id_or_folder).is_dir():
         return read_model(Path(id_or_folder))
-    if id_or_folder not in {row.id for row in registry.all_models(session)}:
+    if not id_or_folder.isalnum() or session.get(ModelRow, id_or_folder.lower()) is None:
         raise SpanwatchError(f"{id_or_folder} is neither a folder nor a model's id; see `spanwatch model list`")
-    return registry.model_by_id(session, id_or_folder)
+    return registry.model_by_id(session, id_or_folder.lower())
 
 
 def use_model(session: Session, by: Person, model: Model) -> None:
-    """Workers follow with their next frame. Frames already screened keep their model."""
+    """It becomes active, and `scan` and `import` take its recipe."""
+    promote(session, by, model)
+    site(session).recipe = None if model.recipe == shipped_model().recipe else model.recipe
+
+
+def use_stored_model(session: Session, by: Person, model_id: str) -> None:
+    use_model(session, by, registry.model_by_id(session, model_id))
+
+
+def promote(session: Session, by: Person, model: Model) -> None:
+    """For its recipe. Workers follow with their next frame. Frames already screened keep their model."""
     by.require("admin")
     registry.register_shipped(session)
-    registry.register(session, model).chosen_at = now()
+    row = registry.register(session, model)
+    row.chosen_at, row.chosen_by = now(), by.name
     record(session, by, f"put model {model.id} to use")

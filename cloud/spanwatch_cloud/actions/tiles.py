@@ -24,10 +24,8 @@ def judge_tile(session: Session, by: Person, frame_id: int, tile: int, kind: str
         raise SpanwatchError("that place is masked")
     if any(tile in sighting.tiles for sighting in sightings_in(session, frame.id)):
         raise SpanwatchError("that place is part of a finding already; give your verdict there")
-    verdict = VerdictRow(
-        frame_id=frame.id, tiles=[tile], kind=kind, on_tile=True, as_of=frame.inspection, by=by.name, at=now()
-    )
-    session.add(verdict)
+    place = {"frame_id": frame.id, "tiles": [tile], "model_id": frame.model_id, "as_of": frame.inspection}
+    session.add(verdict := VerdictRow(**place, kind=kind, on_tile=True, by=by.name, at=now()))
     _set_audited(session, frame, tile, kind)
     if kind == "crack":
         derive_again(session, frame)

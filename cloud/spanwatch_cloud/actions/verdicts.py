@@ -67,7 +67,8 @@ def undo(session: Session, by: Person, verdict_id: int) -> None:
     if verdict.kind in ("merge", "split") or verdict not in not_undone(others):
         raise SpanwatchError("that cannot be undone")
     place = {"frame_id": verdict.frame_id, "tiles": verdict.tiles, "sighting_id": verdict.sighting_id}
-    session.add(VerdictRow(**place, kind="undo", text=verdict.kind, settles=[verdict.id], by=by.name, at=now()))
+    said = {"kind": "undo", "text": verdict.kind, "settles": [verdict.id], "model_id": verdict.model_id}
+    session.add(VerdictRow(**place, **said, by=by.name, at=now()))
     if verdict.sighting_id and (sighting := session.get(SightingRow, verdict.sighting_id)):
         derive.refresh_frames(session, sighting.frame.bridge, [sighting.frame_id], recount=False)
 
@@ -148,11 +149,8 @@ def _add(
     session: Session, by: Person, finding: FindingRow, kind: str, on: SightingRow | None = None, **said: Any
 ) -> VerdictRow:
     on = on or session.get_one(SightingRow, finding.shown)
-    session.add(
-        verdict := VerdictRow(
-            frame_id=on.frame_id, tiles=on.tiles, sighting_id=on.id, kind=kind, by=by.name, at=now(), **said
-        )
-    )
+    place = {"frame_id": on.frame_id, "tiles": on.tiles, "sighting_id": on.id, "model_id": on.frame.model_id}
+    session.add(verdict := VerdictRow(**place, kind=kind, by=by.name, at=now(), **said))
     session.flush()
     return verdict
 

@@ -44,10 +44,11 @@ def alert_on_finding(
     if finding.standing in CLOSED or not finding.verified:
         return
     state = 0 if finding.rated_state else finding.state or 0  # whoever rates it knows
+    back = finding.standing == "reopened" and bool(last_repair(history.verdicts))
     events = {
         "crack": state >= chosen.alert_state and f"is in condition state {state}",
         "growth": finding.growing and f"is growing in {finding.growing}",
-        "reopened": finding.standing == "reopened" and not finding.growing and "shows again after its repair",
+        "reopened": back and not finding.growing and "shows again after its repair",
     }
     if not any(events.values()):
         return

@@ -1,124 +1,65 @@
-"""`train`, `evaluate` and `model`. scikit-learn and PyTorch are imported only by the commands that use them."""
+"""`retrain` and `model`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
+from tqdm import tqdm
 
-from spanwatch_cloud.actions.models import find_model, model_for, use_model
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.models import find_model, use_model
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.cli.common import Failures, data_option, echo_json, echo_table, json_option, store_of
-from spanwatch_cloud.detection.model import Model, read_model
-from spanwatch_cloud.learning.labelled import Labelling, find_labellings, read_labelled, select
+from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
+from spanwatch_cloud.ingest import rescoring
+from spanwatch_cloud.learning.reviewed_tiles import export_tiles
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
-from spanwatch_shared.errors import SpanwatchError
-from spanwatch_shared.private_files import make_private_folder
-from spanwatch_shared.signatures.crack_hash import shipped_hasher
+from spanwatch_cloud.store.models import drift_warning, drifting_devices, versions
 
-_EXISTING = click.Path(exists=True, path_type=Path)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_COLUMNS = {
-    "auc": "AUC",
-    "recall_at_5%_false": "recall at 5% false",
-    "recall": "recall",
-    "false_alarms": "false alarms",
-    "accuracy": "accuracy",
-    "sightings_per_photo": "sightings a photo",
-}
-
-
-def _labelled_photos(command: Callable[..., None]) -> Callable[..., None]:
-    for parameter in (
-        click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out photos such as 'metu/*[05].jpg'."),
-        click.option("--only", multiple=True, metavar="PATTERN", help="Take only such photos."),
-        click.option("--uncracked", multiple=True, type=_EXISTING, help="A folder of photos or crops with no crack."),
-        click.option("--cracked", multiple=True, type=_EXISTING, help="A folder of crops that each show a crack."),
-        click.argument("folders", metavar="[LABELLED]...", nargs=-1, type=_EXISTING),
-    ):
-        command = parameter(command)
-    return command
+_RESCORE = "stored frames keep their results until `spanwatch model rescore`"
 
 
 @click.command()
-@_labelled_photos
-@click.option("--out", type=_FOLDER, help="Write the model here, instead of putting it to use.")
-@click.option("--crack-hash", is_flag=True, help="Fit a new crack hash too. Needs the train extra.")
-@click.option("--samples", type=click.IntRange(1), default=896_000, show_default=True, help="For the crack hash.")
-@data_option
-def train(out: Path | None, crack_hash: bool, samples: int, folder: DataFolder, **sources: Any) -> None:
-    """Fit a screen and a verifier. Each LABELLED folder has a labels.csv, or a cracked and an uncracked folder.
-
-    \b
-    Example:
-      spanwatch train our-bridges/ --uncracked joints/
-    """
-    from spanwatch_cloud.learning.train import fit_crack_hash, fit_model
-
-    failures = Failures()
-    labellings = _find(failures, **sources)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-    store = None if out else store_of(folder)
-    checkpoint = (out or make_private_folder(folder.path / "models")) / "crack_hash.checkpoint"
-    if crack_hash:
-        hasher = fit_crack_hash(read_labelled(labellings, lambda _: None, "tiles"), samples, checkpoint)
-    else:
-        hasher = model_for(folder).hasher if folder.in_use else shipped_hasher()
-    model = Model(fit_model(read_labelled(labellings, failures, "signatures"), hasher))
-    model.files.write(target := out or make_private_folder(folder.path / "models") / model.id)
-    click.echo(f"model {model.id} for recipe {model.recipe} is in {target}")
-    if store:
-        with store.writing() as session:
-            use_model(session, OPERATOR, model)
-        click.echo("it is now in use; `spanwatch model use shipped` goes back")
-    if crack_hash:
-        checkpoint.unlink()
-        click.echo("to use the new recipe on a device, copy crack_hash.onnx there and set crack_hash in its file")
-    failures.exit()
-
-
-@click.command()
-@_labelled_photos
-@click.option("--model", "model_folder", type=_FOLDER, help="One that `train --out` wrote. [default: the one in use]")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option("--promote/--no-promote", default=True, help="Whether a winner is put to use. [default: it is]")
 @json_option
 @data_option
-def evaluate(model_folder: Path | None, as_json: bool, folder: DataFolder, **sources: Any) -> None:
-    """Score a model, tile by tile, on photos that are labelled as for `train`.
+def retrain(seed: int, promote: bool, as_json: bool, folder: DataFolder) -> None:
+    """Fit a new screen and verifier from the verdicts, and put them to use if they prove better.
 
     \b
     Example:
-      spanwatch evaluate held-back/
+      spanwatch retrain
     """
-    from spanwatch_cloud.learning import figures
+    from spanwatch_cloud.learning.retrain import retrain_all
 
-    failures = Failures()
-    model = read_model(model_folder) if model_folder else model_for(folder)
-    groups = figures.evaluate(read_labelled(_find(failures, **sources), failures, "evaluate"), model)
-    results = [
-        {"group": name, "photos": len(each), "tiles": sum(len(one.cracked) for one in each)} | figures.figures(each)
-        for name, each in groups.items()
-    ]
+    with _progress() as on_progress:
+        results = retrain_all(store_of(folder), OPERATOR, seed, on_progress, promote)
     if as_json:
-        echo_json(results)
-    else:
-        rows = (
-            [row["group"], row["photos"], row["tiles"], *(_figure(row[key]) for key in _COLUMNS)] for row in results
-        )
-        echo_table(["group", "photos", "tiles", *_COLUMNS.values()], rows, "no photo could be read")
-    failures.exit()
+        echo_json([vars(each) | {"promoted": not each.refusal} for each in results])
+        return
+    for each in results:
+        click.echo(each)
+    if not all(each.refusal for each in results):
+        click.echo(_RESCORE)
 
 
 @click.group()
 def model() -> None:
-    """The models that the data folder holds."""
+    """The models that the data folder holds.
+
+    \b
+    Example:
+      spanwatch model list
+    """
 
 
 @model.command("list")
+@json_option
 @data_option
-def list_(folder: DataFolder) -> None:
-    """List them. Each recipe has one that is active.
+def list_(as_json: bool, folder: DataFolder) -> None:
+    """List them, with their data and figures. Each recipe has one that is active.
 
     \b
     Example:
@@ -126,26 +67,33 @@ def list_(folder: DataFolder) -> None:
     """
     with store_of(folder).writing() as session:
         registry.register_shipped(session)
-        held = registry.all_models(session)
-    active = {row.recipe: row.id for row in reversed(held)}
-    rows = (
-        (
-            row.id,
-            row.recipe,
-            "shipped" if row.shipped else "trained",
-            row.added_at,
-            "active" * (row.id in active.values()),
+        held, drifting = versions(session), drifting_devices(session)
+    if as_json:
+        echo_json(held)
+    else:
+        rows = (
+            (
+                v.id,
+                v.state,
+                v.recipe,
+                v.source,
+                f"{v.added_at:%Y-%m-%d}",
+                v.promoted_by,
+                v.data,
+                v.trial and v.trial.figures,
+            )
+            for v in held
         )
-        for row in held
-    )
-    echo_table(("id", "recipe", "source", "added", ""), rows, "")
+        echo_table(("id", "state", "recipe", "source", "added", "promoted by", "data", "figures"), rows, "")
+    for device in drifting:
+        warn(drift_warning(device))
 
 
 @model.command()
 @click.argument("which", metavar="MODEL")
 @data_option
 def use(which: str, folder: DataFolder) -> None:
-    """Put MODEL to use: an id, `shipped`, or a folder that `train --out` wrote.
+    """Put MODEL to use: an id, `shipped`, or a folder that `train --out` wrote. Running workers follow.
 
     \b
     Example:
@@ -153,19 +101,51 @@ def use(which: str, folder: DataFolder) -> None:
     """
     with store_of(folder).writing() as session:
         use_model(session, OPERATOR, chosen := find_model(session, which))
-    click.echo(f"model {chosen.id} is in use for recipe {chosen.recipe}")
+        outdated = rescoring.count_outdated(session, 1)
+    click.echo(f"model {chosen.id} is in use for recipe {chosen.recipe}" + f"\n{_RESCORE}" * outdated)
 
 
-def _find(failures: Failures, only: list[str], exclude: list[str], **folders: list[Path]) -> list[Labelling]:
-    if not any(folders.values()):
-        raise click.UsageError("name a labelled folder, or --cracked and --uncracked ones")
-    if not (found := select(find_labellings(**folders, on_error=failures), only, exclude)):
-        raise SpanwatchError("no labelled photos were found")
-    return found
+@model.command()
+@click.option("--bridge", help="Only this bridge's.")
+@data_option
+def rescore(bridge: str | None, folder: DataFolder) -> None:
+    """Score stored frames again with the active model. Verdicts carry over.
+
+    \b
+    Example:
+      spanwatch model rescore --bridge B-17
+    """
+    with (store := store_of(folder)).reading() as session:
+        only = None if bridge is None else find_bridge(session, bridge).id
+    with _progress() as on_progress:
+        result = rescoring.rescore(store, only, on_progress)
+    click.echo(result)
 
 
-def _figure(value: object) -> str | None:
-    return None if value is None else f"{value:.3f}"
+@model.command("export-tiles")
+@click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+@data_option
+def export_tiles_(out: Path, folder: DataFolder) -> None:
+    """Write the reviewed tiles to the folder OUT, as a data set for `train` and `evaluate`.
+
+    \b
+    Example:
+      spanwatch model export-tiles reviewed/
+    """
+    written = export_tiles(store_of(folder), out)
+    click.echo(f"{written['cracked']:,} cracked and {written['uncracked']:,} uncracked tiles are in {out}")
 
 
-COMMANDS = (train, evaluate, model)
+@contextmanager
+def _progress() -> Iterator[Callable[[str, float], None]]:
+    with tqdm(total=1, bar_format="{desc}{percentage:3.0f}%|{bar}| {elapsed}", delay=1, mininterval=1) as bar:
+
+        def show(step: str, share: float) -> None:
+            bar.set_description(step, refresh=False)
+            bar.update(share - bar.n)
+
+        yield show
+        show("done", 1)
+
+
+COMMANDS = (retrain, model)

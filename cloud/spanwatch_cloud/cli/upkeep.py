@@ -15,6 +15,7 @@ from spanwatch_cloud.operations import backup as backups
 from spanwatch_cloud.operations import restore as restoring
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import postgres_url
+from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.status import read_status
 from spanwatch_cloud.worker import quarantine as quarantining
 from spanwatch_shared.console import ZONE, count
@@ -40,6 +41,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--timezone", type=ZONE, help="Of cameras' clocks and of the dashboard, such as America/Chicago.")
 @click.option("--units", type=click.Choice(["mm", "in"]), help="For pages, reports and alerts. [default: mm]")
 @click.option("--alert-state", type=click.IntRange(1, 3), help="From which condition state to alert. [default: 3]")
+@click.option("--retrain-every-days", type=click.IntRange(0, 3650), help="If there are new verdicts. 0 is never.")
 @click.option("--smtp-host", help="The mail server for alerts. Its password is taken from $SMTP_PASSWORD.")
 @click.option("--smtp-port", type=PORT, help="465 for TLS, or any other for STARTTLS. [default: 587]")
 @click.option("--smtp-username")
@@ -53,7 +55,7 @@ def setup(folder: DataFolder, **options: Any) -> None:
       spanwatch setup --host bridges.example.org --public-http-port 443
     """
     changes = {name: value for name, value in options.items() if value is not None}
-    preferred = {name: changes.pop(name) for name in ("timezone", "units", "alert_state") if name in changes}
+    preferred = {name: changes.pop(name) for name in Preferences.__struct_fields__ if name in changes}
     if "smtp_username" in changes:
         changes["smtp_password"] = os.environ.get("SMTP_PASSWORD")
     for name in {"certificate", "private_key", "ca_certificate"} & set(changes):

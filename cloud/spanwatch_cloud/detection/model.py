@@ -1,8 +1,9 @@
 """A model: the screen, the verifier, their calibration, and the crack hash that they were fitted for."""
 
 import hashlib
+import io
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from spanwatch_cloud.detection.context import screen_features
+from spanwatch_cloud.detection.drift import Familiar
 from spanwatch_cloud.detection.verifier_input import LOOK, verifier_features
 from spanwatch_shared.arrays import Array, Bytes
 from spanwatch_shared.errors import SpanwatchError
@@ -18,7 +20,7 @@ from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS, CrackHasher
 from spanwatch_shared.signatures.evidence import decode_evidence
 from spanwatch_shared.signatures.tiles import Grid
 
-_FILE_NAMES = ("crack_hash.onnx", "screen.onnx", "verifier.onnx", "model.json")
+_FILE_NAMES = ("crack_hash.onnx", "screen.onnx", "verifier.onnx", "model.json", "base.npz")
 _VERIFY_BATCH = 64
 
 
@@ -32,13 +34,24 @@ class Calibration(msgspec.Struct, frozen=True):
     suspect_at: float
     cracked_at: float
 
+    def screened(self, votes: Array) -> Array:
+        return chance(self.screen[0] * log_odds(votes) + self.screen[1])
 
-class Card(msgspec.Struct, frozen=True):
+    def verified(self, screened: Array, margins: Array, looks: Array) -> Array:
+        return chance(opinions(screened, margins, looks) @ self.verifier[:3] + self.verifier[3])
+
+
+class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     recipe: str
     calibration: Calibration
     tiles: dict[str, int]
     """How many tiles of each collection the screen and verifier were fitted on."""
+    base: str | None = None
+    """Of a retrained model: the one whose base set it was fitted with."""
+
+    def pack(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,8 @@ class ModelFiles:
     screen: bytes
     verifier: bytes
     card: bytes
+    base: bytes
+    """What retraining and the watch for drift need. No score depends on it."""
 
     @cached_property
     def id(self) -> str:
@@ -58,7 +73,7 @@ class ModelFiles:
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, content in zip(_FILE_NAMES, (self.crack_hash, self.screen, self.verifier, self.card), strict=True):
+        for name, content in zip(_FILE_NAMES, astuple(self), strict=True):
             (folder / name).write_bytes(content)
 
 
@@ -71,13 +86,19 @@ class Model:
         self.recipe = self.card.recipe
         self._screen, self._verifier = open_session(files.screen), open_session(files.verifier)
 
+    @cached_property
+    def familiar(self) -> Familiar:
+        with np.load(io.BytesIO(self.files.base)) as arrays:
+            return Familiar(arrays["familiar"], float(arrays["reach"]))
+
     def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
         """Each tile's chance of being cracked, from signatures alone, as float32. One that is skipped has 0."""
-        votes = self._screen.run(["probabilities"], {"features": screen_features(signatures, grid)})[0][:, 1]
-        weight, offset = self.calibration.screen
-        screened = chance(weight * log_odds(votes) + offset)
+        screened = self.screen_rows(screen_features(signatures, grid))
         screened[np.flatnonzero(np.frombuffer(skipped, np.uint8))] = 0
         return screened
+
+    def screen_rows(self, features: Array) -> Array:
+        return self.calibration.screened(self._screen.run(["probabilities"], {"features": features})[0][:, 1])
 
     def suspects(self, screened: Array) -> list[int]:
         """The tiles whose pixels are needed, most suspect first."""
@@ -88,17 +109,16 @@ class Model:
         """The final chances. Only suspects with evidence change, so an audit tile never makes a finding."""
         scores, features = screened.copy(), screen_features(signatures, grid)
         tiles = [tile for tile in self.suspects(screened) if tile in evidence]
-        *weights, offset = self.calibration.verifier
         for start in range(0, len(tiles), _VERIFY_BATCH):
             some = tiles[start : start + _VERIFY_BATCH]
             rows = np.stack([verifier_features(decode_evidence(evidence[i]), features[i], self.hasher) for i in some])
             margins = self._verifier.run(["probabilities"], {"features": rows})[0][:, 1]
-            scores[some] = chance(opinions(screened[some], margins, rows) @ weights + offset)
+            scores[some] = self.calibration.verified(screened[some], margins, rows[:, LOOK])
         return scores
 
 
-def opinions(screened: Array, margins: Array, verifier_rows: Array) -> Array:
-    return np.column_stack([log_odds(screened), margins, verifier_rows[:, LOOK]])
+def opinions(screened: Array, margins: Array, looks: Array) -> Array:
+    return np.column_stack([log_odds(screened), margins, looks])
 
 
 def log_odds(chances: Array) -> Array:
@@ -114,6 +134,7 @@ def read_model(folder: Path) -> Model:
     files = ModelFiles.read(folder)
     try:
         model = Model(files)
+        model.familiar  # noqa: B018  a damaged base set must not first show in a worker
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise SpanwatchError(f"{folder}: not a spanwatch model ({error})") from error
     if model.recipe != model.hasher.recipe:

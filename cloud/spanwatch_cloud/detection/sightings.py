@@ -1,6 +1,6 @@
 """Join cracked tiles that touch, by a side or a corner."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -20,9 +20,12 @@ class Sighting:
     """False if the pixels of any of its tiles were gone, so that only the screen has seen it."""
 
 
-def find_sightings(grid: Grid, scores: Array, cracked_at: float, with_pixels: Container[int]) -> list[Sighting]:
-    """In the order of their first tiles."""
+def find_sightings(
+    grid: Grid, scores: Array, cracked_at: float, with_pixels: Container[int], also: Sequence[int] = ()
+) -> list[Sighting]:
+    """In the order of their first tiles. Those in `also` count as cracked, whatever their score."""
     cracked = scores >= cracked_at
+    cracked[list(also)] = True
     regions = cv2.connectedComponents(cracked.reshape(grid.shape).astype(np.uint8), connectivity=8)[1].ravel()
     runs: dict[int, list[int]] = {}
     for tile in np.flatnonzero(cracked).tolist():

@@ -10,22 +10,19 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.alerts.raising import alert_on_finding
 from spanwatch_cloud.detection.tracing import Crack
-from spanwatch_cloud.findings import matching, ranking
+from spanwatch_cloud.findings import inheritance, matching, ranking
 from spanwatch_cloud.findings.grouping import regroup
 from spanwatch_cloud.findings.summary import last_day, set_state, summarise
 from spanwatch_cloud.findings.surface import Surface
 from spanwatch_cloud.measuring.trace import METHOD
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import (
-    AlertRow,
     BridgeRow,
     FindingRow,
     FrameRow,
-    HeirRow,
     MatchRow,
     SightingRow,
     SurfaceRow,
-    VerdictRow,
 )
 
 
@@ -35,31 +32,13 @@ def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
 
 
 def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Surface | None) -> None:
-    """Verdicts, alerts, pins and numbers pass to the new sighting that shares most tiles with their old one."""
     bridge = lock_bridge(session, frame.bridge)
     old = {row.id: row for row in matching.sightings_in(session, frame.id)}
     loosened = unlink(session, [frame]) if old else ([], set())
     rows = [_store(session, frame, crack, old) for crack in cracks]
     if surface:
         session.merge(SurfaceRow(frame_id=frame.id, points=surface.pack()))
-
-    def heir(tiles: list[int]) -> SightingRow | None:
-        return max(
-            (row for row in rows if set(tiles) & set(row.tiles)),
-            key=lambda row: len(set(tiles) & set(row.tiles)),
-            default=None,
-        )
-
-    for gone in (row for row in old.values() if row not in rows):
-        if successor := heir(gone.tiles):
-            successor.pin = successor.pin or gone.pin
-            successor.finding_id = successor.finding_id or gone.finding_id
-            _bequeath(session, gone.id, successor.id)
-        session.delete(gone)
-    for verdict in session.scalars(select(VerdictRow).where(VerdictRow.frame_id == frame.id)) if old else ():
-        if verdict.sighting_id in {*old, *(row.id for row in rows)} and (successor := heir(verdict.tiles)):
-            verdict.sighting_id = successor.id
-    session.flush()
+    inheritance.succeed(session, frame, old.values(), rows)
     relink(session, bridge, [frame, *loosened[0]], loosened[1])
 
 
@@ -81,21 +60,9 @@ def unlink(session: Session, frames: Sequence[FrameRow]) -> tuple[list[FrameRow]
     session.execute(update(SightingRow).where(SightingRow.frame_id.in_(ids)).values(missed_in=None))
     leaving = [frame.id for frame in frames if frame.withdrawn]
     for sighting in session.scalars(select(SightingRow).where(SightingRow.frame_id.in_(leaving))).all():
-        staying = select(SightingRow.id).where(SightingRow.frame_id.not_in(leaving)).order_by(SightingRow.id)
-        if sighting.finding_id and (
-            heir := session.scalar(staying.where(SightingRow.finding_id == sighting.finding_id))
-        ):
-            _bequeath(session, sighting.id, heir)
+        inheritance.leave_to_another_frame(session, sighting, leaving)
         sighting.finding_id = None
     return others, left
-
-
-def _bequeath(session: Session, sighting_id: str, heir: str) -> None:
-    """What was said of a crack stays with the crack."""
-    for table in (VerdictRow, AlertRow):
-        session.execute(update(table).where(table.sighting_id == sighting_id).values(sighting_id=heir))
-    session.execute(update(HeirRow).where(HeirRow.heir == sighting_id).values(heir=heir))
-    session.merge(HeirRow(id=sighting_id, heir=heir))
 
 
 def rematch(session: Session, frames: Sequence[FrameRow]) -> None:

@@ -39,17 +39,15 @@ def last_repair(verdicts: Sequence[VerdictRow]) -> str:
     return max((verdict.as_of or "" for verdict in not_undone(verdicts) if verdict.kind == "repaired"), default="")
 
 
-def standing_of(verdicts: Sequence[VerdictRow], last_seen: str, grown_since: Callable[[VerdictRow], bool]) -> Standing:
+def standing_of(verdicts: Sequence[VerdictRow], last_seen: str, outgrown: Callable[[VerdictRow], bool]) -> Standing:
     judgements = in_force(verdicts, *JUDGEMENTS)
     decided = [verdict for verdict in judgements if verdict.kind != "unsure"] or judgements
     latest = decided[-1] if decided else None
     name = _STANDINGS[latest.kind] if latest else "new"
     if len({verdict.kind == "not-crack" for verdict in decided}) > 1:
         name = "disputed"
-    elif (
-        latest
-        and last_seen > (latest.as_of or "")
-        and (name == "repaired" or (name == "rejected" and grown_since(latest)))
+    elif latest and (
+        last_seen > (latest.as_of or "") if name == "repaired" else name == "rejected" and outgrown(latest)
     ):
         name = "reopened"
     repairs = [verdict.id for verdict in not_undone(verdicts) if verdict.kind == "repaired"]

@@ -9,6 +9,8 @@ from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports.wording import photo_width
 from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, VerdictRow, now
 
+_OUTGROWN = 3  # times as many tiles
+
 
 def blank_finding(finding_id: str, bridge: str) -> FindingRow:
     texts = dict.fromkeys(("shown", "first_seen", "last_seen", "standing"), "")
@@ -33,11 +35,17 @@ def summarise(session: Session, finding: FindingRow, limits: Limits) -> History:
     finding.length_mm, finding.growing, finding.wider = history.length_mm(current), change.growing, change.wider
     _date(session, finding, history.sightings)
 
-    def grown_since(verdict: VerdictRow) -> bool:
+    def outgrown(verdict: VerdictRow) -> bool:
+        """By the crack since then, or by what another model sees in the very photo that was judged."""
+        judged = (s for s in history.sightings if (s.id, s.frame_id) == (verdict.sighting_id, verdict.frame_id))
+        if any(each.frame.rescored and len(each.tiles) > _OUTGROWN * len(verdict.tiles) for each in judged):
+            return True
+        if finding.last_seen <= (verdict.as_of or ""):
+            return False
         earlier = [name for name in history.visits if name < (verdict.as_of or "")]
         return bool((history.change(max(earlier, default="")) if verdict.was_growing else change).growing)
 
-    _take_verdicts(finding, standing_of(history.verdicts, finding.last_seen, grown_since))
+    _take_verdicts(finding, standing_of(history.verdicts, finding.last_seen, outgrown))
     width = width_mm(measured) if measured else None
     finding.width_low_mm, finding.width_mm, finding.width_high_mm = width or (None, None, None)
     set_state(finding, limits)

@@ -11,12 +11,23 @@ from spanwatch_cloud.detection.examination import Examination, surface_around
 from spanwatch_cloud.detection.sightings import Sighting, find_sightings
 from spanwatch_cloud.detection.tracing import Crack, trace_sightings
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.findings.surface import Surface
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.registry import model_by_id
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow, VerdictRow, now
+from spanwatch_cloud.store.tables import (
+    EvidenceRow,
+    FindingRow,
+    FrameDataRow,
+    FrameRow,
+    GrantRow,
+    LossRow,
+    SightingRow,
+    VerdictRow,
+    now,
+)
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import encode_evidence
 from spanwatch_shared.signatures.signing import unpack
@@ -42,11 +53,17 @@ def add_evidence(session: Session, row: FrameRow, tiles: Mapping[int, bytes], go
     arrived = {tile: tiles[tile] for tile in missing if tile in tiles}
     _store_tiles(session, row, row.data, arrived, screened(row.data))
     row.gone = row.gone + [tile for tile in missing if tile in gone and tile not in tiles]
-    if row.derived and arrived.keys() & _marked(session, row):
-        derive_again(session, row)
     missing = [tile for tile in missing if tile not in tiles and tile not in gone]
-    row.complete = row.derived and not missing
-    return missing if missing or row.derived else _complete(session, row, row.data)
+    if row.derived and not row.provisional:
+        if arrived.keys() & _marked(session, row):
+            derive_again(session, row)
+        row.complete = not missing
+        return missing
+    if row.provisional and arrived.keys() & set(model_by_id(session, row.model_id).suspects(screened(row.data))):
+        row.followed = None
+    if not (missing := missing or _complete(session, row, row.data)):
+        row.provisional = False
+    return missing
 
 
 def add_examined(session: Session, row: FrameRow, gray: Gray, found: Examination) -> None:
@@ -64,6 +81,14 @@ def derive_again(session: Session, row: FrameRow) -> None:
     complete, row.followed = row.complete, row.followed or []
     _complete(session, row, row.data)
     row.complete = complete
+
+
+def derive_anew(session: Session, row: FrameRow) -> None:
+    """As `derive_again`, but every suspect is verified again too."""
+    assert row.data
+    row.followed = None
+    if _complete(session, row, row.data):
+        _complete(session, row, row.data)
 
 
 def screened(data: FrameDataRow) -> Array:
@@ -94,25 +119,43 @@ def _marked(session: Session, row: FrameRow) -> set[int]:
     return {verdict.tiles[0] for verdict in verdicts if verdict.on_tile and verdict.kind == "crack"}
 
 
+def _vouched_for(session: Session, row: FrameRow) -> list[int]:
+    """The tiles of findings that a person has dealt with and not rejected. No new model takes those away."""
+    query = (
+        select(SightingRow).join(FindingRow).where(SightingRow.frame_id == row.id, FindingRow.standing != "rejected")
+    )
+    return [
+        tile
+        for sighting in session.scalars(query).all()
+        if sighting.finding_id and not_undone(History(session, sighting.finding_id).verdicts)
+        for tile in sighting.tiles
+    ]
+
+
 def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
     """Verify, trace and store its sightings. Returns the tiles that a crack runs on into, if they must come first."""
     model, scores, marked = model_by_id(session, row.model_id), screened(data).copy(), _marked(session, row)
-    if not (suspects := model.suspects(scores)) and not marked:
+    vouched = _vouched_for(session, row) if row.rescored else []
+    if not (suspects := model.suspects(scores)) and not marked and not vouched:
+        row.unverified = 0
         _finish(session, row, [], None)
         return []
     held = {each.tile: each for each in evidence_of(session, row)}
-    row.unverified = sum(tile not in held for tile in suspects)
+    doubted_at = model.calibration.cracked_at if row.rescored else 0
+    row.unverified = sum(tile not in held and bool(scores[tile] >= doubted_at) for tile in suspects)
     if row.followed is None:
         scores = model.verify(unpack(data.signatures), row.grid, scores, {t: e.jpeg for t, e in held.items()})
         for each in held.values():
             each.score = float(scores[each.tile])
     scores[list(held)] = [each.score for each in held.values()]
-    runs = find_sightings(row.grid, scores, model.calibration.cracked_at, held)
+    runs = find_sightings(row.grid, scores, model.calibration.cracked_at, held, vouched)
     # Each stands alone, so that a mark joins its neighbours only where a line does.
-    alone = sorted(tile for tile in marked if scores[tile] < model.calibration.cracked_at)
+    alone = sorted(tile for tile in marked.difference(vouched) if scores[tile] < model.calibration.cracked_at)
     runs += [Sighting((tile,), row.grid.boxes[tile], float(scores[tile]), tile in held) for tile in alone]
     while True:
-        evidence = {tile: held[tile].jpeg for tile in (*suspects, *marked, *(row.followed or ())) if tile in held}
+        evidence = {
+            tile: held[tile].jpeg for tile in (*suspects, *marked, *vouched, *(row.followed or ())) if tile in held
+        }
         cracks, onward = trace_sightings(row.grid, scores, row.skipped, runs, evidence)
         if row.followed is not None or not (onward := [tile for tile in onward if tile not in row.gone]):
             break
@@ -135,7 +178,7 @@ def _account_for_losses(session: Session, row: FrameRow) -> None:
         its_devices = select(GrantRow.device).where(GrantRow.bridge == row.bridge)
         theirs = LossRow.device.in_(its_devices) | (LossRow.device == row.device)
         session.execute(delete(LossRow).where(LossRow.sha256 == row.sha256, theirs))
-    elif row.device:
+    elif row.device and not row.rescored:
         loss = {"sha256": row.sha256, "device": row.device, "name": row.name, "cause": "pixels-gone"}
         session.execute(insert(session, LossRow).values(**loss, reported_at=now()).on_conflict_do_nothing())
         alert_on_loss(session, row.device)

@@ -4,12 +4,15 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 from spanwatch_cloud.detection.verifier_input import HOG_COLUMNS, LOOK_COLUMNS, ULBP_COLUMNS
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.parallel import cores
 from spanwatch_shared.signatures.hashes import HASH_NAMES
 
 _LANDMARKS = 200  # kernel PCA's file holds every row that it was fitted on
@@ -17,11 +20,34 @@ _COMPONENTS = 16
 _MAX_SVM_ROWS = 6000
 
 
-def fit_screen(features: Array, cracked: Array) -> RandomForestClassifier:
+def fit_screen(
+    features: Array, cracked: Array, weights: Array | None = None, seed: int = 0, trees: int = 100
+) -> RandomForestClassifier:
+    least = min(12, 1 + len(cracked) // 100)
     forest = RandomForestClassifier(
-        100, min_samples_leaf=min(12, 1 + len(cracked) // 100), max_leaf_nodes=200, max_features=0.25, random_state=0
+        trees, min_samples_leaf=least, max_leaf_nodes=200, max_features=0.25, random_state=seed, n_jobs=cores()
     )
-    return forest.fit(features, cracked.astype(int))
+    # Votes that several threads add up differ in their last digits from run to run.
+    return forest.fit(features, cracked.astype(int), weights).set_params(n_jobs=1)
+
+
+def fit_svm(joined: Array, cracked: Array, weights: Array | None = None) -> SVC:
+    return SVC(C=1.0, gamma=0.5 / joined.shape[1]).fit(joined, cracked.astype(int), weights)
+
+
+def calibrate(inputs: Array, cracked: Array, weights: Array | None = None) -> list[float]:
+    """A logistic model's weights, then its offset."""
+    logistic = LogisticRegression().fit(inputs, cracked, weights)
+    return [round(float(value), 5) for value in (*logistic.coef_[0], logistic.intercept_[0])]
+
+
+def folds(cracked: Array, group: Array, number: int, seed: int = 0) -> list[tuple[Array, Array]]:
+    """The rows to fit on and those to score. Folds are whole groups, if there are enough of them."""
+    by_group = all(len(set(group[cracked == label])) >= number for label in (False, True))
+    splitter = StratifiedGroupKFold(number, shuffle=True, random_state=seed)
+    return [
+        each for each in splitter.split(cracked, cracked, group if by_group else np.arange(len(group))) if len(each[1])
+    ]
 
 
 def fit_verifier(features: Array, cracked: Array) -> Pipeline:
@@ -48,6 +74,4 @@ def fit_verifier(features: Array, cracked: Array) -> Pipeline:
         ("signature", scaled(0.7), slice(hashes_end, features.shape[1])),
     ]
     join = ColumnTransformer(parts).fit(landmarks)
-    joined = join.transform(features)
-    svm = SVC(C=1.0, gamma=0.5 / joined.shape[1]).fit(joined, cracked.astype(int))
-    return Pipeline([("join", join), ("svm", svm)])
+    return Pipeline([("join", join), ("svm", fit_svm(join.transform(features), cracked))])

@@ -9,6 +9,7 @@ from skl2onnx.common.data_types import FloatTensorType
 from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
 
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError
@@ -25,6 +26,11 @@ def export_verifier(pipeline: Pipeline, rows: Array) -> bytes:
     # Without `cdist`, the kernel is exported as a loop that is 16 times slower.
     options = {KernelPCA: {"optim": "cdist"}, id(pipeline[-1]): {"zipmap": False, "raw_scores": True}}
     return _export("verifier", pipeline, options, rows, pipeline.decision_function(rows), 5e-3)
+
+
+def export_svm(svm: SVC, rows: Array) -> bytes:
+    options = {id(svm): {"zipmap": False, "raw_scores": True}}
+    return _export("verifier", svm, options, rows, svm.decision_function(rows), 5e-3)
 
 
 def _export(name: str, fitted: Any, options: dict[Any, Any], rows: Array, expected: Array, tolerance: float) -> bytes:

@@ -21,6 +21,7 @@ from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.operations.children import Child, python_module
 from spanwatch_cloud.operations.dashboard import Dashboard
+from spanwatch_cloud.operations.jobs import JobKeeper
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.settings import LOOPBACK, DataFolder, Settings, address_family
 from spanwatch_cloud.store.database import Store, site
@@ -51,6 +52,7 @@ class Server:
         self._folder, self._store, self._settings = folder, store, folder.settings()
         self._broker: Broker | None = None
         self._children: list[Child] = []
+        self._jobs = JobKeeper(folder, store)
         self._next_certificates_s = 0.0
         self._trouble: str | None = None
         certificates.renew(folder, self._settings)
@@ -75,6 +77,7 @@ class Server:
             self._children.append(Dashboard(self._folder))
         for child in self._children:
             cleanup.callback(child.stop)
+        cleanup.callback(self._jobs.stop)
         cleanup.callback((stopped := threading.Event()).set)
         threading.Thread(target=self._alert, args=[stopped], daemon=True).start()
         if settings.keep_days:
@@ -100,6 +103,7 @@ class Server:
             for child in self._children:
                 child.keep_running()
             self._follow_access()
+            self._jobs.step()
         except (SpanwatchError, OSError) as error:  # the database or the disk may come back
             if str(error) != self._trouble:
                 log.error("%s", error)

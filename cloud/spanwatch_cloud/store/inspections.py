@@ -74,9 +74,8 @@ def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[t
 def shortcoming(frame: FrameRow) -> str:
     if frame.unusable:
         return f"not inspected: {frame.unusable}"
-    others = ["its pixels are still arriving"] * (not frame.derived) + ["some pixels were lost"] * bool(
-        frame.unverified
-    )
+    lacking = "a newer model suspects tiles whose pixels were not kept" if frame.rescored else "some pixels were lost"
+    others = ["its pixels are still arriving"] * (not frame.derived) + [lacking] * bool(frame.unverified)
     return "; ".join(caveats(frame.skipped, frame.mm_per_px) + others)
 
 

@@ -20,6 +20,8 @@ class Preferences(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     silent_after_h: Annotated[float, msgspec.Meta(gt=0, le=10_000)] = 25
     """More than a day, since a device that has spent its daily budget hangs up."""
     overdue_after_days: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 730
+    retrain_every_days: Annotated[int, msgspec.Meta(ge=0, le=3650)] = 0
+    """0 is never."""
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,13 +1,16 @@
 """Models live in the database, so that every worker and every backup has them."""
 
+from dataclasses import asdict
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.detection.model import Model, ModelFiles, shipped_model
-from spanwatch_cloud.store.database import insert
+from spanwatch_cloud.store.database import insert, site
 from spanwatch_cloud.store.tables import ModelRow, now
 
-# What a person chose last; otherwise what the latest release brought.
+# What was chosen last; otherwise what the latest release brought. A candidate that lost is neither.
+_ELIGIBLE = ModelRow.shipped | ModelRow.chosen_at.is_not(None)
 _PRECEDENCE = (ModelRow.chosen_at.desc().nulls_last(), ModelRow.added_at.desc())
 _MAX_LOADED = 8
 _loaded: dict[str, Model] = {}  # ids are hashes of the content, so none is ever out of date
@@ -15,9 +18,7 @@ _loaded: dict[str, Model] = {}  # ids are hashes of the content, so none is ever
 
 def register(session: Session, model: Model, shipped: bool = False) -> ModelRow:
     if not (row := session.get(ModelRow, model.id)):
-        files = model.files
-        blobs = {"crack_hash": files.crack_hash, "screen": files.screen, "verifier": files.verifier, "card": files.card}
-        values = {"id": model.id, "recipe": model.recipe, "shipped": shipped, "added_at": now(), **blobs}
+        values = {"id": model.id, "recipe": model.recipe, "shipped": shipped, "added_at": now(), **asdict(model.files)}
         session.execute(insert(session, ModelRow).values(values).on_conflict_do_nothing())
     return row or session.get_one(ModelRow, model.id)
 
@@ -27,15 +28,17 @@ def register_shipped(session: Session) -> None:
     register(session, shipped_model(), shipped=True)
 
 
-def all_models(session: Session) -> list[ModelRow]:
-    """The first of each recipe is that recipe's active model."""
-    return list(session.scalars(select(ModelRow).order_by(*_PRECEDENCE)))
+def active_ids(session: Session) -> dict[str, str]:
+    """By recipe."""
+    ranked = session.execute(select(ModelRow.recipe, ModelRow.id).where(_ELIGIBLE).order_by(*_PRECEDENCE)).all()
+    return {row.recipe: row.id for row in reversed(ranked)}
 
 
 def active_model_id(session: Session, recipe: str | None = None) -> str | None:
     """For a device's recipe, or for photos that are signed here."""
-    query = select(ModelRow.id).order_by(*_PRECEDENCE).limit(1)
-    return session.scalar(query.where(ModelRow.recipe == recipe) if recipe else query)
+    recipe = recipe or site(session).recipe or shipped_model().recipe
+    query = select(ModelRow.id).where(_ELIGIBLE, ModelRow.recipe == recipe)
+    return session.scalar(query.order_by(*_PRECEDENCE).limit(1))
 
 
 def active_model(session: Session, recipe: str | None = None) -> Model | None:
@@ -47,5 +50,5 @@ def model_by_id(session: Session, model_id: str) -> Model:
         row = session.get_one(ModelRow, model_id)
         if len(_loaded) >= _MAX_LOADED:
             _loaded.clear()
-        model = _loaded[model_id] = Model(ModelFiles(row.crack_hash, row.screen, row.verifier, row.card))
+        model = _loaded[model_id] = Model(ModelFiles(row.crack_hash, row.screen, row.verifier, row.card, row.base))
     return model

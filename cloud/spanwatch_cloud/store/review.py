@@ -11,6 +11,7 @@ from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, Fra
 
 _RECENT_FRAMES, _RECENT_AUDITS = 300, 2000
 _Z = 1.645
+_AUDIT_EVERY = 6
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ def to_review(
     return list(session.scalars(query.offset(offset).limit(limit)))
 
 
+def audit_is_due(done: int) -> bool:
+    """After so many verdicts in a sitting."""
+    return done % _AUDIT_EVERY == _AUDIT_EVERY - 1
+
+
 def next_audit(
     session: Session, bridge: str | None, skipped: Collection[int] = ()
 ) -> tuple[FrameRow, EvidenceRow] | None:
@@ -63,11 +69,13 @@ def next_audit(
     return (found[0], found[1]) if found else None
 
 
-def misses(session: Session) -> Misses:
+def misses(session: Session, model_id: str | None = None) -> Misses:
     """The audited share, times the tiles that they were drawn from, against the tiles that were found."""
     judged = select(EvidenceRow.audited).where(EvidenceRow.audited.in_(("crack", "not-crack")))
+    its_own = [FrameRow.model_id == model_id] if model_id else []
+    judged = judged.join(FrameRow).where(*its_own)
     kinds = session.scalars(judged.order_by(EvidenceRow.frame_id.desc()).limit(_RECENT_AUDITS)).all()
-    recent = select(FrameRow).where(FrameRow.derived, ~FrameRow.withdrawn, FrameRow.unusable.is_(None))
+    recent = select(FrameRow).where(FrameRow.derived, ~FrameRow.withdrawn, FrameRow.unusable.is_(None), *its_own)
     frames = session.scalars(recent.order_by(FrameRow.id.desc()).limit(_RECENT_FRAMES)).all() if kinds else []
     standing = select(SightingRow.tiles).join(FindingRow).where(FindingRow.standing != "rejected")
     found = sum(map(len, session.scalars(standing.where(SightingRow.frame_id.in_([frame.id for frame in frames])))))
@@ -75,11 +83,12 @@ def misses(session: Session) -> Misses:
     if not found:
         return Misses(len(kinds), kinds.count("crack"), None)
     low, best, high = (
-        share * passed_over / (share * passed_over + found) for share in _wilson(kinds.count("crack"), len(kinds))
+        share * passed_over / (share * passed_over + found) for share in wilson(kinds.count("crack"), len(kinds))
     )
     return Misses(len(kinds), kinds.count("crack"), (low, best, high))
 
 
-def _wilson(hits: int, tries: int) -> tuple[float, float, float]:
+def wilson(hits: int, tries: int) -> tuple[float, float, float]:
+    """A share: low, best and high at 90%."""
     centre, half = hits + _Z**2 / 2, _Z * sqrt(hits * (tries - hits) / tries + _Z**2 / 4)
     return max(0, (centre - half) / (tries + _Z**2)), hits / tries, (centre + half) / (tries + _Z**2)

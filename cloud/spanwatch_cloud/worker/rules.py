@@ -4,10 +4,12 @@ import logging
 from typing import Literal
 
 import msgspec
+import numpy as np
 from sqlalchemy import exists, false, func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.alerts.raising import alert_on_cameras, alert_on_loss
+from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.ingest import frames
@@ -32,8 +34,11 @@ from spanwatch_shared.protocol.messages import (
     Receipt,
 )
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
+from spanwatch_shared.signatures.signing import unpack
 
 log = logging.getLogger(__name__)
+
+_LATEST = 0.1  # the newest frame's part in a device's share of strange tiles
 
 
 def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
@@ -55,6 +60,7 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
             return receipt("later", f"the server has no model for recipe {message.recipe} yet")
         row = frames.add_frame(session, message, device, model)
         _count_photo(session, device, row)
+        _watch_for_drift(session, device, message, model)
     if row.device != device:
         # One device's messages never change another's frames, unless that one can no longer finish them.
         owner = session.get(DeviceRow, row.device) if row.device else None
@@ -131,6 +137,13 @@ def _what_was_kept(row: FrameRow, message: AboutFrame) -> str | None:
 def _count_photo(session: Session, device: str | None, row: FrameRow) -> None:
     counted = update(DeviceRow).where(DeviceRow.name == device)
     session.execute(counted.values(photo_bytes=DeviceRow.photo_bytes + row.file_bytes))
+
+
+def _watch_for_drift(session: Session, device: str, frame: Frame, model: Model) -> None:
+    signatures = unpack(frame.signatures)
+    if len(inspected := signatures[np.frombuffer(frame.skipped, np.uint8) == 0] if frame.skipped else signatures):
+        share = _LATEST * model.familiar.strange_share(inspected) + (1 - _LATEST) * DeviceRow.strange_share
+        session.execute(update(DeviceRow).where(DeviceRow.name == device).values(strange_share=share))
 
 
 def _picture_fault(message: AboutFrame) -> str | None:

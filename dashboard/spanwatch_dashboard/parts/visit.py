@@ -85,5 +85,5 @@ def tell(text: str, tone: str = "good") -> None:
     st.session_state.setdefault("told", []).append((text, tone))
 
 
-def sentence(error: Exception) -> str:
+def sentence(error: Exception | str) -> str:
     return f"{str(error)[:1].upper()}{str(error)[1:].rstrip('.')}."

@@ -16,7 +16,7 @@ from spanwatch_dashboard.parts.findings import finding_link, state_badges
 from spanwatch_dashboard.parts.visit import Visit, on_click, tell
 from spanwatch_shared.console import count
 
-_AUDIT_EVERY, _IN_GRID = 6, 24
+_IN_GRID = 24
 _STANDINGS = {None: "Waiting for review", "unsure": "Unsure", "confirmed": "Confirmed", "rejected": "Not a crack"}
 _STATES = {3: "State 3", 2: "State 2", 1: "State 1", 0: "Not rated"}
 
@@ -56,7 +56,7 @@ def draw(visit: Visit) -> None:
 
 def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | None) -> None:
     findings = review.to_review(session, bridge, 1, skipped=sitting.skipped)
-    audit_due = not findings or len(sitting.done) % _AUDIT_EVERY == _AUDIT_EVERY - 1
+    audit_due = not findings or review.audit_is_due(len(sitting.done))
     if audit := audit_due and review.next_audit(session, bridge, sitting.skipped_frames):
         frame, evidence = audit
         judge = visit.bound(tiles.judge_tile, frame.id, evidence.tile)

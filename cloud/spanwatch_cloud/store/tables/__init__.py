@@ -1,22 +1,22 @@
 """The tables. A change here needs the same change in the migration, which a test checks."""
 
-from spanwatch_cloud.store.tables.alerts import AlertRow, AddressRow, OutboxRow
+from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
-from spanwatch_cloud.store.tables.findings import SurfaceRow, SightingRow, HeirRow, MatchRow, FindingRow, VerdictRow
-from spanwatch_cloud.store.tables.frames import FrameDataRow, FrameRow, EvidenceRow
-from spanwatch_cloud.store.tables.people import UserRow, TokenRow, FailureRow, ApiTokenRow, ActRow
+from spanwatch_cloud.store.tables.findings import FindingRow, HeirRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
+from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
+from spanwatch_cloud.store.tables.models import JobRow, ModelRow
+from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
 from spanwatch_cloud.store.tables.site import (
-    SiteRow,
-    BridgeRow,
-    ViewRow,
-    GrantRow,
-    DeviceRow,
-    LossRow,
-    WorkerRow,
-    ModelRow,
     AttemptRow,
+    BridgeRow,
+    DeviceRow,
+    GrantRow,
+    LossRow,
+    SiteRow,
+    ViewRow,
+    WorkerRow,
 )
-from spanwatch_cloud.store.tables.uploads import UploadRow, UploadFileRow
+from spanwatch_cloud.store.tables.uploads import UploadFileRow, UploadRow
 
 __all__ = [
     "ActRow",
@@ -33,6 +33,7 @@ __all__ = [
     "FrameRow",
     "GrantRow",
     "HeirRow",
+    "JobRow",
     "LossRow",
     "MatchRow",
     "ModelRow",

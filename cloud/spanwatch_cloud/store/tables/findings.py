@@ -126,12 +126,15 @@ class VerdictRow(Row):
     """What a person said of some tiles. No row is ever removed, and none changes but to follow its sighting."""
 
     __tablename__ = "verdicts"
+    __table_args__ = (Index(None, "model_id", "id"),)
     id: Mapped[int] = mapped_column(primary_key=True)
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
     tiles: Mapped[list[int]]
     sighting_id: Mapped[str | None] = mapped_column(index=True)
     on_tile: Mapped[bool] = mapped_column(default=False)
     """Said of a tile that the model passed over. Only if it is a crack does it have a sighting."""
+    model_id: Mapped[str | None]
+    """Whose work was judged."""
     kind: Mapped[str]
     value: Mapped[float | None]
     text: Mapped[str | None]

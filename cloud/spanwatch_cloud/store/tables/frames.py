@@ -12,7 +12,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from spanwatch_cloud.store.tables.base import Located, Placed, Row
-from spanwatch_cloud.store.tables.site import ModelRow
+from spanwatch_cloud.store.tables.models import ModelRow
 from spanwatch_shared.signatures.tiles import Grid
 
 
@@ -34,6 +34,7 @@ class FrameRow(Row, Located, Placed):
         UniqueConstraint("sha256", "offered_as"),
         Index(None, "device", "complete"),
         Index(None, "bridge", "inspection"),
+        Index(None, "model_id", "id"),
     )
     id: Mapped[int] = mapped_column(primary_key=True)
     bridge: Mapped[str | None] = mapped_column(ForeignKey("bridges.id"))
@@ -78,6 +79,10 @@ class FrameRow(Row, Located, Placed):
     complete: Mapped[bool]
     derived: Mapped[bool] = mapped_column(default=False)
     """Its sightings are stored. Pixels that a person asks for later do not change them."""
+    rescored: Mapped[bool] = mapped_column(default=False)
+    """Another model saw it first, so pixels that this one lacks were never asked for, and are no loss."""
+    provisional: Mapped[bool] = mapped_column(default=False)
+    """It was rescored, and its sightings are worked out again once its device has answered."""
     followed: Mapped[list[int] | None] = mapped_column(JSON(none_as_null=True))
     """The tiles that its cracks run on into, once they have been traced."""
     wanted: Mapped[list[int]]

@@ -1,4 +1,4 @@
-"""The installation: its bridges, devices, workers and models."""
+"""The installation: its bridges, devices and workers."""
 
 from datetime import datetime
 from typing import Any
@@ -27,6 +27,8 @@ class SiteRow(Row):
     access_version: Mapped[int]
     """Raised whenever the broker's list of passwords must be written again."""
     preferences: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    recipe: Mapped[str | None]
+    """For photos that are signed here. None stands for the shipped model's."""
 
 
 class BridgeRow(Row, Located):
@@ -89,6 +91,8 @@ class DeviceRow(Row):
     bytes_received: Mapped[int] = mapped_column(default=0)
     photo_bytes: Mapped[int] = mapped_column(default=0)
     """What its photos would have cost, sent whole."""
+    strange_share: Mapped[float] = mapped_column(default=0, index=True)
+    """Of the tiles in its latest frames, those unlike any that their model knows."""
     expected: Mapped[bool] = mapped_column(default=False)
     """It has a fixed camera or a backlog, so its silence is a fault."""
     views: Mapped[list[Any]] = mapped_column(default=list)
@@ -113,19 +117,6 @@ class WorkerRow(Row):
     password_hash: Mapped[str]
     last_heard_at: Mapped[datetime]
     connected: Mapped[bool]
-
-
-class ModelRow(Row):
-    __tablename__ = "models"
-    id: Mapped[str] = mapped_column(primary_key=True)
-    recipe: Mapped[str]
-    shipped: Mapped[bool]
-    added_at: Mapped[datetime]
-    chosen_at: Mapped[datetime | None]
-    crack_hash: Mapped[bytes] = mapped_column(deferred=True)
-    screen: Mapped[bytes] = mapped_column(deferred=True)
-    verifier: Mapped[bytes] = mapped_column(deferred=True)
-    card: Mapped[bytes] = mapped_column(deferred=True)
 
 
 class AttemptRow(Row):

@@ -83,10 +83,12 @@ def upgrade() -> None:
         sa.Column("trimmed", _INTEGER, nullable=False),
         sa.Column("bytes_received", _INTEGER, nullable=False),
         sa.Column("photo_bytes", _INTEGER, nullable=False),
+        sa.Column("strange_share", sa.Double(), nullable=False),
         sa.Column("expected", sa.Boolean(), nullable=False),
         sa.Column("views", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_devices"),
     )
+    op.create_index("ix_devices_strange_share", "devices", ["strange_share"], unique=False)
     op.create_table(
         "failures",
         sa.Column("key", sa.LargeBinary(), nullable=False),
@@ -102,16 +104,32 @@ def upgrade() -> None:
     )
     op.create_index("ix_heirs_heir", "heirs", ["heir"], unique=False)
     op.create_table(
+        "jobs",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("said", sa.Text(), nullable=False),
+        sa.Column("share", sa.Double(), nullable=False),
+        sa.Column("last_verdict", _INTEGER, nullable=False),
+        sa.Column("asked_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+    )
+    op.create_index("ix_jobs_state", "jobs", ["state"], unique=False)
+    op.create_table(
         "models",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("recipe", sa.Text(), nullable=False),
         sa.Column("shipped", sa.Boolean(), nullable=False),
         sa.Column("added_at", sa.DateTime(), nullable=False),
         sa.Column("chosen_at", sa.DateTime(), nullable=True),
+        sa.Column("chosen_by", sa.Text(), nullable=True),
+        sa.Column("trial", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("crack_hash", sa.LargeBinary(), nullable=False),
         sa.Column("screen", sa.LargeBinary(), nullable=False),
         sa.Column("verifier", sa.LargeBinary(), nullable=False),
         sa.Column("card", sa.LargeBinary(), nullable=False),
+        sa.Column("base", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_models"),
     )
     op.create_table(
@@ -121,6 +139,7 @@ def upgrade() -> None:
         sa.Column("worker_group", sa.Text(), nullable=False),
         sa.Column("access_version", _INTEGER, nullable=False),
         sa.Column("preferences", sa.JSON(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_site"),
     )
     op.create_table(
@@ -235,6 +254,8 @@ def upgrade() -> None:
         sa.Column("withdrawn", sa.Boolean(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
         sa.Column("derived", sa.Boolean(), nullable=False),
+        sa.Column("rescored", sa.Boolean(), nullable=False),
+        sa.Column("provisional", sa.Boolean(), nullable=False),
         sa.Column("followed", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("wanted", sa.JSON(), nullable=False),
         sa.Column("audits", sa.JSON(), nullable=False),
@@ -255,6 +276,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_frames_bridge_inspection", "frames", ["bridge", "inspection"], unique=False)
     op.create_index("ix_frames_device_complete", "frames", ["device", "complete"], unique=False)
+    op.create_index("ix_frames_model_id_id", "frames", ["model_id", "id"], unique=False)
     op.create_table(
         "grants",
         sa.Column("device", sa.Text(), nullable=False),
@@ -400,6 +422,7 @@ def upgrade() -> None:
         sa.Column("tiles", sa.JSON(), nullable=False),
         sa.Column("sighting_id", sa.Text(), nullable=True),
         sa.Column("on_tile", sa.Boolean(), nullable=False),
+        sa.Column("model_id", sa.Text(), nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("value", sa.Double(), nullable=True),
         sa.Column("text", sa.Text(), nullable=True),
@@ -412,6 +435,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_verdicts"),
     )
     op.create_index("ix_verdicts_frame_id", "verdicts", ["frame_id"], unique=False)
+    op.create_index("ix_verdicts_model_id_id", "verdicts", ["model_id", "id"], unique=False)
     op.create_index("ix_verdicts_sighting_id", "verdicts", ["sighting_id"], unique=False)
     op.create_table(
         "matches",

@@ -1,0 +1,33 @@
+"""Whether tiles look like any that a model was fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch_shared.arrays import Array, Bytes
+from spanwatch_shared.signatures.crack_hash import CRACK_HASH_BYTES, EXTENT
+from spanwatch_shared.signatures.hashes import HASH_NAMES
+
+STRANGE_SHARE = 0.02
+"""Of the tiles of other photos like the model's own."""
+DRIFTED_FROM = 0.25
+DESCRIPTION = slice(len(HASH_NAMES) + EXTENT + 1, len(HASH_NAMES) + CRACK_HASH_BYTES)
+"""Among the screen's features: the bytes of the crack hash that say what a tile looks like."""
+
+_TILES_TRIED = 32
+
+
+@dataclass(frozen=True)
+class Familiar:
+    descriptions: Bytes
+    reach: float
+    """A tile that is farther than this from all of them is strange."""
+
+    def strange_share(self, signatures: Bytes) -> float:
+        some = signatures[:: -(-len(signatures) // _TILES_TRIED), -self.descriptions.shape[1] :]
+        return float((distances(some, self.descriptions).min(axis=1) > self.reach).mean())
+
+
+def distances(some: Array, others: Array) -> Array:
+    one, other = some.astype(np.float32), others.astype(np.float32)  # whose sums stay whole numbers, and so exact
+    return np.asarray(np.sqrt((one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * one @ other.T))

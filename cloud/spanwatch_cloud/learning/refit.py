@@ -1,0 +1,69 @@
+"""Fit a screen and a verifier on a base set and a site's lessons."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import SVC
+
+from spanwatch_cloud.detection.model import Card, Model, ModelFiles, log_odds, opinions
+from spanwatch_cloud.learning.base_set import BaseSet
+from spanwatch_cloud.learning.estimators import calibrate, fit_screen, fit_svm, folds
+from spanwatch_cloud.learning.export import export_screen, export_svm
+from spanwatch_cloud.learning.lessons import Lessons, joined
+from spanwatch_cloud.learning.verifier_parts import VerifierParts
+from spanwatch_shared.arrays import Array
+
+_FOLDS, _TREES_IN_FOLD = 3, 40
+_MOST_WEIGHT = 2  # times the base set's, however many verdicts there are
+_MOST_ROWS = 40_000
+
+
+def refit(origin: Model, base: BaseSet, site: Lessons, seed: int, on_step: Callable[[float], None]) -> ModelFiles:
+    """The calibration comes from folds that did not hold the tile's group. The thresholds stay: they are chances."""
+    weight = site.weight * min(1, _MOST_WEIGHT * base.fitted.weight.sum() / site.weight.sum())
+    site = replace(site, weight=weight, group=site.group + base.fitted.group.max() + 1)
+    lessons = joined([base.fitted, _thinned(site, np.random.default_rng(seed))])
+    votes, margins = np.zeros((2, len(lessons)))
+    for done, (fitted, scored) in enumerate(folds(lessons.cracked > 0.5, lessons.group, _FOLDS, seed)):
+        on_step(done / (_FOLDS + 2))
+        votes[scored] = _forest(lessons[fitted], seed, _TREES_IN_FOLD).predict_proba(lessons.features[scored])[:, 1]
+        if len(scored := scored[lessons.has_evidence[scored]]):
+            margins[scored] = _svm(lessons[fitted]).decision_function(lessons.reduced[scored, 1:])
+    on_step(_FOLDS / (_FOLDS + 2))
+    seen = lessons.has_evidence
+    screen = tuple(calibrate(*_both_ways(log_odds(votes)[:, None], lessons)))
+    calibration = structs.replace(origin.calibration, screen=screen)
+    heard = opinions(calibration.screened(votes), margins, lessons.reduced[:, 0])
+    calibration = structs.replace(calibration, verifier=tuple(calibrate(*_both_ways(heard[seen], lessons[seen]))))
+    return ModelFiles(
+        origin.files.crack_hash,
+        export_screen(_forest(lessons, seed), lessons.features[:: 1 + len(lessons) // 5000]),
+        VerifierParts(origin.files.verifier).with_svm(export_svm(_svm(lessons), lessons.reduced[seen, 1:][-1000:])),
+        Card(1, origin.recipe, calibration, origin.card.tiles | {"this site": len(site)}, origin.id).pack(),
+        base.pack(),
+    )
+
+
+def _thinned(site: Lessons, rng: np.random.Generator) -> Lessons:
+    """A sample that weighs as much, and keeps all that have evidence."""
+    chance = np.where(site.has_evidence, 1, min(1, _MOST_ROWS / len(site)))
+    return replace(site, weight=site.weight / chance)[rng.random(len(site)) < chance]
+
+
+def _both_ways(rows: Array, lessons: Lessons) -> tuple[Array, Array, Array]:
+    """Rows, labels and weights for a classifier: a tile that may be cracked is there once with each label."""
+    weights = np.concatenate([lessons.weight * (1 - lessons.cracked), lessons.weight * lessons.cracked])
+    kept = np.flatnonzero(weights > 0)
+    return rows[kept % len(rows)], kept >= len(rows), weights[kept]
+
+
+def _forest(lessons: Lessons, seed: int, trees: int = 100) -> RandomForestClassifier:
+    return fit_screen(*_both_ways(lessons.features, lessons), seed, trees)
+
+
+def _svm(lessons: Lessons) -> SVC:
+    seen = lessons[lessons.has_evidence]
+    return fit_svm(seen.reduced[:, 1:], seen.cracked > 0.5, seen.weight)
