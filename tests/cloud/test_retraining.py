@@ -152,6 +152,7 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
         ({"error": Pair(0.2, 0.2)}, "no better"),
         ({"base_auc": Pair(0.95, 0.939)}, "other concrete"),
         ({"base_auc": Pair(0.942, 0.935)}, "other concrete"),
+        ({"auc": Pair(0.8, 0.79)}, "no better"),
         ({"agreement": 0.2}, "swapped"),
     ],
 )

@@ -19,6 +19,8 @@ from spanwatch_shared.arrays import Array
 _FOLDS, _TREES_IN_FOLD = 3, 40
 _MOST_WEIGHT = 2  # times the base set's, however many verdicts there are
 _MOST_ROWS = 40_000
+_SAY = np.array([2, 2, 1])
+"""Of the screen, the SVM and the second look. Fitted to a few heavy verdicts, these shares swing and rank worse."""
 
 
 def refit(origin: Model, base: BaseSet, site: Lessons, seed: int, on_step: Callable[[float], None]) -> ModelFiles:
@@ -37,7 +39,8 @@ def refit(origin: Model, base: BaseSet, site: Lessons, seed: int, on_step: Calla
     screen = tuple(calibrate(*_both_ways(log_odds(votes)[:, None], lessons)))
     calibration = structs.replace(origin.calibration, screen=screen)
     heard = opinions(calibration.screened(votes), margins, lessons.reduced[:, 0])
-    calibration = structs.replace(calibration, verifier=tuple(calibrate(*_both_ways(heard[seen], lessons[seen]))))
+    slope, offset = calibrate(*_both_ways(heard[seen] @ _SAY[:, None], lessons[seen]))
+    calibration = structs.replace(calibration, verifier=(*(slope * _SAY).round(5).tolist(), offset))
     return ModelFiles(
         origin.files.crack_hash,
         export_screen(_forest(lessons, seed), lessons.features[:: 1 + len(lessons) // 5000]),

@@ -38,7 +38,7 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
             return "the verdicts reject the plainest cracks and confirm the faintest; check that they are not swapped"
         if self.base_auc.candidate < max(self.base_auc.active, self.first_base_auc) - BASE_MARGIN:
             return f"it loses more than {BASE_MARGIN} of AUC on other concrete"
-        if self.error.candidate >= self.error.active:
+        if self.error.candidate >= self.error.active or self.auc.candidate < self.auc.active:
             return "it is no better on the verdicts that were held out"
         return None
 
