@@ -19,6 +19,7 @@ from sqlalchemy import insert, select
 
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.detection.context import screen_features
+from spanwatch_cloud.detection.drift import DESCRIPTION
 from spanwatch_cloud.detection.model import read_model, shipped_model
 from spanwatch_cloud.learning.holding_out import TooFewVerdictsError
 from spanwatch_cloud.learning.labelled import UNLABELLED, find_labellings, read_labelled
@@ -140,6 +141,7 @@ def uav75(options, scratch):
         return re.match(r"DSC\d+", name)[0]
 
     base, photos, rows = shipped_model(), photos_in(options.data / "uav75"), defaultdict(list)
+    strange = []
     for seed in range(options.seeds):
         sources = np.random.default_rng(seed).permutation(sorted({source(each.photo.name) for each in photos}))
         scored = set(sources[::3])
@@ -154,7 +156,17 @@ def uav75(options, scratch):
         rows["shipped"].append(before := measure(base, base, site, {}))
         rows["candidate"].append(after := measure(candidate, base, site, {}))
         rows["in use"].append((after if won else before) | {"promoted": won, "verdicts": done})
+        strange.append([strange_share(model, site) for model in (base, candidate)])
     report(rows)
+    print("strange tiles, before and after:", np.mean(strange, axis=0).round(2))
+    shares = [
+        base.familiar.strange_share(sign(p.photo.gray, base.hasher)) for p in photos_in(options.data / "sdnet/test")
+    ]
+    print(f"in SDNET's test photos: {np.mean(shares):.2f}, and at most {max(shares):.2f}")
+
+
+def strange_share(model, lessons):
+    return np.mean([model.familiar.strange_share(row[None]) for row in lessons.features[:, DESCRIPTION]])
 
 
 def size(options, scratch):

@@ -8,9 +8,9 @@ from spanwatch_shared.arrays import Array, Bytes
 from spanwatch_shared.signatures.crack_hash import CRACK_HASH_BYTES, EXTENT
 from spanwatch_shared.signatures.hashes import HASH_NAMES
 
-STRANGE_SHARE = 0.02
+STRANGE_SHARE = 0.1
 """Of the tiles of other photos like the model's own."""
-DRIFTED_FROM = 0.25
+DRIFTED_FROM = 1 / 3
 DESCRIPTION = slice(len(HASH_NAMES) + EXTENT + 1, len(HASH_NAMES) + CRACK_HASH_BYTES)
 """Among the screen's features: the bytes of the crack hash that say what a tile looks like."""
 

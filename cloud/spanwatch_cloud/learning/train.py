@@ -13,7 +13,7 @@ from spanwatch_cloud.detection.model import Calibration, Card, Model, ModelFiles
 from spanwatch_cloud.detection.verifier_input import LOOK, verifier_features
 from spanwatch_cloud.learning.base_set import BaseSet, familiar_of
 from spanwatch_cloud.learning.estimators import calibrate, fit_screen, fit_verifier, folds
-from spanwatch_cloud.learning.examples import Examples, gather
+from spanwatch_cloud.learning.examples import PATCHES, Examples, gather
 from spanwatch_cloud.learning.export import export_screen, export_verifier
 from spanwatch_cloud.learning.labelled import LabelledPhoto
 from spanwatch_cloud.learning.lessons import Lessons
@@ -101,7 +101,8 @@ def _base_set(model: Model, examples: Examples, check: Examples) -> BaseSet:
         kept = (weight == 1) | (np.arange(len(weight)) % _PLAIN_EVERY == 0)
         return Lessons(of.features, reduced, of.cracked.astype(np.float32), weight, of.photo)[kept]
 
-    fitted, familiar = compact(examples), familiar_of(examples.features, examples.photo)
+    real = examples.collection != PATCHES  # those vary so widely that nothing would be strange beside them
+    fitted, familiar = compact(examples), familiar_of(examples.features[real], examples.photo[real])
     return BaseSet(
         fitted, fitted if check is examples else compact(check), set(examples.mark.tolist()), set(), familiar
     )
