@@ -19,7 +19,7 @@ class Misses:
     audited: int
     cracked: int
     share: tuple[float, float, float] | None
-    """Of the cracked tiles, those that the screen passes over: low, best and high at 90%."""
+    """Of the cracked tiles, those that the model does not flag: low, best and high at 90%."""
 
 
 def backlog(session: Session, bridge: str | None = None) -> int:
@@ -77,14 +77,22 @@ def misses(session: Session, model_id: str | None = None) -> Misses:
     kinds = session.scalars(judged.order_by(EvidenceRow.frame_id.desc()).limit(_RECENT_AUDITS)).all()
     recent = select(FrameRow).where(FrameRow.derived, ~FrameRow.withdrawn, FrameRow.unusable.is_(None), *its_own)
     frames = session.scalars(recent.order_by(FrameRow.id.desc()).limit(_RECENT_FRAMES)).all() if kinds else []
-    standing = select(SightingRow.tiles).join(FindingRow).where(FindingRow.standing != "rejected")
-    found = sum(map(len, session.scalars(standing.where(SightingRow.frame_id.in_([frame.id for frame in frames])))))
-    passed_over = sum(frame.skipped.count(0) or len(frame.grid) for frame in frames) - found
-    if not found:
+    ids = [frame.id for frame in frames]
+    sightings = select(SightingRow.frame_id, SightingRow.tiles, FindingRow.standing).join(FindingRow)
+    flagged = {
+        (frame_id, tile): standing != "rejected"
+        for frame_id, tiles, standing in session.execute(sightings.where(SightingRow.frame_id.in_(ids)))
+        for tile in tiles
+    }
+    if not (found := sum(flagged.values())):
         return Misses(len(kinds), kinds.count("crack"), None)
-    low, best, high = (
-        share * passed_over / (share * passed_over + found) for share in wilson(kinds.count("crack"), len(kinds))
-    )
+    # No audit is drawn from the suspects that the verifier cleared, so those count by their scores.
+    held = select(EvidenceRow.frame_id, EvidenceRow.tile, EvidenceRow.score).where(~EvidenceRow.audit)
+    held = held.where(EvidenceRow.frame_id.in_(ids))
+    cleared = [score for frame_id, tile, score in session.execute(held) if (frame_id, tile) not in flagged]
+    passed_over = sum(frame.skipped.count(0) or len(frame.grid) for frame in frames) - len(flagged) - len(cleared)
+    missed = (share * passed_over + sum(cleared) for share in wilson(kinds.count("crack"), len(kinds)))
+    low, best, high = (each / (each + found) for each in missed)
     return Misses(len(kinds), kinds.count("crack"), (low, best, high))
 
 

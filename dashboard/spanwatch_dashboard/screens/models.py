@@ -16,6 +16,7 @@ from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
 _LISTED, _COUNTED = 12, 10_000
+_FEWEST_CHECKS = 20
 _SCHEDULES = {0: "Never", 1: "Every day", 7: "Every week", 30: "Every month"}
 
 
@@ -41,7 +42,7 @@ def draw(visit: Visit) -> None:
     html.note(
         "Precision is the share of its judged findings that were confirmed. Review begins with the least sure, so it",
         "is at its lowest at first. Recall is the share of cracked tiles that it finds, as the random checks imply.",
-        "Brackets are 90% intervals. Error is on verdicts that neither model was fitted on; lower is better.",
+        "Brackets are 90% intervals. Error and AUC are on verdicts that neither model was fitted on.",
     )
     if visit.person.may("admin") and (
         others := {v.id: f"{v.id} ({v.source}, {v.state})" for v in versions if not v.active}
@@ -94,7 +95,7 @@ def _row(visit: Visit, session: Session, version: Version) -> tuple[object, ...]
     trial, promoted = version.trial, version.promoted_at
     confirmed, judged = models.confirmed_of_judged(session, version.id)
     misses = review.misses(session, version.id)
-    found = tuple(1 - share for share in reversed(misses.share or ()))
+    found = tuple(1 - share for share in reversed(misses.share or ()) if misses.audited >= _FEWEST_CHECKS)
     return (
         html.lines(
             html.join([version.id, html.badge(version.state, "good" if version.active else "plain")]),
@@ -109,11 +110,12 @@ def _row(visit: Visit, session: Session, version: Version) -> tuple[object, ...]
         trial
         and html.lines(
             f"error {trial.error}",
-            html.faint(f"AUC on other concrete {trial.base_auc}"),
+            f"AUC {trial.auc}",
+            html.faint(f"on other concrete {trial.base_auc}"),
             trial.objection and html.faint(sentence(trial.objection)),
         ),
         _share(review.wilson(confirmed, judged) if judged else (), count(judged, "finding"), "no verdicts yet"),
-        _share(found, count(misses.audited, "random check"), "no random checks yet"),
+        _share(found, count(misses.audited, "random check"), "too few random checks"),
     )
 
 
