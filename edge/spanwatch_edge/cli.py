@@ -43,7 +43,12 @@ _config_option = click.option(
 @click.group(cls=Commands)
 @click.version_option(package_name="spanwatch")
 def commands() -> None:
-    """The spanwatch agent: turns photos into signatures and delivers them."""
+    """The spanwatch agent: turns photos into signatures and delivers them.
+
+    \b
+    Example:
+      spanwatch-edge run /media/card --config drone-1.toml --once
+    """
 
 
 def _source_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -21,7 +21,7 @@ from spanwatch_cloud.drawing.cracks import draw_crack
 from spanwatch_cloud.drawing.lookalikes import LOOKALIKES
 from spanwatch_cloud.learning.estimators import fit_screen
 from spanwatch_cloud.learning.examples import gather
-from spanwatch_cloud.learning.figures import evaluate, figures, intervals, outcome
+from spanwatch_cloud.learning.figures import evaluate, figures, outcome
 from spanwatch_cloud.learning.labelled import find_labellings, read_labelled, select
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import grid_of
@@ -30,6 +30,14 @@ MODEL = shipped_model()
 METU_TEST = ["metu/*[05].jpg"]
 RANKING = ("auc", "recall_at_5%_false")
 DECISION = ("recall", "false_alarms", "false_sightings_per_252")
+
+
+def intervals(outcomes, rounds=300):
+    """90% intervals, from drawing photos again with replacement: a photo's tiles are far from independent."""
+    rng = np.random.default_rng(0)
+    draws = [figures([outcomes[i] for i in rng.integers(len(outcomes), size=len(outcomes))]) for _ in range(rounds)]
+    values = {name: [value for draw in draws if (value := draw[name]) is not None] for name in draws[0]}
+    return {name: (float(np.quantile(v, 0.05)), float(np.quantile(v, 0.95))) for name, v in values.items() if v}
 
 
 def read(folders=(), uncracked=(), only=(), exclude=()):

@@ -17,7 +17,12 @@ from spanwatch_shared.errors import SpanwatchError
 
 @click.group()
 def alert() -> None:
-    """New and growing cracks, and devices in trouble."""
+    """New and growing cracks, and devices in trouble.
+
+    \b
+    Example:
+      spanwatch alert list
+    """
 
 
 @alert.command("list")
@@ -91,7 +96,12 @@ def send(test: bool, folder: DataFolder) -> None:
 
 @alert.group()
 def address() -> None:
-    """Where alerts go."""
+    """Where alerts go.
+
+    \b
+    Example:
+      spanwatch alert address add bridges@example.org
+    """
 
 
 @address.command()

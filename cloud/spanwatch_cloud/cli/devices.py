@@ -19,7 +19,12 @@ from spanwatch_shared.strict_toml import read_toml
 
 @click.group()
 def device() -> None:
-    """Drones and cameras."""
+    """Drones and cameras.
+
+    \b
+    Example:
+      spanwatch device add drone-1 --bridge B-17 --out drone-1.toml
+    """
 
 
 @device.command()

@@ -43,7 +43,12 @@ def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolde
 
 @click.group()
 def finding() -> None:
-    """Cracks, each with all the photos that show it."""
+    """Cracks, each with all the photos that show it.
+
+    \b
+    Example:
+      spanwatch finding list --bridge B-17
+    """
 
 
 @finding.command("list")

@@ -20,7 +20,12 @@ from spanwatch_shared.console import NAME, count
 
 @click.group()
 def bridge() -> None:
-    """The inventory of bridges."""
+    """The inventory of bridges.
+
+    \b
+    Example:
+      spanwatch bridge add B-17 --name "Mill Creek viaduct"
+    """
 
 
 @bridge.command("add")

@@ -123,7 +123,12 @@ def restore(file: Path, folder: DataFolder) -> None:
 
 @click.group()
 def quarantine() -> None:
-    """Messages that crashed a worker three times."""
+    """Messages that crashed a worker three times.
+
+    \b
+    Example:
+      spanwatch quarantine list
+    """
 
 
 @quarantine.command("list")

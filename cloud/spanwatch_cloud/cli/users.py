@@ -10,7 +10,12 @@ from spanwatch_cloud.settings import DataFolder
 
 @click.group()
 def user() -> None:
-    """People who may open the dashboard."""
+    """People who may open the dashboard.
+
+    \b
+    Example:
+      spanwatch user add ann --role reviewer
+    """
 
 
 @user.command()
@@ -77,7 +82,12 @@ def list_(folder: DataFolder) -> None:
 
 @click.group()
 def token() -> None:
-    """Keys to the read-only API."""
+    """Keys to the read-only API.
+
+    \b
+    Example:
+      spanwatch token add gis
+    """
 
 
 @token.command("add")

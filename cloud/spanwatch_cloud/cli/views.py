@@ -22,7 +22,12 @@ _CLEARED = dict(zip((*PLACE_FIELDS, "mm-per-px", "masks", "every", "full-every")
 
 @click.group()
 def view() -> None:
-    """What a fixed camera looks at, or the part of a bridge that some photos show."""
+    """What a fixed camera looks at, or the part of a bridge that some photos show.
+
+    \b
+    Example:
+      spanwatch view list
+    """
 
 
 @view.command("set")
@@ -85,7 +90,12 @@ def list_(bridge: str | None, as_json: bool, folder: DataFolder) -> None:
 
 @click.group()
 def photo() -> None:
-    """Photos whose bridge could not be told from their position."""
+    """Photos whose bridge could not be told from their position.
+
+    \b
+    Example:
+      spanwatch photo waiting
+    """
 
 
 @photo.command()

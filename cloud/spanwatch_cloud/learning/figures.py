@@ -64,14 +64,6 @@ def figures(outcomes: Sequence[Outcome]) -> Figures:
     }
 
 
-def intervals(outcomes: Sequence[Outcome], rounds: int = 300) -> dict[str, tuple[float, float]]:
-    """90% intervals, from drawing photos again with replacement: a photo's tiles are far from independent."""
-    rng = np.random.default_rng(0)
-    draws = [figures([outcomes[i] for i in rng.integers(len(outcomes), size=len(outcomes))]) for _ in range(rounds)]
-    values = {name: [value for draw in draws if (value := draw[name]) is not None] for name in draws[0]}
-    return {name: (float(np.quantile(v, 0.05)), float(np.quantile(v, 0.95))) for name, v in values.items() if v}
-
-
 def calibration_error(cracked: Array, scores: Array) -> float | None:
     """Over tiles scored above 0.1, in bins of 0.1: the mean gap between the score and the share that is cracked."""
     if not (above := scores > 0.1).any():
