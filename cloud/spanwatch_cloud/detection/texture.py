@@ -1,4 +1,4 @@
-"""The two texture descriptors of Zoubir et al. (2022), for a (256, 256) uint8 tile.
+"""The two texture descriptors of Zoubir et al. (2022), for a square uint8 picture such as a tile.
 
 There is no median filter before them: it would erase a crack one pixel wide.
 """
@@ -18,32 +18,60 @@ _CELLS = TILE_PX // CELL_PX
 HOG_SIZE = (_CELLS - 1) ** 2 * 4 * ORIENTATIONS
 ULBP_SIZE = _CELLS**2 * PATTERNS
 
-_CELL_OF_PIXEL = np.arange(_CELLS**2).reshape(_CELLS, _CELLS).repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1).ravel()
 _RING = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
 
 
-def hog(tile: Gray) -> Array:
-    """Histograms of oriented gradients: unsigned orientations by cell, in blocks of 2 × 2 cells, L2-Hys."""
-    across = cv2.Sobel(tile, cv2.CV_32F, 1, 0, ksize=1)
-    down = cv2.Sobel(tile, cv2.CV_32F, 0, 1, ksize=1)
+def hog(gray: Gray, cell_px: int = CELL_PX) -> Array:
+    """Histograms of oriented gradients: unsigned orientations by cell, in blocks of 2 × 2 cells, L2-Hys.
+
+    The last rows and columns are left out if they fill no cell.
+    """
+    side = len(gray) // cell_px
+    filled = np.s_[: side * cell_px, : side * cell_px]
+    across = cv2.Sobel(gray, cv2.CV_32F, 1, 0, ksize=1)[filled]
+    down = cv2.Sobel(gray, cv2.CV_32F, 0, 1, ksize=1)[filled]
     magnitude, degrees = cv2.cartToPolar(across, down, angleInDegrees=True)
     # Binned over the full circle first, since folding the few bins is cheaper than folding every pixel.
     bins = (degrees.ravel() * np.float32(ORIENTATIONS / 180)).astype(np.intp).clip(0, 2 * ORIENTATIONS - 1)
-    circle = np.bincount(_CELL_OF_PIXEL * 2 * ORIENTATIONS + bins, magnitude.ravel(), _CELLS**2 * 2 * ORIENTATIONS)
-    cells = circle.reshape(_CELLS, _CELLS, 2, ORIENTATIONS).sum(axis=2)
+    slots = _cell_of_pixel(side, cell_px) * 2 * ORIENTATIONS + bins
+    circle = np.bincount(slots, magnitude.ravel(), side**2 * 2 * ORIENTATIONS)
+    cells = circle.reshape(side, side, 2, ORIENTATIONS).sum(axis=2)
     blocks = np.concatenate([cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]], axis=2)
     return _unit_length(np.minimum(_unit_length(blocks), 0.2)).astype(np.float32).ravel()
 
 
 def ulbp(tile: Gray) -> Array:
-    """Uniform local binary patterns of the 8 nearest pixels: the square root of each pattern's share, by cell."""
-    padded = cv2.copyMakeBorder(tile, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
-    codes = np.zeros_like(tile)
-    for bit, (down, right) in enumerate(_RING):
-        brighter = padded[1 + down : 1 + down + TILE_PX, 1 + right : 1 + right + TILE_PX] >= tile
-        codes += brighter.view(np.uint8) * np.uint8(1 << bit)
-    counts = np.bincount(_CELL_OF_PIXEL * PATTERNS + cv2.LUT(codes, _patterns()).ravel(), minlength=ULBP_SIZE)
+    """For a (256, 256) tile: the square root of each pattern's share, by cell."""
+    counts = np.bincount(_cell_of_pixel(_CELLS, CELL_PX) * PATTERNS + ulbp_map(tile).ravel(), minlength=ULBP_SIZE)
     return np.asarray(np.sqrt(counts / CELL_PX**2), np.float32)
+
+
+def ulbp_map(gray: Gray, on_circle: bool = False) -> Array:
+    """Each pixel's uniform local binary pattern, 0 to 9, from the 8 nearest pixels.
+
+    `on_circle` is the textbook's slower ring of radius 1, whose diagonal points lie between pixels.
+    """
+    padded = cv2.copyMakeBorder(gray, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
+
+    def beside(down: int, right: int) -> Gray:
+        return padded[1 + down : 1 + down + gray.shape[0], 1 + right : 1 + right + gray.shape[1]]
+
+    codes = np.zeros_like(gray)
+    for bit, (down, right) in enumerate(_RING):
+        if on_circle and down and right:
+            # Bilinear weights of the corner and of the two sides, as differences so that a tie is exactly zero.
+            centre = gray.astype(np.int16)
+            sides = beside(down, 0) - centre + beside(0, right) - centre
+            brighter = (beside(down, right) - centre) + (2**0.5 - 1) * sides >= 0
+        else:
+            brighter = beside(down, right) >= gray
+        codes += brighter.view(np.uint8) * np.uint8(1 << bit)
+    return cv2.LUT(codes, _patterns())
+
+
+@cache
+def _cell_of_pixel(side: int, cell_px: int) -> Array:
+    return np.arange(side**2).reshape(side, side).repeat(cell_px, axis=0).repeat(cell_px, axis=1).ravel()
 
 
 def _unit_length(blocks: Array) -> Array:
