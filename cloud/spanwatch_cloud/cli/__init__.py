@@ -11,6 +11,7 @@ from spanwatch_cloud.cli import (
     photos,
     reports,
     running,
+    studies,
     upkeep,
     users,
     views,
@@ -29,6 +30,6 @@ def commands() -> None:
     """
 
 
-for _module in (alerts, devices, findings, inventory, models, photos, reports, running, upkeep, users, views):
+for _module in (alerts, devices, findings, inventory, models, photos, reports, running, studies, upkeep, users, views):
     for _command in _module.COMMANDS:
         commands.add_command(_command)

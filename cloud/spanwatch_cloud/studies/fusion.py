@@ -1,0 +1,138 @@
+"""The experiments of Zoubir et al. (2022): HOG and ULBP, raw, reduced by kernel PCA, and joined."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from sklearn.svm import SVC
+from tqdm import tqdm
+
+from spanwatch_cloud.detection.texture import ORIENTATIONS, hog, ulbp_map
+from spanwatch_cloud.learning.labelled import OnError
+from spanwatch_cloud.studies import reconstruction
+from spanwatch_cloud.studies.classifiers import classifiers
+from spanwatch_cloud.studies.crops import Crops, Plan, read_crops, resized
+from spanwatch_cloud.studies.kernels import Reduction, products, rbf, reduce, svm_gamma
+from spanwatch_cloud.studies.validation import Answers, Split, answer, folds_of, signature_answers
+from spanwatch_shared.arrays import Array, Gray
+
+MAX_CROPS = 8000  # what fits in 8 GB
+CROP_PX, CELL_PX = 200, 16
+GAMMA, COMPONENTS = 0.00023, 100
+# The paper's gamma is one over the size of HOG, which is scikit-learn's default. This is the default for ULBP.
+OWN_GAMMA = 1 / CROP_PX**2
+CLASSIFIERS = ("SVM", "random forest", "decision tree")
+DESCRIPTORS = ("HOG", "ULBP")
+REDUCED = {
+    "HOG, reduced": ("HOG",),
+    "ULBP, reduced": ("ULBP",),
+    "fused": ("HOG", "ULBP"),
+    "ULBP, reduced, own gamma": ("ULBP, own gamma",),
+    "fused, own gamma": ("HOG", "ULBP, own gamma"),
+}
+SCHEMES = (*DESCRIPTORS, *REDUCED)
+
+_HOG_SIZE = (CROP_PX // CELL_PX - 1) ** 2 * 4 * ORIENTATIONS
+_RECORD = np.dtype([("HOG", np.float32, _HOG_SIZE), ("ULBP", np.uint8, CROP_PX**2), ("gray", np.uint8, CROP_PX**2)])
+
+
+class Inversion(NamedTuple):
+    """Kernel PCA and its inverse, in the first fold."""
+
+    reductions: dict[str, Reduction]
+    errors: dict[str, dict[float, reconstruction.Errors]]
+    shown: Array
+    """A cracked crop that was fitted, and one that was not."""
+    examples: dict[str, dict[int, Array]]
+
+
+@dataclass(frozen=True)
+class FusionStudy:
+    plan: Plan
+    crops: Crops
+    folds: list[Split]
+    compared: dict[tuple[str, str], list[Answers]]
+    """By scheme and classifier."""
+    columns: dict[str, int]
+    signature: list[Answers]
+    inversion: Inversion
+
+
+def describe(gray: Gray) -> Array:
+    """A record of the filtered crop's `HOG`, `ULBP` and `gray` values."""
+    filtered = cv2.medianBlur(resized(gray, CROP_PX, CROP_PX), 3)
+    return np.array((hog(filtered, CELL_PX), ulbp_map(filtered, on_circle=True).ravel(), filtered.ravel()), _RECORD)
+
+
+def study_fusion(plan: Plan, on_error: OnError) -> FusionStudy:
+    crops = read_crops(plan, describe, plan.folds, MAX_CROPS, on_error)
+    folds = folds_of(np.arange(len(crops.cracked)), crops.cracked, plan.folds, plan.seed)
+    reductions = [reduce_fold(crops.features, split) for split in tqdm(folds, "kernel PCA", unit="fold")]
+    fits = len(folds) * len(SCHEMES) * len(CLASSIFIERS)
+    compared = defaultdict(list)
+    for key, answers in tqdm(
+        _fits(crops, folds, reductions, plan.seed), "classifiers", fits, unit="fit", mininterval=1
+    ):
+        compared[key].append(answers)
+    columns = {name: crops.features[name].shape[1] for name in DESCRIPTORS}
+    columns |= {scheme: joined(reductions[0], scheme).shape[1] for scheme in REDUCED}
+    signature = [signature_answers(crops, split, plan.seed) for split in tqdm(folds, "signature", unit="fold")]
+    return FusionStudy(plan, crops, folds, dict(compared), columns, signature, invert(crops, folds[0], reductions[0]))
+
+
+def reduce_fold(records: Array, split: Split) -> dict[str, Reduction]:
+    reductions = {"HOG": reduce(products(records["HOG"], split.fitted), split, GAMMA, COMPONENTS)}
+    dots = products(records["ULBP"], split.fitted)
+    for name, gamma in (("ULBP", GAMMA), ("ULBP, own gamma", OWN_GAMMA)):
+        reductions[name] = reduce(dots, split, gamma, COMPONENTS)
+    return reductions
+
+
+def joined(reductions: dict[str, Reduction], scheme: str) -> Array:
+    return np.hstack([reductions[name].components for name in REDUCED[scheme]])
+
+
+def invert(crops: Crops, split: Split, reductions: dict[str, Reduction]) -> Inversion:
+    """The paper also shows a reconstructed picture, so the gray values go through the same steps."""
+    shown = np.array([part[crops.cracked[part]][0] for part in split])
+    errors, examples = {}, {}
+    for name in tqdm(("gray", *DESCRIPTORS), "reconstruction", unit="feature"):
+        features = crops.features[name]
+        dots = products(features, split.fitted)
+        reduction = reductions.get(name) or reduce(dots, split, OWN_GAMMA, COMPONENTS)
+        examples[name] = reconstruction.examples(features, reduction, split.fitted, shown)
+        if name in DESCRIPTORS:
+            errors[name] = reconstruction.errors(dots, features.shape[1], reduction, split)
+    return Inversion(reductions, errors, shown, examples)
+
+
+def raw_svm(features: Array, dots: Array, cracked: Array, split: Split) -> Answers:
+    """The default SVM, given its kernel: left to itself, it would walk all columns for each pair of crops."""
+    return answer(SVC(kernel="precomputed"), *rbf(dots, split, svm_gamma(features, dots, split.fitted)), cracked, split)
+
+
+def _fits(
+    crops: Crops, folds: list[Split], reductions: list[dict[str, Reduction]], seed: int
+) -> Iterator[tuple[tuple[str, str], Answers]]:
+    def classify(name: str, features: Array, split: Split) -> Answers:
+        # Trees read one column at a time.
+        fitted = np.asarray(features[split.fitted], np.float32, order="F")
+        return answer(classifiers(seed)[name], fitted, features[split.unseen], crops.cracked, split)
+
+    for scheme in DESCRIPTORS:
+        features = crops.features[scheme]
+        dots = products(features)
+        for split in folds:
+            for name in CLASSIFIERS:
+                svm = name == "SVM"
+                yield (
+                    (scheme, name),
+                    raw_svm(features, dots, crops.cracked, split) if svm else classify(name, features, split),
+                )
+    for split, reduced in zip(folds, reductions, strict=True):
+        for scheme in REDUCED:
+            for name in CLASSIFIERS:
+                yield (scheme, name), classify(name, joined(reduced, scheme), split)

@@ -1,0 +1,74 @@
+"""Split crops into folds, and score what a classifier says of those that it was not fitted on."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from spanwatch_cloud.studies.crops import Crops
+from spanwatch_shared.arrays import Array
+
+
+class Split(NamedTuple):
+    """Numbers of crops."""
+
+    fitted: Array
+    unseen: Array
+
+
+class Answers(NamedTuple):
+    """Of some crops: their numbers, a classifier's decisions, and scores that are higher for a likelier crack."""
+
+    crops: Array
+    flagged: Array
+    scores: Array
+
+    def among(self, chosen: Array) -> "Answers":
+        """`chosen` has a truth value for every crop of the study."""
+        return Answers(*(part[chosen[self.crops]] for part in self))
+
+
+class Figures(NamedTuple):
+    """Means over folds. Cracked is the positive label."""
+
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    auc: float
+    accuracy_sd: float
+
+
+def folds_of(crops: Array, cracked: Array, folds: int, seed: int) -> list[Split]:
+    """Each fold has the same share of cracked crops."""
+    splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(crops, cracked[crops])
+    return [Split(crops[fitted], crops[unseen]) for fitted, unseen in splits]
+
+
+def answer(classifier: Any, fitted: Array, unseen: Array, cracked: Array, split: Split) -> Answers:
+    """Fit on the rows `fitted`, then judge the rows `unseen`."""
+    classifier.fit(fitted, cracked[split.fitted])
+    if hasattr(classifier, "decision_function"):
+        margins = classifier.decision_function(unseen)
+        return Answers(split.unseen, margins > 0, margins)
+    chances = classifier.predict_proba(unseen)
+    return Answers(split.unseen, chances[:, 1] > chances[:, 0], chances[:, 1])
+
+
+def signature_answers(crops: Crops, split: Split, seed: int) -> Answers:
+    """A forest of its own, since the shipped screen was fitted on crops that may be in any fold."""
+    forest = RandomForestClassifier(random_state=seed)
+    return answer(forest, crops.signatures[split.fitted], crops.signatures[split.unseen], crops.cracked, split)
+
+
+def figures(folds: Sequence[Answers], cracked: Array) -> Figures | None:
+    """Over the folds that hold both labels, if any do. Precision is 0 where nothing is flagged."""
+    rows = []
+    for crops, flagged, scores in folds:
+        if 0 < (truth := cracked[crops]).sum() < len(truth):
+            three = precision_recall_fscore_support(truth, flagged, average="binary", zero_division=0)[:3]
+            rows.append((np.mean(truth == flagged), *three, roc_auc_score(truth, scores)))
+    return Figures._make(map(float, (*np.mean(rows, axis=0), np.std(rows, axis=0)[0]))) if rows else None
