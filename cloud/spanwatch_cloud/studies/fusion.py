@@ -1,12 +1,13 @@
 """The experiments of Zoubir et al. (2022): HOG and ULBP, raw, reduced by kernel PCA, and joined."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.svm import SVC
 from tqdm import tqdm
 
@@ -18,8 +19,9 @@ from spanwatch_cloud.studies.crops import Crops, Plan, read_crops, resized
 from spanwatch_cloud.studies.kernels import Reduction, products, rbf, reduce, svm_gamma
 from spanwatch_cloud.studies.validation import Answers, Split, answer, folds_of, signature_answers
 from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.parallel import cores
 
-MAX_CROPS = 8000  # what fits in 8 GB
+MAX_CROPS = 8000  # to stay within 8 GB
 CROP_PX, CELL_PX = 200, 16
 GAMMA, COMPONENTS = 0.00023, 100
 # The paper's gamma is one over the size of HOG, which is scikit-learn's default. This is the default for ULBP.
@@ -35,6 +37,7 @@ REDUCED = {
 }
 SCHEMES = (*DESCRIPTORS, *REDUCED)
 
+_MAX_THREADS = 2  # each holds its own copy of a fold's 40,000 columns as floats
 _HOG_SIZE = (CROP_PX // CELL_PX - 1) ** 2 * 4 * ORIENTATIONS
 _RECORD = np.dtype([("HOG", np.float32, _HOG_SIZE), ("ULBP", np.uint8, CROP_PX**2), ("gray", np.uint8, CROP_PX**2)])
 
@@ -71,16 +74,11 @@ def study_fusion(plan: Plan, on_error: OnError) -> FusionStudy:
     crops = read_crops(plan, describe, plan.folds, MAX_CROPS, on_error)
     folds = folds_of(np.arange(len(crops.cracked)), crops.cracked, plan.folds, plan.seed)
     reductions = [reduce_fold(crops.features, split) for split in tqdm(folds, "kernel PCA", unit="fold")]
-    fits = len(folds) * len(SCHEMES) * len(CLASSIFIERS)
-    compared = defaultdict(list)
-    for key, answers in tqdm(
-        _fits(crops, folds, reductions, plan.seed), "classifiers", fits, unit="fit", mininterval=1
-    ):
-        compared[key].append(answers)
+    compared = _compare(crops, folds, reductions, plan.seed)
     columns = {name: crops.features[name].shape[1] for name in DESCRIPTORS}
     columns |= {scheme: joined(reductions[0], scheme).shape[1] for scheme in REDUCED}
     signature = [signature_answers(crops, split, plan.seed) for split in tqdm(folds, "signature", unit="fold")]
-    return FusionStudy(plan, crops, folds, dict(compared), columns, signature, invert(crops, folds[0], reductions[0]))
+    return FusionStudy(plan, crops, folds, compared, columns, signature, invert(crops, folds[0], reductions[0]))
 
 
 def reduce_fold(records: Array, split: Split) -> dict[str, Reduction]:
@@ -114,25 +112,25 @@ def raw_svm(features: Array, dots: Array, cracked: Array, split: Split) -> Answe
     return answer(SVC(kernel="precomputed"), *rbf(dots, split, svm_gamma(features, dots, split.fitted)), cracked, split)
 
 
-def _fits(
+def _compare(
     crops: Crops, folds: list[Split], reductions: list[dict[str, Reduction]], seed: int
-) -> Iterator[tuple[tuple[str, str], Answers]]:
-    def classify(name: str, features: Array, split: Split) -> Answers:
-        # Trees read one column at a time.
-        fitted = np.asarray(features[split.fitted], np.float32, order="F")
+) -> dict[tuple[str, str], list[Answers]]:
+    dots = {name: products(crops.features[name]) for name in DESCRIPTORS}
+
+    def classify(scheme: str, fold: int, name: str) -> Answers:
+        split, raw = folds[fold], scheme in DESCRIPTORS
+        features = crops.features[scheme] if raw else joined(reductions[fold], scheme)
+        if raw and name == "SVM":
+            return raw_svm(features, dots[scheme], crops.cracked, split)
+        fitted = np.asarray(features[split.fitted], np.float32, order="F")  # trees read one column at a time
         return answer(classifiers(seed)[name], fitted, features[split.unseen], crops.cracked, split)
 
-    for scheme in DESCRIPTORS:
-        features = crops.features[scheme]
-        dots = products(features)
-        for split in folds:
-            for name in CLASSIFIERS:
-                svm = name == "SVM"
-                yield (
-                    (scheme, name),
-                    raw_svm(features, dots, crops.cracked, split) if svm else classify(name, features, split),
-                )
-    for split, reduced in zip(folds, reductions, strict=True):
-        for scheme in REDUCED:
-            for name in CLASSIFIERS:
-                yield (scheme, name), classify(name, joined(reduced, scheme), split)
+    fits = list(product(SCHEMES, range(len(folds)), CLASSIFIERS))
+    parallel = Parallel(min(cores(), _MAX_THREADS), backend="threading", return_as="generator")
+    results = tqdm(
+        parallel(delayed(classify)(*fit) for fit in fits), "classifiers", len(fits), unit="fit", mininterval=1
+    )
+    compared = defaultdict(list)
+    for answers, (scheme, _, name) in zip(results, fits, strict=True):
+        compared[scheme, name].append(answers)
+    return dict(compared)

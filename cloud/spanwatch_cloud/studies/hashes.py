@@ -72,7 +72,7 @@ def study_hashes(plan: Plan, on_error: OnError) -> HashStudy:
     )
     final = Split(some, halves.unseen)
     # Processes, since liblinear's random numbers and the filters of warnings are shared between threads.
-    with Parallel(min(cores(), _MAX_PROCESSES), return_as="generator") as parallel:
+    with Parallel(min(cores(), _MAX_PROCESSES), return_as="generator", batch_size=1) as parallel:
         compared = compare(parallel, crops, folds, seed, on_error)
         selection = {form: list(select(parallel, crops.features, form, cracked, halves, seed)) for form in FORMS}
     *signature, held_out = [signature_answers(crops, split, seed) for split in tqdm([*folds, final], "signature")]
