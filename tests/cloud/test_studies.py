@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from html.parser import HTMLParser
 
 import cv2
@@ -118,7 +119,7 @@ def test_selection_starts_with_the_hash_that_tells_the_label():
     rng = np.random.default_rng(0)
     values, cracked = rng.integers(0, 128, (60, 80), np.uint8), rng.random(60) < 0.5
     values[cracked, 8 * HASH_NAMES.index("z-dhash")] += 128
-    with Parallel(1) as parallel:
+    with Parallel(2) as parallel:
         assert next(hashes.select(parallel, values, "floats", cracked, SPLIT, 0)) == ("z-dhash", 1, 1)
 
 
@@ -218,6 +219,9 @@ def test_a_classifier_that_cannot_be_fitted_is_reported_and_the_others_are_compa
 
 def test_hash_study_writes_its_tables_and_a_page_on_which_names_stay_text(plan, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # Selection fits 110 forests, so they are kept small, and in this process.
+    monkeypatch.setattr(hashes, "RandomForestClassifier", partial(hashes.RandomForestClassifier, 25))
+    monkeypatch.setattr(hashes, "cores", lambda: 1)
     hostile = plan.cracked.rename("=1+<script>")
     (hostile / "<video>.jpg").touch()
     result = study("hashes", hostile, "no", "--out", "out", "--folds", 2)
