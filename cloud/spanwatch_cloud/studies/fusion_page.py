@@ -110,8 +110,10 @@ def _reconstruction(study: FusionStudy) -> Section:
         "itself, and most unseen crops get the same components.",
     ]
     tables = [
-        Table("reconstruction", ["feature", "ridge", "error, fitted", "error, unseen", "paper's error"], errors),
-        Table("kernels", ["feature", "gamma", "components", "median kernel"], kernels),
+        Table(
+            "reconstruction", ["feature", "ridge", "error, fitted", "error, unseen", "paper's error"], errors, "#.3g"
+        ),
+        Table("kernels", ["feature", "gamma", "components", "median kernel"], kernels, ".3g"),
     ]
     return Section("Reconstruction", paragraphs, tables, {"reconstructions": plate(columns, rows)})
 

@@ -22,11 +22,12 @@ class Table:
     name: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    float_format: str = ".3f"
 
     @property
     def written(self) -> list[list[str]]:
         """As people read it."""
-        return [[_written(value) for value in row] for row in self.rows]
+        return [[_written(value, self.float_format) for value in row] for row in self.rows]
 
     @property
     def numeric(self) -> list[bool]:
@@ -73,7 +74,7 @@ def write_page(page: Page, out: Path) -> Path:
     return target
 
 
-def _written(value: Cell) -> str:
+def _written(value: Cell, float_format: str) -> str:
     if isinstance(value, float):
-        return f"{value:.2e}" if 0 < value < 0.0005 else f"{value:.3f}"
+        return format(value, float_format)
     return "–" if value is None else f"{value:,}" if isinstance(value, int) else one_line(value)
