@@ -21,9 +21,10 @@ def card(tmp_path):
     return folder
 
 
-def leaves(group):
-    for command in group.commands.values():
-        yield from leaves(command) if isinstance(command, click.Group) else [command]
+def within(command):
+    yield command
+    for each in command.commands.values() if isinstance(command, click.Group) else ():
+        yield from within(each)
 
 
 def test_scan_reports_each_photo_goes_on_after_bad_ones_and_stores_nothing(card, tmp_path):
@@ -119,4 +120,4 @@ def test_database_password_is_kept_off_command_lines_and_out_of_errors(site, pos
 
 
 def test_every_command_has_an_example():
-    assert [each.name for each in (*leaves(commands), *leaves(edge_commands)) if "Example:" not in each.help] == []
+    assert [each.name for each in (*within(commands), *within(edge_commands)) if "Example:" not in each.help] == []

@@ -98,9 +98,9 @@ def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str
 
 
 def as_csv(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
-    yield _csv_line(_COLUMNS)
+    yield csv_line(_COLUMNS)
     for finding in findings:
-        yield _csv_line(flat_finding(session, finding).values())
+        yield csv_line(flat_finding(session, finding).values())
 
 
 def _array(start: str, items: Iterable[object], end: str) -> Iterator[str]:
@@ -110,7 +110,7 @@ def _array(start: str, items: Iterable[object], end: str) -> Iterator[str]:
     yield f"\n{end}\n"
 
 
-def _csv_line(values: Iterable[object]) -> str:
+def csv_line(values: Iterable[object]) -> str:
     """Text that a spreadsheet would run gets an apostrophe; also after a semicolon, which some split at."""
 
     def cell(value: object) -> object:
