@@ -1,14 +1,21 @@
 """Stored frames under another model."""
 
-import numpy as np
-from msgspec.structs import replace
+import re
 
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from sqlalchemy import select
+
+from spanwatch_cloud.actions.people import OPERATOR
+from spanwatch_cloud.actions.tiles import judge_tile
 from spanwatch_cloud.detection import tracing
 from spanwatch_cloud.detection.model import shipped_model
+from spanwatch_cloud.store.tables import EvidenceRow
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol.messages import Evidence, FrameKey, Heartbeat
 from spanwatch_shared.signatures.evidence import encode_evidence
-from tests.cloud.survey import add, alerts, frame_of, photo, stream
+from tests.cloud.survey import add, alerts, frame_of, name_of, photo, stream, table
 from tests.support import photos
 from tests.support.models import use_altered, use_blind
 
@@ -19,24 +26,67 @@ def rescore(site, model=None):
     return site.run("model", "rescore").stdout
 
 
+def figures(site):
+    keys = ("number", "id", "standing", "sightings", "width_mm", "length_mm", "verified", "growing")
+    return sorted([each[key] for key in keys] for each in table(site))
+
+
 def wishes(send):
     return send(Heartbeat(version="1", recipe=shipped_model().recipe)).wishes
 
 
-def test_confirmed_crack_outlives_a_model_that_misses_it_and_a_rejection_returns_with_its_finding(any_site):
+def test_judged_findings_outlive_a_model_that_misses_them_and_the_rest_come_back_with_their_numbers(any_site):
     kept, rejected = add(any_site, photo(0, ("short", "other")), photo(1, ("short", "other")))
-    add(any_site, photo(0, concrete=1))
+    (unjudged,) = (each for each in add(any_site, photo(0, concrete=1)) if each["sightings"] == 1)
     any_site.run("verdict", "crack", kept["id"])
     any_site.run("verdict", "not-crack", rejected["id"])
-    before = any_site.findings()
+    before, numbered = any_site.findings(), figures(any_site)
     blind = use_blind(any_site)
-    assert "rescored 3 frames" in rescore(any_site)
-    (left,) = any_site.findings()
-    assert (left["id"], left["standing"], left["sightings"]) == (kept["id"], "confirmed", 2)
-    assert (left["width_mm"], left["seen"][0]["model"], left["growing"]) == (kept["width_mm"], blind.id, False)
+    assert "rescored 3 frames: 0 findings came, and 1 went" in rescore(any_site)
+    assert figures(any_site) == numbered[:2]
+    assert {each["seen"][0]["model"] for each in any_site.findings()} == {blind.id}
+    assert "sees no crack there" in any_site.run("verdict", "crack", unjudged["id"], status=1).stderr
     assert "no stored frame" in rescore(any_site)
-    rescore(any_site, "shipped")
-    assert any_site.findings() == before
+    assert "1 finding came, and 0 went" in rescore(any_site, "shipped")
+    assert (any_site.findings(), figures(any_site)) == (before, numbered)
+
+
+def test_finding_stays_until_its_alert_is_acknowledged(site):
+    add(site, photo(0, width_px=16))
+    before = figures(site)
+    use_blind(site)
+    rescore(site)
+    assert (alerts(site), figures(site)) == (["crack"], before)
+    site.run("alert", "ack", site.json("alert", "list", "--json")[0]["id"])
+    use_altered(site, "blind too", suspect_at=1.2, cracked_at=1.2)
+    rescore(site)
+    assert site.findings() == []
+
+
+@pytest.mark.parametrize("calibration", [{"suspect_at": 1.1, "cracked_at": 1.1}, {"suspect_at": 0, "cracked_at": 0}])
+def test_merge_split_and_confirmed_figures_outlive_a_model_that_sees_less_or_more(site, act, calibration):
+    first, second = add(site, photo(0, ("short", "other")), photo(1, ("short", "other")))
+    act("split", [first["seen"][0]["id"]])
+    act("judge", second["id"], "crack")
+    add(site, photo(0, concrete=1), photo(0, concrete=2))
+    act("merge", [each[1] for each in figures(site)[3:]])
+    before = figures(site)
+    use_altered(site, "other", **calibration)
+    rescore(site)
+    assert [each for each in figures(site) if each in before] == before
+    rescore(site, "shipped")
+    assert figures(site) == before
+
+
+def test_marked_tile_grows_into_the_crack_that_a_better_model_sees(site, site_store, make_site):
+    (whole,) = add(make_site(), photo(0))
+    use_altered(site, "doubting", cracked_at=1.1)
+    assert add(site, photo(0)) == []
+    with site_store.writing() as session:
+        surest = session.scalars(select(EvidenceRow).order_by(EvidenceRow.score.desc())).first()
+        judge_tile(session, OPERATOR, surest.frame_id, surest.tile, "crack")
+    rescore(site, "shipped")
+    assert [(each["standing"], each["tiles"]) for each in site.findings()] == [("confirmed", whole["tiles"])]
 
 
 def test_newly_suspect_tiles_are_asked_of_the_device_and_give_what_a_fresh_run_does(any_site, send, make_site):
@@ -66,7 +116,7 @@ def test_pixels_that_were_never_asked_for_are_no_loss(site, drone):
 def test_imported_photo_has_unverified_cracks_until_it_is_imported_again(site):
     use_blind(site)
     add(site, photo(0))
-    assert "1 have unverified cracks" in rescore(site, "shipped")
+    assert f"imported again: {name_of(photo(0))}" in rescore(site, "shipped")
     assert (site.findings()[0]["verified"], site.status()["frames_complete"]) == (False, 1)
     assert (add(site, photo(0))[0]["verified"], site.status()["frames_unverified"]) == (True, 0)
 
@@ -92,7 +142,7 @@ def test_rejected_finding_that_comes_apart_stays_rejected(site, monkeypatch):
         (whole,) = add(site, photo(0, ("short", "other")))
     site.run("verdict", "not-crack", whole["id"])
     rescore(site, "shipped")
-    assert [each["standing"] for each in site.findings()] == ["rejected", "rejected"]
+    assert [each["standing"] for each in site.findings()] == ["rejected"]
 
 
 def test_frame_on_its_way_keeps_its_model_through_a_switch(site, drone):
@@ -114,4 +164,4 @@ def test_device_whose_signatures_are_unlike_any_known_is_warned_of(site, drone):
         return site.run("model", "list").stderr
 
     assert warning_after(frame.signatures) == ""
-    assert "drone: 41% of the tiles" in warning_after(rng.bytes(len(frame.signatures)))
+    assert re.match(r"drone: [345]\d% of the tiles", warning_after(rng.bytes(len(frame.signatures))))

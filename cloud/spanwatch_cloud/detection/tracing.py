@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from spanwatch_cloud.detection.sightings import Sighting, bounding_box
 from spanwatch_cloud.measuring.measures import Measures, measure
-from spanwatch_cloud.measuring.trace import Trace, trace_runs
+from spanwatch_cloud.measuring.trace import METHOD, Trace, trace_runs
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.evidence import decode_evidence
 from spanwatch_shared.signatures.tiles import TILE_PX, Grid
@@ -26,6 +26,7 @@ class Crack:
     sighting: Sighting
     trace: Trace
     measures: Measures | None
+    method: int = METHOD
 
 
 def trace_sightings(

@@ -14,12 +14,12 @@ from spanwatch_cloud.findings import inheritance, matching, ranking
 from spanwatch_cloud.findings.grouping import regroup
 from spanwatch_cloud.findings.summary import last_day, set_state, summarise
 from spanwatch_cloud.findings.surface import Surface
-from spanwatch_cloud.measuring.trace import METHOD
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import (
     BridgeRow,
     FindingRow,
     FrameRow,
+    HeirRow,
     MatchRow,
     SightingRow,
     SurfaceRow,
@@ -137,10 +137,13 @@ def _count_as_inspection(bridge: BridgeRow, frame: FrameRow) -> None:
 def _store(session: Session, frame: FrameRow, crack: Crack, old: dict[str, SightingRow]) -> SightingRow:
     sighting = crack.sighting
     row = next((row for row in old.values() if row.tiles[0] == sighting.tiles[0]), None)
-    row = row or SightingRow(id=_sighting_id(session, frame, sighting.tiles[0]), frame=frame)
+    if not row:
+        key = _sighting_id(session, frame, sighting.tiles[0])
+        former = session.get(HeirRow, key)
+        row = SightingRow(id=key, frame=frame, first_number=former.number if former else None)
     row.x, row.y, row.width, row.height = sighting.box
     row.tiles, row.score, row.verified = list(sighting.tiles), sighting.score, sighting.verified
-    row.method, row.trace = METHOD, crack.trace.pack()
+    row.method, row.trace = crack.method, crack.trace.pack()
     row.measures = msgspec.json.decode(msgspec.json.encode(crack.measures or {}, enc_hook=float))
     session.add(row)
     return row

@@ -8,6 +8,8 @@ from spanwatch_cloud.store.tables import VerdictRow
 JUDGEMENTS = ("crack", "not-crack", "unsure", "repaired")
 CLOSED = ("rejected", "repaired")
 TO_REVIEW = ("new", "reopened", "disputed")
+OUTGROWN = 3
+"""If a new model sees over so many times the tiles that were rejected, they are put to a person again."""
 _STANDINGS = {"crack": "confirmed", "not-crack": "rejected", "unsure": "unsure", "repaired": "repaired"}
 
 

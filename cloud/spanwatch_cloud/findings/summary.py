@@ -4,12 +4,10 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.condition import Limits, middle, suggest
 from spanwatch_cloud.findings.history import History, length_px, widest, width_mm
-from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW, Standing, last_repair, standing_of
+from spanwatch_cloud.findings.standing import CLOSED, OUTGROWN, TO_REVIEW, Standing, last_repair, standing_of
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports.wording import photo_width
 from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, VerdictRow, now
-
-_OUTGROWN = 3  # times as many tiles
 
 
 def blank_finding(finding_id: str, bridge: str) -> FindingRow:
@@ -38,7 +36,7 @@ def summarise(session: Session, finding: FindingRow, limits: Limits) -> History:
     def outgrown(verdict: VerdictRow) -> bool:
         """By the crack since then, or by what another model sees in the very photo that was judged."""
         judged = (s for s in history.sightings if (s.id, s.frame_id) == (verdict.sighting_id, verdict.frame_id))
-        if any(each.frame.rescored and len(each.tiles) > _OUTGROWN * len(verdict.tiles) for each in judged):
+        if any(each.frame.rescored and len(each.tiles) > OUTGROWN * len(verdict.tiles) for each in judged):
             return True
         if finding.last_seen <= (verdict.as_of or ""):
             return False

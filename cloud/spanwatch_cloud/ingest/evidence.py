@@ -11,7 +11,7 @@ from spanwatch_cloud.detection.examination import Examination, surface_around
 from spanwatch_cloud.detection.sightings import Sighting, find_sightings
 from spanwatch_cloud.detection.tracing import Crack, trace_sightings
 from spanwatch_cloud.findings import derive
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.keeping import Keeping
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.findings.surface import Surface
 from spanwatch_cloud.store.database import insert
@@ -19,12 +19,10 @@ from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.registry import model_by_id
 from spanwatch_cloud.store.tables import (
     EvidenceRow,
-    FindingRow,
     FrameDataRow,
     FrameRow,
     GrantRow,
     LossRow,
-    SightingRow,
     VerdictRow,
     now,
 )
@@ -119,24 +117,11 @@ def _marked(session: Session, row: FrameRow) -> set[int]:
     return {verdict.tiles[0] for verdict in verdicts if verdict.on_tile and verdict.kind == "crack"}
 
 
-def _vouched_for(session: Session, row: FrameRow) -> list[int]:
-    """The tiles of findings that a person has dealt with and not rejected. No new model takes those away."""
-    query = (
-        select(SightingRow).join(FindingRow).where(SightingRow.frame_id == row.id, FindingRow.standing != "rejected")
-    )
-    return [
-        tile
-        for sighting in session.scalars(query).all()
-        if sighting.finding_id and not_undone(History(session, sighting.finding_id).verdicts)
-        for tile in sighting.tiles
-    ]
-
-
 def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
     """Verify, trace and store its sightings. Returns the tiles that a crack runs on into, if they must come first."""
     model, scores, marked = model_by_id(session, row.model_id), screened(data).copy(), _marked(session, row)
-    vouched = _vouched_for(session, row) if row.rescored else []
-    if not (suspects := model.suspects(scores)) and not marked and not vouched:
+    keeping = Keeping(session, row)
+    if not (suspects := model.suspects(scores)) and not marked and not keeping:
         row.unverified = 0
         _finish(session, row, [], None)
         return []
@@ -148,20 +133,21 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
         for each in held.values():
             each.score = float(scores[each.tile])
     scores[list(held)] = [each.score for each in held.values()]
-    runs = find_sightings(row.grid, scores, model.calibration.cracked_at, held, vouched)
+    runs = find_sightings(row.grid, scores, model.calibration.cracked_at, held, keeping.cracked)
     # Each stands alone, so that a mark joins its neighbours only where a line does.
-    alone = sorted(tile for tile in marked.difference(vouched) if scores[tile] < model.calibration.cracked_at)
+    alone = sorted(tile for tile in marked.difference(keeping.cracked) if scores[tile] < model.calibration.cracked_at)
     runs += [Sighting((tile,), row.grid.boxes[tile], float(scores[tile]), tile in held) for tile in alone]
     while True:
-        evidence = {
-            tile: held[tile].jpeg for tile in (*suspects, *marked, *vouched, *(row.followed or ())) if tile in held
-        }
+        # A kept crack may have been traced through any tile that an earlier model asked for.
+        shown = held if keeping else (*suspects, *marked, *(row.followed or ()))
+        evidence = {tile: held[tile].jpeg for tile in shown if tile in held}
         cracks, onward = trace_sightings(row.grid, scores, row.skipped, runs, evidence)
         if row.followed is not None or not (onward := [tile for tile in onward if tile not in row.gone]):
             break
         row.followed, row.wanted = onward, list(dict.fromkeys(row.wanted + onward))
         if missing := [tile for tile in onward if tile not in held]:
             return missing
+    cracks = keeping.applied_to(cracks, scores, marked)
     _finish(session, row, cracks, surface_around(row.grid, data.overview, cracks, evidence))
     return []
 

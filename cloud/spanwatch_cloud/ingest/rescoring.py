@@ -1,9 +1,8 @@
 """Score stored frames again, with the model that is now active for their recipe."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
@@ -13,28 +12,38 @@ from spanwatch_cloud.ingest.evidence import derive_anew
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
-from spanwatch_cloud.store.tables import DeviceRow, FrameDataRow, FrameRow, ModelRow
-from spanwatch_shared.console import count
+from spanwatch_cloud.store.tables import DeviceRow, FindingRow, FrameDataRow, FrameRow, ModelRow, SightingRow
+from spanwatch_shared.console import count, one_line
 from spanwatch_shared.signatures.signing import unpack
 
 _REST = 0.3  # of the time that a frame took. SQLite has one writer, and does not make them take turns.
+_NAMED = 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rescored:
     frames: int = 0
     asking: int = 0
     """Frames whose devices are asked for more pixels."""
-    lacking: int = 0
-    """Frames with a new crack whose pixels no device holds."""
+    lacking: list[str] = field(default_factory=list)
+    """The names of frames with a new crack whose pixels no device holds."""
+    before: set[tuple[str, int]] = field(default_factory=set)
+    after: set[tuple[str, int]] = field(default_factory=set)
+    """The findings that the frames showed and show, by bridge and number."""
 
     def __str__(self) -> str:
         if not self.frames:
             return "no stored frame has an older model"
-        said = [f"rescored {count(self.frames, 'frame')}"]
-        said += [f"devices are asked for more pixels of {self.asking:,}"] * bool(self.asking)
-        said += [f"{self.lacking:,} have unverified cracks until they are imported again"] * bool(self.lacking)
-        return "; ".join(said)
+        gone, new = len(self.before - self.after), len(self.after - self.before)
+        said = [f"rescored {count(self.frames, 'frame')}: {count(new, 'finding')} came, and {gone:,} went"]
+        said += [f"devices are asked for more pixels of {count(self.asking, 'frame')}"] * bool(self.asking)
+        if self.lacking:
+            names = ", ".join(map(one_line, self.lacking[:_NAMED]))
+            more = f", and {len(self.lacking) - _NAMED:,} more that the bridges' pages list" * (
+                len(self.lacking) > _NAMED
+            )
+            said.append(f"new cracks are unverified until these photos are imported again: {names}{more}")
+        return "\n".join(said)
 
 
 def outdated(session: Session, bridge: str | None = None) -> Select[int]:
@@ -53,7 +62,7 @@ def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float]
     """Each frame is committed by itself, so a run that is stopped can simply be started again."""
     with store.reading() as session:
         ids = session.scalars(outdated(session, bridge).order_by(FrameRow.id)).all()
-    totals = Counter[str]()
+    result = Rescored()
     for done, frame_id in enumerate(ids):
         on_progress("rescoring frames", done / len(ids))
         began_s = time.monotonic()
@@ -61,10 +70,19 @@ def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float]
             query = select(FrameRow).where(FrameRow.id.in_(outdated(session).where(FrameRow.id == frame_id)))
             row = session.scalar(query.with_for_update(key_share=True))
             if row and (model := registry.active_model(session, row.model.recipe)):
+                result.before.update(_findings_in(session, row))
                 _rescore(session, row, model)
-                totals.update(frames=1, asking=row.provisional, lacking=row.unverified > 0 and not row.provisional)
+                result.after.update(_findings_in(session, row))
+                result.frames, result.asking = result.frames + 1, result.asking + row.provisional
+                if row.unverified and not row.provisional:
+                    result.lacking.append(row.name)
         time.sleep(_REST * (time.monotonic() - began_s))
-    return Rescored(**totals)
+    return result
+
+
+def _findings_in(session: Session, row: FrameRow) -> list[tuple[str, int]]:
+    query = select(FindingRow.bridge, FindingRow.number).join(SightingRow).where(SightingRow.frame_id == row.id)
+    return [(each.bridge, each.number) for each in session.execute(query)]
 
 
 def _rescore(session: Session, row: FrameRow, model: Model) -> None:

@@ -82,14 +82,23 @@ def finding_by_id(session: Session, finding_id: str) -> FindingRow | None:
     if not ((sighting := session.get(SightingRow, key)) and sighting.finding_id) and (
         former := session.get(HeirRow, key)
     ):
-        sighting = session.get(SightingRow, former.heir)
+        sighting = session.get(SightingRow, former.heir) if former.heir else None
     return session.get(FindingRow, sighting.finding_id) if sighting and sighting.finding_id else None
 
 
 def find_finding(session: Session, finding_id: str) -> FindingRow:
     if not (finding := finding_by_id(session, finding_id)):
-        raise SpanwatchError(f"there is no finding {finding_id!r}; `spanwatch finding list` gives the ids")
+        cause = why_gone(session, finding_id) or "`spanwatch finding list` gives the ids"
+        raise SpanwatchError(f"there is no finding {finding_id!r}; {cause}")
     return finding
+
+
+def why_gone(session: Session, finding_id: str) -> str | None:
+    if not (key := finding_id.strip().lower()).isalnum() or not (former := session.get(HeirRow, key)):
+        return None
+    if former.heir and session.get(SightingRow, former.heir):
+        return None
+    return "its photo was rescored before anyone had judged it, and the new model sees no crack there"
 
 
 def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:

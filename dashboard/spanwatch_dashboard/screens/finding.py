@@ -6,11 +6,11 @@ from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.reports import pictures, series, wording
 from spanwatch_cloud.store.bridges import bridge_by_id
 from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.findings import finding_by_id, suggested_merges
+from spanwatch_cloud.store.findings import finding_by_id, suggested_merges, why_gone
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
 from spanwatch_dashboard.parts import charts, html
 from spanwatch_dashboard.parts.findings import last_seen, state_badges
-from spanwatch_dashboard.parts.visit import Visit
+from spanwatch_dashboard.parts.visit import Visit, sentence
 from spanwatch_dashboard.screens import finding_acts
 from spanwatch_dashboard.web import downloads
 from spanwatch_shared.pictures.scale import SOURCES, too_coarse
@@ -22,11 +22,8 @@ def draw(visit: Visit) -> None:
     with visit.reading() as session:
         finding = finding_by_id(session, visit.query.get("id", ""))
         if not finding or not (bridge := bridge_by_id(session, finding.bridge)):
-            html.notice(
-                html.join(
-                    ["There is no such finding. Its photos may have been withdrawn.", html.link("Go to Today", "")]
-                )
-            )
+            cause = why_gone(session, visit.query.get("id", "")) or "its photos may have been withdrawn"
+            html.notice(html.join(["There is no such finding.", sentence(cause), html.link("Go to Today", "")]))
             return
         history = History(session, finding.id)
         html.title(

@@ -54,7 +54,10 @@ class HeirRow(Row):
 
     __tablename__ = "heirs"
     id: Mapped[str] = mapped_column(primary_key=True)
-    heir: Mapped[str] = mapped_column(index=True)
+    heir: Mapped[str | None] = mapped_column(index=True)
+    """None if a new model sees no crack there."""
+    number: Mapped[int | None]
+    """Which its finding takes again, if another model brings it back."""
 
 
 class MatchRow(Row):

@@ -99,7 +99,8 @@ def upgrade() -> None:
     op.create_table(
         "heirs",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("heir", sa.Text(), nullable=False),
+        sa.Column("heir", sa.Text(), nullable=True),
+        sa.Column("number", _INTEGER, nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_heirs"),
     )
     op.create_index("ix_heirs_heir", "heirs", ["heir"], unique=False)
