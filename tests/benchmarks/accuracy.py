@@ -174,7 +174,7 @@ def verifier(_options, test):
 
 def ablation(options, test):
     data = options.data
-    examples, _ = gather(
+    examples, *_ = gather(
         read([data / "sdnet/train", data / "metu"], [data / "scenes/train"], (), METU_TEST), MODEL.hasher
     )
 

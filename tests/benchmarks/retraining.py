@@ -41,6 +41,7 @@ REVIEWERS = {
     "the page's order": ({}, STEPS),
     "a random order": ({"shuffled": True}, STEPS),
     "10% wrong": ({"wrong": 0.1}, STEPS[-1:]),
+    "coin flips": ({"wrong": 0.5}, STEPS[1::2]),
     "all inverted": ({"wrong": 1}, STEPS[-1:]),
 }
 

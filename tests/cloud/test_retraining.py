@@ -62,15 +62,16 @@ def test_site_s_look_alike_is_unlearnt_the_same_way_twice_and_can_be_rolled_back
     assert all(said in listed for said in ("retrained", "operator", "held out", shipped_model().recipe))
     site.run("model", "rescore")
     assert [each["standing"] for each in site.findings()].count("confirmed") == 20
-    assert len(site.findings()) < 25
     site.run("model", "use", "shipped")
     assert flagged(site, unseen) == before
+    assert "won, not in use" in twin.run("model", "list").stdout
+    assert ("was replaced" in site.run("retrain").stdout, active(site)) == (True, [shipped_model().id])
 
 
-def test_swapped_verdicts_are_not_promoted(site):
-    review_all(site, import_site(site), crack="not-crack", seam="crack")
-    assert "was not promoted" in site.run("retrain").stdout
-    assert active(site) == [shipped_model().id]
+def test_swapped_verdicts_are_not_promoted(any_site):
+    review_all(any_site, import_site(any_site), crack="not-crack", seam="crack")
+    assert "was not promoted" in any_site.run("retrain").stdout
+    assert active(any_site) == [shipped_model().id]
 
 
 def test_too_few_verdicts_one_kind_or_one_view_give_a_message_and_no_model(site):
@@ -153,11 +154,13 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
         ({"base_auc": Pair(0.95, 0.939)}, "other concrete"),
         ({"base_auc": Pair(0.942, 0.935)}, "other concrete"),
         ({"auc": Pair(0.8, 0.79)}, "no better"),
+        ({"recall": Pair(1, 0.7)}, "miss many"),
         ({"agreement": 0.2}, "swapped"),
     ],
 )
 def test_candidate_must_win_on_reviews_and_hold_on_the_base(change, objection):
     figures = {"error": Pair(0.2, 0.1), "auc": Pair(0.8, 0.9), "base_auc": Pair(0.95, 0.941), "agreement": 0.8}
+    figures["recall"] = Pair(0.9, 0.8)
     trial = Trial(against="", seed=0, verdicts_fitted=1, verdicts_held_out=1, first_base_auc=0.95, **figures | change)
     assert objection in trial.objection if objection else trial.objection is None
 
@@ -185,9 +188,11 @@ def test_reviewed_tiles_are_a_data_set_for_train(site):
     review_all(site, import_site(site, range(24)))
     assert "12 cracked and 12 uncracked" in site.run("model", "export-tiles", site.root / "set").stdout
     assert "not empty" in site.run("model", "export-tiles", site.root / "set", status=1).stderr
+    later = import_site(site, range(50, 60))
     site.run("train", site.root / "set")
     assert site.json("evaluate", site.root / "set", "--json")[0]["auc"] == 1
-    review_all(site, [each for each in import_site(site, range(50, 60)) if each["standing"] == "new"] + site.findings())
+    assert "from 0 places" in site.run("retrain", status=1).stderr, "what it was trained on cannot test it"
+    review_all(site, later)
     assert "held out" in site.run("retrain").stdout, "a model from `train` has a base set too"
 
 

@@ -1,6 +1,7 @@
 """What a model carries of the tiles that it was fitted on, so that retraining does not forget them."""
 
 import io
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
@@ -53,6 +54,16 @@ def mark_of(sha256: bytes) -> int:
 
 def marks_of(hashes: Iterable[bytes]) -> set[int]:
     return set(map(mark_of, hashes))
+
+
+def exported_name(sha256: bytes, tile: int) -> str:
+    return f"{sha256.hex()[:16]}_{tile}.jpg"
+
+
+def mark_of_exported(name: str) -> int | None:
+    """That of the reviewed photo which the tile came from."""
+    named = re.search(r"\b([0-9a-f]{16})_\d+\.jpg$", name)
+    return mark_of(bytes.fromhex(named[1])) if named else None
 
 
 def familiar_of(features: Array, photo: Array) -> Familiar:

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from spanwatch_cloud.detection.context import screen_features
-from spanwatch_cloud.learning.base_set import mark_of
+from spanwatch_cloud.learning.base_set import mark_of, mark_of_exported
 from spanwatch_cloud.learning.labelled import UNLABELLED, LabelledPhoto
 from spanwatch_cloud.learning.patches import patches
 from spanwatch_shared.arrays import Array, Gray
@@ -38,8 +38,8 @@ class Examples:
     evidence: list[bytes]
 
 
-def gather(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> tuple[Examples, Examples]:
-    """Those to fit on, and those on which retrained models are checked.
+def gather(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> tuple[Examples, Examples, set[int]]:
+    """Those to fit on, those on which retrained models are checked, and the marks of reviewed photos among them.
 
     Photos that the crack hash was fitted on are not fitted on again, or the models would trust it too much. Some
     of them make the check. With no such photos, the same examples serve for both.
@@ -47,7 +47,10 @@ def gather(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> tuple[Exampl
     unseen: list[Examples] = []
     seen: list[Examples] = []
     check: list[Examples] = []
+    reviewed: set[int] = set()
     for index, each in enumerate(photos):
+        if mark := mark_of_exported(each.photo.name):
+            reviewed.add(mark)
         if not hasher.has_seen(each.photo.sha256):
             unseen += _examples(index, each, hasher)
             continue
@@ -59,7 +62,7 @@ def gather(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> tuple[Exampl
         if not _enough(unseen := unseen + seen):
             raise SpanwatchError(f"too few labels: at least {_FEWEST_TILES} tiles must be cracked, and as many not")
         log.warning("the crack hash was fitted on these photos, so the model's scores will be too confident")
-    return (examples := _joined(unseen)), _joined(check) if _enough(check) else examples
+    return (examples := _joined(unseen)), _joined(check) if _enough(check) else examples, reviewed
 
 
 def _examples(index: int, labelled: LabelledPhoto, hasher: CrackHasher) -> Iterator[Examples]:

@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch_cloud.learning.base_set import BaseSet, marks_of
 from spanwatch_cloud.learning.reviewed import ReviewedFrame
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
 Group = Sequence[ReviewedFrame]
@@ -39,17 +40,22 @@ def hold_out(groups: Sequence[Group], base: BaseSet, seed: int) -> tuple[list[Gr
         in_base = not base.photos.isdisjoint(marks_of(frame.sha256 for frame in group))
         return in_base, hashlib.sha256(b"%d" % seed + group[0].sha256).digest()
 
+    def is_free(group: Group) -> bool:
+        return base.reviewed.isdisjoint(marks_of(frame.sha256 for frame in group))
+
     wanted, held = np.maximum(_HELD_OUT * total, _FEWEST_HELD_OUT), np.zeros(2, int)
     sides: tuple[list[Group], list[Group]] = [], []
     for group in sorted(groups, key=turn):
         kinds = kinds_in(group)
-        free = base.reviewed.isdisjoint(marks_of(frame.sha256 for frame in group))
-        taken = bool(free and kinds[held < wanted].any() and (held + kinds <= _MOST_HELD_OUT * total).all())
+        taken = bool(is_free(group) and kinds[held < wanted].any() and (held + kinds <= _MOST_HELD_OUT * total).all())
         sides[taken].append(group)
         held += taken * kinds
     if held.min() < _FEWEST_HELD_OUT:
+        short = int(held.argmin())
+        places = count(sum(bool(kinds_in(group)[short]) for group in filter(is_free, groups)), "place")
         raise TooFewVerdictsError(
-            f"the verdicts come from too few places to test a model: {len(groups):,} in all. "
-            "Review findings of both kinds in other views, since no crack or view may both teach and test"
+            f"too few places to test a model: the verdicts that say {('not a crack', 'crack')[short]} come from "
+            f"{places} that the active model has not learnt from. Give more such verdicts in other views, "
+            "since no crack or view may both teach and test"
         )
     return sides

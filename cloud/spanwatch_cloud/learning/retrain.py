@@ -85,7 +85,7 @@ def _try_candidate(
     test = read_site(store, held_out, origin, _EVIDENCE_HELD_OUT, rng, step("reading verdicts", 0.25, 0.45))
     base, lessons = BaseSet.unpack(origin.files.base), lessons_of(site, origin)
     learnt = marks_of(frame.sha256 for group in fitted for frame in group)
-    base = replace(base, reviewed=learnt, familiar=made_familiar(base.familiar, lessons, rng))
+    base = replace(base, reviewed=base.reviewed | learnt, familiar=made_familiar(base.familiar, lessons, rng))
     candidate = Model(refit(origin, base, lessons, seed, step("fitting", 0.45, 0.95)))
     on_progress("comparing", 0.95)
     said, scores = _said(test), [test.by_verdict(test.judged.scores(model)) for model in (active, candidate)]
@@ -100,6 +100,7 @@ def _try_candidate(
         verdicts_held_out=len(said),
         error=Pair(*(float(((each - said) ** 2).mean()) for each in scores)),
         auc=Pair(*(_auc(said, each) for each in scores)),
+        recall=Pair(*(float((each[said > 0.5] >= origin.calibration.cracked_at).mean()) for each in scores)),
         base_auc=Pair(*base_aucs[:2]),
         first_base_auc=base_aucs[2],
         agreement=_auc(np.concatenate([_said(site), said]), first_scores),
@@ -120,6 +121,8 @@ def _decide(store: Store, by: Person, candidate: Model, trial: Trial, promoting:
         row, refusal = registry.register(session, candidate), trial.objection
         if candidate.id == trial.against:
             refusal = "it is the active model already, since the verdicts have not changed"
+        elif row.chosen_at:
+            refusal = "it was in use and was replaced, and the verdicts have not changed since"
         else:
             row.trial = msgspec.json.decode(msgspec.json.encode(trial))
         if registry.active_model_id(session, candidate.recipe) != trial.against:

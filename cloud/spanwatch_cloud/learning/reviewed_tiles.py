@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from spanwatch_cloud.learning.base_set import exported_name
 from spanwatch_cloud.learning.reviewed import Judgement, reviewed_frames
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
@@ -28,7 +29,7 @@ def export_tiles(store: Store, out: Path) -> Counter[str]:
         for judgement in frame.judgements:
             for evidence in _labelled_by(judgement, held):
                 name = "cracked" if judgement.cracked else "uncracked"
-                path = out / name / f"{frame.sha256.hex()[:16]}_{evidence.tile}.jpg"
+                path = out / name / exported_name(frame.sha256, evidence.tile)
                 written[name] += not path.exists()
                 path.write_bytes(evidence.jpeg)
     return written

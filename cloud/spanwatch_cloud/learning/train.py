@@ -39,9 +39,9 @@ def fit_crack_hash(photos: Iterable[LabelledPhoto], samples: int, checkpoint: Pa
 
 
 def fit_model(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> ModelFiles:
-    examples, check = gather(photos, hasher)
+    examples, check, reviewed = gather(photos, hasher)
     model = Model(fit(examples, hasher))
-    return replace(model.files, base=_base_set(model, examples, check).pack())
+    return replace(model.files, base=_base_set(model, examples, check, reviewed).pack())
 
 
 def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
@@ -89,7 +89,7 @@ def out_of_fold(
     return result
 
 
-def _base_set(model: Model, examples: Examples, check: Examples) -> BaseSet:
+def _base_set(model: Model, examples: Examples, check: Examples, reviewed: set[int]) -> BaseSet:
     parts = VerifierParts(model.files.verifier)
 
     def compact(of: Examples) -> Lessons:
@@ -104,7 +104,7 @@ def _base_set(model: Model, examples: Examples, check: Examples) -> BaseSet:
     real = examples.collection != PATCHES  # those vary so widely that nothing would be strange beside them
     fitted, familiar = compact(examples), familiar_of(examples.features[real], examples.photo[real])
     return BaseSet(
-        fitted, fitted if check is examples else compact(check), set(examples.mark.tolist()), set(), familiar
+        fitted, fitted if check is examples else compact(check), set(examples.mark.tolist()), reviewed, familiar
     )
 
 

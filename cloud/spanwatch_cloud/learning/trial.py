@@ -8,6 +8,7 @@ from spanwatch_shared.console import count
 
 BASE_MARGIN = 0.01
 _UPSIDE_DOWN = 0.35
+_STILL_FOUND = 0.75
 
 
 class Pair(NamedTuple):
@@ -26,6 +27,8 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     error: Pair
     """On the held-out verdicts: the mean squared gap between a verdict and its tiles' highest score."""
     auc: Pair
+    recall: Pair
+    """The share of those that say "crack" whose place it flags."""
     base_auc: Pair
     first_base_auc: float
     """That of the model which was never retrained, so that small losses cannot add up."""
@@ -40,6 +43,8 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
             return f"it loses more than {BASE_MARGIN} of AUC on other concrete"
         if self.error.candidate >= self.error.active or self.auc.candidate < self.auc.active:
             return "it is no better on the verdicts that were held out"
+        if self.recall.candidate < _STILL_FOUND * self.recall.active:
+            return "it would miss many cracks that were confirmed; check that the verdicts agree with one another"
         return None
 
     @property
@@ -48,4 +53,4 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def figures(self) -> str:
-        return f"held out: error {self.error}, AUC {self.auc}; base set: AUC {self.base_auc}"
+        return f"held out: error {self.error}, AUC {self.auc}, recall {self.recall}; base set: AUC {self.base_auc}"

@@ -34,7 +34,9 @@ class Version:
     def state(self) -> str:
         if self.active:
             return "active"
-        return "not promoted" if self.trial and not self.promoted_at else "earlier"
+        if self.trial and not self.promoted_at:
+            return "not promoted" if self.trial.objection else "won, not in use"
+        return "earlier"
 
     @property
     def data(self) -> str:

@@ -9,6 +9,8 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameDataRow, FrameRow, SightingRow
 
+FEWEST_AUDITS = 20
+"""Before a miss rate is shown."""
 _RECENT_FRAMES, _RECENT_AUDITS = 300, 2000
 _Z = 1.645
 _AUDIT_EVERY = 6

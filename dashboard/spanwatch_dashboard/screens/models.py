@@ -16,7 +16,6 @@ from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
 _LISTED, _COUNTED = 12, 10_000
-_FEWEST_CHECKS = 20
 _SCHEDULES = {0: "Never", 1: "Every day", 7: "Every week", 30: "Every month"}
 
 
@@ -42,7 +41,7 @@ def draw(visit: Visit) -> None:
     html.note(
         "Precision is the share of its judged findings that were confirmed. Review begins with the least sure, so it",
         "is at its lowest at first. Recall is the share of cracked tiles that it finds, as the random checks imply.",
-        "Brackets are 90% intervals. Error and AUC are on verdicts that neither model was fitted on.",
+        "Brackets are 90% intervals. Two models are compared on data that neither was fitted on.",
     )
     if visit.person.may("admin") and (
         others := {v.id: f"{v.id} ({v.source}, {v.state})" for v in versions if not v.active}
@@ -95,7 +94,7 @@ def _row(visit: Visit, session: Session, version: Version) -> tuple[object, ...]
     trial, promoted = version.trial, version.promoted_at
     confirmed, judged = models.confirmed_of_judged(session, version.id)
     misses = review.misses(session, version.id)
-    found = tuple(1 - share for share in reversed(misses.share or ()) if misses.audited >= _FEWEST_CHECKS)
+    found = tuple(1 - share for share in reversed(misses.share or ()) if misses.audited >= review.FEWEST_AUDITS)
     return (
         html.lines(
             html.join([version.id, html.badge(version.state, "good" if version.active else "plain")]),
@@ -111,6 +110,7 @@ def _row(visit: Visit, session: Session, version: Version) -> tuple[object, ...]
         and html.lines(
             f"error {trial.error}",
             f"AUC {trial.auc}",
+            f"recall {trial.recall}",
             html.faint(f"on other concrete {trial.base_auc}"),
             trial.objection and html.faint(sentence(trial.objection)),
         ),
