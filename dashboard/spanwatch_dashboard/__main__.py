@@ -34,6 +34,7 @@ def main(data: Path) -> None:
         "server.fileWatcherType": "none",
         "browser.serverAddress": settings.host or settings.local_address,
         "browser.gatherUsageStats": False,
+        "runner.fastReruns": False,  # or a second click draws the page before the first has been stored
         "logger.hideWelcomeMessage": True,  # printing it looks up the machine's public address
         "logger.level": "warning",
         "client.showErrorDetails": "none",

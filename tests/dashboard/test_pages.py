@@ -1,10 +1,12 @@
 import re
+from contextlib import closing
 
 import cv2
 import numpy as np
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
+from spanwatch_cloud.store.database import open_store
 from tests.support.browser import choose, fill, settle
 from tests.support.cameras import write_video
 from tests.support.photos import jpeg, write_photos
@@ -96,6 +98,18 @@ def test_review_by_keyboard_with_undo_and_in_bulk(shown, sign_in, bridge, tmp_pa
     page.get_by_role("button", name="Not a crack").click()
     expect(page.get_by_text("0 findings waiting")).to_be_visible()
     assert standings(shown, bridge) == ["confirmed", "rejected", "rejected", "rejected"]
+
+
+def test_key_pressed_before_the_next_item_shows_leaves_the_last_verdict(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, range(2)), "--bridge", bridge)
+    page = sign_in("reviewer", f"/review?bridge={bridge}")
+    with closing(open_store(shown.folder)) as store, store.writing():  # which holds up the first verdict
+        page.keyboard.press("y")
+        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "running")
+        page.keyboard.press("n")
+    expect(page.get_by_text("1 finding waiting")).to_be_visible()
+    settle(page)
+    assert standings(shown, bridge) == ["confirmed", "new"]
 
 
 def test_missed_crack_is_marked_and_a_scale_set_from_two_points(shown, sign_in, bridge, tmp_path):

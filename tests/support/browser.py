@@ -26,7 +26,11 @@ def settle(page):
 
 
 def choose(page, label, option):
-    page.get_by_role("combobox", name=label).locator("visible=true").first.click()
+    box = page.get_by_role("combobox", name=label).locator("visible=true").first
+    box.scroll_into_view_if_needed()
+    # A scroll closes an open list, and its event comes only with the next frame.
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box.click()
     page.get_by_role("option", name=option).first.click()
 
 

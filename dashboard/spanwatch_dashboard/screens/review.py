@@ -27,6 +27,18 @@ class _Sitting:
     """The verdicts of each step, for undoing."""
     skipped: set[str] = field(default_factory=set)
     skipped_frames: set[int] = field(default_factory=set)
+    turn: int = 0
+
+    def in_turn(self, act: Callable[[], None]) -> Callable[[], None]:
+        """A button's key still works while the next item is being drawn, and must not change the last verdict."""
+        turn = self.turn
+
+        def once() -> None:
+            if self.turn == turn:
+                self.turn += 1
+                act()
+
+        return on_click(once)
 
     def unskip(self) -> None:
         self.skipped, self.skipped_frames = set(), set()
@@ -95,10 +107,10 @@ def _draw_keys(
     """Each button belongs to its item, so that a key pressed twice never judges one that was not shown."""
 
     def button(label: str, shortcut: str, *verdict: str, small: bool = False) -> None:
-        record = on_click(lambda: sitting.done.append([judge(*verdict).id]))
+        record = sitting.in_turn(lambda: sitting.done.append([judge(*verdict).id]))
         st.button(
             label,
-            f"{item}-{len(sitting.done)}-{shortcut}",
+            f"{item}-{sitting.turn}-{shortcut}",
             on_click=record,
             shortcut=shortcut,
             type="tertiary" if small else "secondary",
@@ -108,7 +120,7 @@ def _draw_keys(
         button("Crack", "Y", "crack")
         button("Not a crack", "N", "not-crack")
         button("Unsure", "U", "unsure")
-        st.button("Skip", f"{item}-skip", on_click=skip, shortcut="S")
+        st.button("Skip", f"{item}-{sitting.turn}-skip", on_click=sitting.in_turn(skip), shortcut="S")
         _draw_undo(visit, sitting)
     with st.container(horizontal=True, vertical_alignment="center"):
         if reasons:
@@ -122,7 +134,7 @@ def _draw_undo(visit: Visit, sitting: _Sitting) -> None:
         for verdict_id in sitting.done.pop():
             visit.attempt(tiles.undo, verdict_id)
 
-    st.button("Undo", f"undo-{len(sitting.done)}", on_click=on_click(undo), shortcut="Z", disabled=not sitting.done)
+    st.button("Undo", f"undo-{sitting.turn}", on_click=sitting.in_turn(undo), shortcut="Z", disabled=not sitting.done)
 
 
 def _draw_finding(visit: Visit, session: Session, finding: FindingRow) -> None:
@@ -213,7 +225,9 @@ def _draw_misses(misses: review.Misses) -> None:
         )
         return
     said = f"Of {count(misses.audited, 'random tile')} that the model passed over, {misses.cracked:,} showed a crack."
-    if misses.share:
+    if misses.share and misses.audited >= review.FEWEST_AUDITS:
         low, best, high = misses.share
         said += f" That implies a miss rate of {best:.0%} of cracked tiles (90% interval: {low:.0%} to {high:.0%})."
+    elif misses.audited < review.FEWEST_AUDITS:
+        said += f" The miss rate shows from {review.FEWEST_AUDITS}."
     html.note(said)
