@@ -22,6 +22,11 @@ def test_migration_makes_exactly_the_tables(store):
         assert compare_metadata(MigrationContext.configure(session.connection()), Row.metadata) == []
 
 
+def test_command_that_only_reads_does_not_wait_for_a_writer(store, any_site):
+    with store.writing(alone=True):
+        assert any_site.findings() == []
+
+
 def test_database_of_a_newer_release_is_refused(store, any_site):
     with store.writing() as session:
         session.execute(text("UPDATE alembic_version SET version_num = '9999'"))

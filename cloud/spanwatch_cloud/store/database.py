@@ -10,6 +10,8 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, make_url, select, text
@@ -50,6 +52,12 @@ class Store:
     def migrate(self) -> None:
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with self.reading() as session:  # so that a command which only reads never waits for a worker
+            revision = MigrationContext.configure(session.connection()).get_current_revision()
+            if revision == ScriptDirectory.from_config(config).get_current_head() and session.scalar(
+                select(SiteRow.id)
+            ):
+                return
         with self.writing() as session:
             if self.engine.name == "postgresql":
                 session.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
