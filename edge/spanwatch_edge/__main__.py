@@ -1,13 +1,10 @@
 """The `spanwatch-edge` program."""
 
-from spanwatch_shared.console import prepare_process
+from spanwatch_shared.console import run_program
 
 
 def main() -> None:
-    prepare_process()
-    from spanwatch_edge.cli import commands
-
-    commands(prog_name="spanwatch-edge")
+    run_program("spanwatch-edge", "spanwatch_edge.cli")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import click
@@ -75,6 +77,15 @@ def prepare_process() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     for package in ("spanwatch_edge", "spanwatch_cloud", "spanwatch_dashboard"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def run_program(name: str, cli_module: str) -> None:
+    prepare_process()
+    try:
+        commands = import_module(cli_module).commands
+    except KeyboardInterrupt:
+        sys.exit("Aborted!")
+    commands(prog_name=name)
 
 
 def stop_on_signals() -> threading.Event:

@@ -7,7 +7,7 @@ import click
 
 from spanwatch_cloud.actions.bridges import add_bridge, find_bridge, import_bridges
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, echo_table, json_option, store_of, warn
+from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, echo_table, json_option, store_of
 from spanwatch_cloud.findings.ranking import reason
 from spanwatch_cloud.reports.export import FORMATS
 from spanwatch_cloud.settings import DataFolder
@@ -75,10 +75,11 @@ def import_(path: Path, folder: DataFolder) -> None:
     Example:
       spanwatch bridge import DC19.txt
     """
-    failures = Failures()
+    failures, warnings = Failures(), Failures()
     with path.open("rb") as file:
-        added, updated = import_bridges(store_of(folder), OPERATOR, str(path), file, failures, warn)
-    click.echo(f"{count(added, 'bridge')} added, {updated:,} known already, {count(failures.count, 'problem')}")
+        added, updated = import_bridges(store_of(folder), OPERATOR, str(path), file, failures, warnings)
+    problems = count(failures.count + warnings.count, "problem")
+    click.echo(f"{count(added, 'bridge')} added, {updated:,} known already, {problems}")
     failures.exit()
 
 

@@ -72,6 +72,8 @@ def setup(folder: DataFolder, **options: Any) -> None:
     if preferred:
         with store.writing() as session:
             set_preferences(session, OPERATOR, **preferred)
+    for name, value in preferred.items():
+        click.echo(f"{name.replace('_', ' ')}: {value}")
     click.echo(f"settings: {folder.settings_file}\ndatabase: {store.name}\ndashboard: {settings.dashboard_url}")
     click.echo(f"devices dial: {':'.join(map(str, settings.device_address))}")
     if settings.tls and not settings.certificate:
