@@ -20,6 +20,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
 from pathlib import Path
 
 from sqlalchemy import select
@@ -209,7 +210,7 @@ class Run:
             [each for each in site.findings() if bytes.fromhex(each["seen"][0]["sha256"]) in whole]
             for site in (self.site, quiet)
         )
-        assert found == expected != []
+        assert found == expected != [], [pair for pair in zip_longest(found, expected) if pair[0] != pair[1]][:2]
         print(f"faults: {dict(self.faults)}")
         print(f"{len(self.photos)} frames: {len(whole)} stored once and complete, given up: ", end="")
         print(dict(Counter(loss.cause for loss in losses)) or "none")

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
+from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.protocol.messages import Unchanged
 from tests.cloud.conftest import Sender
-from tests.cloud.survey import LONG_PX, SCALED, add, name_of, photo, stream, table
+from tests.cloud.survey import LONG_PX, SCALED, add, name_of, photo, stream, table, wall
 from tests.support.spoil import defocused
 from tests.support.visits import day
 
@@ -135,6 +136,14 @@ def test_merge_holds_through_later_photos_and_both_ids_lead_to_it(site):
     for finding_id, state in zip(ids, (3, 4), strict=True):
         site.run("finding", "rate", finding_id, "--state", state)
         assert site.findings()[0]["condition_state"] == state
+
+
+def test_crack_whose_surroundings_have_changed_is_suggested_and_a_chance_likeness_is_not(site):
+    before, other = (wall(concrete, ("long",), 5) for concrete in (0, 1))
+    beside = cv2.dilate(np.uint8(before != wall(0, (), 5)), np.ones((11, 11))) > 0
+    by_chance = (as_jpeg(draw_concrete(seed, 512, 512, 1)) for seed in (1_000_115, 1_000_116))
+    findings = add(site, as_jpeg(before), as_jpeg(np.where(beside, before, other)), *by_chance)
+    assert sorted(len(each["may_be_the_same_as"]) for each in findings) == [0, 0, 1, 1]
 
 
 def test_split_holds_through_later_photos_and_is_not_suggested_back(site):

@@ -12,7 +12,7 @@ from spanwatch_cloud.detection.tracing import tiles_at
 from spanwatch_cloud.findings import nearby
 from spanwatch_cloud.findings.history import shape_of
 from spanwatch_cloud.findings.shapes import Shape, inspected, likeness
-from spanwatch_cloud.findings.surface import SURE_FROM, Fit, moved, zoom_at
+from spanwatch_cloud.findings.surface import DOUBTFUL_FROM, SURE_FROM, Fit, moved, zoom_at
 from spanwatch_cloud.store.tables import FrameRow, MatchRow, SightingRow
 
 _LINKS = 2  # to each finding, so that its crack's other photos need not be tried
@@ -82,16 +82,20 @@ def _lateness(frame: FrameRow) -> tuple[str, bytes]:
 def _judged_fits(
     session: Session, one: FrameRow, other: FrameRow, own: Iterable[Shape], theirs: Iterable[Shape]
 ) -> list[tuple[Fit, bool]]:
-    """A fit is sure only if the surface away from the cracks agrees too: one straight joint looks like another."""
-    judged = []
-    for fit in nearby.fits(session, one, other):
+    """A fit is sure only if the surface away from the cracks agrees too: one straight joint looks like another.
+
+    A few points, all along a crack, agree by chance.
+    """
+    judged, fits = [], nearby.fits(session, one, other)
+    for fit in fits:
         away = np.ones(len(fit.agreeing), bool)
         for shapes, points in ((own, fit.agreeing), (theirs, fit.inverse.agreeing)):
             if lines := [shape.points[:, :2] for shape in shapes if len(shape.points)]:
                 away &= KDTree(np.vstack(lines)).query(points[:, :2])[0] > points[:, 2]
-        judged.append((fit, len(away) >= SURE_FROM and bool(away.sum() >= max(SURE_FROM / 2, len(away) / 8))))
+        if len(away) >= SURE_FROM or away.sum() >= DOUBTFUL_FROM / 2:
+            judged.append((fit, len(away) >= SURE_FROM and bool(away.sum() >= max(SURE_FROM / 2, len(away) / 8))))
     if one.fixed and other.fixed and nearby.same_view(one, other) and not any(sure for _, sure in judged):
-        judged = [(fit, True) for fit, _ in judged] or [(fit, True) for fit in [nearby.slid(one, other)] if fit]
+        judged = [(fit, True) for fit in fits] or [(fit, True) for fit in [nearby.slid(one, other)] if fit]
     return judged
 
 

@@ -68,7 +68,7 @@ def zoom_at(xy: Array, transform: Array) -> Array:
 
 
 class Voter:
-    """A quick count of the points that other surfaces share with one. It is the same whichever of two is asked."""
+    """A quick count of the points that other surfaces share with one."""
 
     def __init__(self, surface: Surface) -> None:
         self._bits, keys = surface.bits, _keys(surface.bits).ravel()
