@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-
 from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record, ViewMemory
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.pictures.change import has_changed
 from spanwatch_shared.pictures.masks import cover, paint
-from spanwatch_shared.pictures.quality import Quality
+from spanwatch_shared.pictures.quality import Quality, skips_of
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import Frame
 from spanwatch_shared.protocol.views import FULL_EVERY_S
@@ -36,7 +34,7 @@ class Baseline:
         if not 0 <= (taken_at - (frame.metadata.captured_at or frame.read_at)).total_seconds() < self.full_every_s:
             return None
         if self.usable and not quality.unusable:
-            skipped = np.frombuffer(frame.skipped or bytes(len(frame.grid)), np.uint8)
+            skipped = skips_of(frame.skipped, len(frame.grid))
             if ((skipped > 0) != (quality.skipped > 0)).mean() > _FLICKER:
                 return None
             before = paint(decode_in_turn(frame.name, self.usable[1]).gray, frame.masks)

@@ -1,5 +1,6 @@
 """Whether tiles look like any that a model was fitted on."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,11 @@ class Familiar:
     descriptions: Bytes
     reach: float
     """A tile that is farther than this from all of them is strange."""
+
+    @classmethod
+    def unpack(cls, base_set: bytes) -> "Familiar":
+        with np.load(io.BytesIO(base_set)) as arrays:
+            return cls(arrays["familiar"], float(arrays["reach"]))
 
     def strange_share(self, signatures: Bytes) -> float:
         some = signatures[:: -(-len(signatures) // _TILES_TRIED), -self.descriptions.shape[1] :]

@@ -1,7 +1,6 @@
 """A model: the screen, the verifier, their calibration, and the crack hash that they were fitted for."""
 
 import hashlib
-import io
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from functools import cache, cached_property
@@ -88,8 +87,7 @@ class Model:
 
     @cached_property
     def familiar(self) -> Familiar:
-        with np.load(io.BytesIO(self.files.base)) as arrays:
-            return Familiar(arrays["familiar"], float(arrays["reach"]))
+        return Familiar.unpack(self.files.base)
 
     def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
         """Each tile's chance of being cracked, from signatures alone, as float32. One that is skipped has 0."""

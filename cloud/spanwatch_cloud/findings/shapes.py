@@ -11,6 +11,7 @@ from spanwatch_cloud.detection.tracing import tiles_at
 from spanwatch_cloud.findings.surface import moved, zoom_at
 from spanwatch_cloud.measuring.trace import Trace
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.signatures.tiles import Grid
 
 _NEAR_PX, _CAPTURE_PX = 6, 24
@@ -70,7 +71,7 @@ class Overlay:
 
 def inspected(grid: Grid, skipped: bytes, xy: Array) -> Array:
     inside = ((xy >= _EDGE_PX) & (xy < [grid.width - _EDGE_PX, grid.height - _EDGE_PX])).all(axis=1)
-    return np.asarray(inside & (np.frombuffer(skipped or bytes(len(grid)), np.uint8)[tiles_at(grid, xy)] == 0))
+    return np.asarray(inside & (skips_of(skipped, len(grid))[tiles_at(grid, xy)] == 0))
 
 
 def overlay(one: Shape, other: Shape, transform: Array) -> Overlay:

@@ -44,7 +44,7 @@ class BaseSet:
                 Lessons(*(arrays[f"{part}.{name}"].astype(_STORED_AS.get(name, np.float32)) for name in names))
                 for part in ("fitted", "check")
             )
-            familiar = Familiar(arrays["familiar"], float(arrays["reach"]))
+            familiar = Familiar.unpack(packed)
             return cls(fitted, check, set(arrays["photos"].tolist()), set(arrays["reviewed"].tolist()), familiar)
 
 

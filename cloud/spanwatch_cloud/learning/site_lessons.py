@@ -17,6 +17,7 @@ from spanwatch_cloud.learning.verifier_parts import VerifierParts
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.signatures.signing import unpack
 from spanwatch_shared.signatures.tiles import Grid
 
@@ -106,7 +107,7 @@ def _read_frame(store: Store, frame: ReviewedFrame) -> tuple[Array, Array, list[
             query.join(FrameRow).where(FrameRow.id == frame.id)
         ).one()
     features = screen_features(unpack(signatures), Grid(width, height))
-    return features, np.flatnonzero(np.frombuffer(skipped or bytes(len(features)), np.uint8) == 0), audits
+    return features, np.flatnonzero(skips_of(skipped, len(features)) == 0), audits
 
 
 def _read_evidence(

@@ -4,7 +4,6 @@ import logging
 from typing import Literal
 
 import msgspec
-import numpy as np
 from sqlalchemy import exists, false, func, select, update
 from sqlalchemy.orm import Session
 
@@ -21,6 +20,7 @@ from spanwatch_cloud.store.tables import AttemptRow, DeviceRow, FrameRow, GrantR
 from spanwatch_cloud.store.views import settings_for
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.protocol.messages import (
     BY_POSITION,
     MAX_LISTED,
@@ -141,7 +141,7 @@ def _count_photo(session: Session, device: str | None, row: FrameRow) -> None:
 
 def _watch_for_drift(session: Session, device: str, frame: Frame, model: Model) -> None:
     signatures = unpack(frame.signatures)
-    if len(inspected := signatures[np.frombuffer(frame.skipped, np.uint8) == 0] if frame.skipped else signatures):
+    if len(inspected := signatures[skips_of(frame.skipped, len(signatures)) == 0]):
         share = _LATEST * model.familiar.strange_share(inspected) + (1 - _LATEST) * DeviceRow.strange_share
         session.execute(update(DeviceRow).where(DeviceRow.name == device).values(strange_share=share))
 

@@ -70,6 +70,11 @@ class _Measures(NamedTuple):
     """The logarithm of detail, lowered where it is uneven in direction or small beside the contrast at 8 px."""
 
 
+def skips_of(skipped: bytes, tiles: int) -> Array:
+    """Each tile's `Skip`, or 0. A frame that skips none carries no bytes."""
+    return np.frombuffer(skipped or bytes(tiles), np.uint8)
+
+
 def judge(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Quality:
     """`gray` has its masks painted already."""
     nothing = np.empty(0, np.uint8)

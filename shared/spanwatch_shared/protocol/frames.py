@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from spanwatch_shared.pictures.masks import Masks, masked_tiles, paint
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo
-from spanwatch_shared.pictures.quality import Quality, Skip, judge
+from spanwatch_shared.pictures.quality import Quality, Skip, judge, skips_of
 from spanwatch_shared.pictures.scale import Scale, scale_of
 from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
@@ -78,7 +78,7 @@ def masked_without_pixels(frame: Frame, masks: Masks) -> Frame:
     """For a frame whose photo is gone. A tile that a mask touches cannot be signed again, so it is left out."""
     overview = encode_overview(paint(decode_overview(frame.overview), masks, _OVERVIEW_BLEED_PX))
     touched = masked_tiles(masks, frame.grid, share=0)
-    skipped = np.where(touched, Skip.MASKED, np.frombuffer(frame.skipped or bytes(len(touched)), np.uint8))
+    skipped = np.where(touched, Skip.MASKED, skips_of(frame.skipped, len(touched)))
     if frame.unusable or skipped.all():
         unusable = frame.unusable or "masked all over"
         return replace(frame, masks=masks, overview=overview, unusable=unusable, signatures=b"", skipped=b"")
