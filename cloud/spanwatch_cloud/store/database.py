@@ -3,6 +3,7 @@
 import os
 import secrets
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -12,7 +13,6 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
@@ -24,7 +24,8 @@ from spanwatch_cloud.store.tables import Row, SiteRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
 
-_SCHEMA_LOCK, _RESTORE_LOCK = 0x5350414E01, 0x5350414E02  # PostgreSQL advisory locks
+MIGRATIONS = Path(__file__).with_name("migrations")
+_WRITERS_LOCK = 0x5350414E02  # a PostgreSQL advisory lock
 
 
 class StoreUnavailableError(SpanwatchError):
@@ -50,22 +51,19 @@ class Store:
         return self._transaction(write=True, alone=alone)
 
     def migrate(self) -> None:
+        """Bring the tables up to date in one transaction, so that an interrupted upgrade changes nothing."""
         config = Config()
-        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
         with self.reading() as session:  # so that a command which only reads never waits for a worker
             revision = MigrationContext.configure(session.connection()).get_current_revision()
-            if revision == ScriptDirectory.from_config(config).get_current_head() and session.scalar(
-                select(SiteRow.id)
-            ):
+            if revision and revision not in known:
+                raise SpanwatchError(f"{self.name} was written by a newer spanwatch; upgrade this one")
+            if revision == known[0] and session.scalar(select(SiteRow.id)):
                 return
-        with self.writing() as session:
-            if self.engine.name == "postgresql":
-                session.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
+        with self._changing_schema() as session:
             config.attributes["connection"] = session.connection()
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise SpanwatchError(f"{self.name} was written by a newer spanwatch; upgrade this one") from error
+            command.upgrade(config, "head")
             if not session.scalar(select(SiteRow.id)):
                 group = secrets.token_hex(16)
                 session.add(SiteRow(id=secrets.token_hex(4), epoch=new_epoch(), worker_group=group, access_version=0))
@@ -82,8 +80,27 @@ class Store:
         with Session(self.engine, expire_on_commit=False) as session, session.begin():
             connection = session.connection(execution_options=options)
             if write and self.engine.name == "postgresql":
-                connection.execute(text(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_RESTORE_LOCK})"))
+                connection.execute(text(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITERS_LOCK})"))
             yield session
+
+    @contextmanager
+    def _changing_schema(self) -> Iterator[Session]:
+        if self.engine.name == "postgresql":
+            with self.writing(alone=True) as session:
+                yield session
+            return
+        # SQLite alters a table by copying it and dropping the old one. With foreign keys on, the drop fails or
+        # cascades, and they can be switched off only outside a transaction.
+        with self.engine.connect().execution_options(write=True) as connection:
+            connection.detach()  # so that it never returns to the pool with its foreign keys off
+            connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
+            with Session(connection) as session, session.begin():
+                orphans = _orphans(session)
+                yield session
+                if broken := ", ".join(sorted(_orphans(session) - orphans)):
+                    raise SpanwatchError(
+                        f"{self.name}: the upgrade would break references {broken}; nothing was changed"
+                    )
 
     def _explain(self, context: ExceptionContext) -> Exception | None:
         error, original = context.sqlalchemy_exception, context.original_exception
@@ -139,6 +156,11 @@ def site(session: Session) -> SiteRow:
 def insert(session: Session, table: type[Row]) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that can say what to do on a conflict."""
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _orphans(session: Session) -> Counter[str]:
+    """Count SQLite's rows that refer to a missing row, by pair of tables."""
+    return Counter(f"from {row.table} to {row.parent}" for row in session.execute(text("PRAGMA foreign_key_check")))
 
 
 def _sqlite_engine(url: URL) -> Engine:
