@@ -13,7 +13,6 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.findings import derive
-from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_shared.console import count
@@ -110,7 +109,9 @@ def set_distance(session: Session, by: Person, frame_ids: Sequence[int], distanc
 
 def withdraw(session: Session, by: Person, frame_ids: Sequence[int], withdrawn: bool = True) -> list[str]:
     """A withdrawn photo counts for nothing, and can be brought back."""
-    _set_withdrawn(session, _frames(session, by, frame_ids, "withdrew" if withdrawn else "brought back"), withdrawn)
+    for frame in (frames := _frames(session, by, frame_ids, "withdrew" if withdrawn else "brought back")):
+        frame.withdrawn = withdrawn
+    derive.rematch(session, frames)
     return []
 
 
@@ -120,22 +121,9 @@ def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str)
     there = select(FrameRow.sha256).where(FrameRow.bridge == target, FrameRow.sha256.in_(f.sha256 for f in frames))
     held = set(session.scalars(there))
     moving = [frame for frame in frames if frame.sha256 not in held]
-    in_use = [frame for frame in moving if not frame.withdrawn]
-    _set_withdrawn(session, in_use, True)
-    for frame in moving:
-        frame.bridge = target
-        for sighting in sightings_in(session, frame.id):
-            sighting.first_number = None
-        placing.join_view(session, frame)
-    _set_withdrawn(session, in_use, False)
+    if moving:
+        derive.move_frames(session, moving, target)
     return [f"{frame.name}: {target} has it already; withdraw it here" for frame in frames if frame.sha256 in held]
-
-
-def _set_withdrawn(session: Session, frames: Sequence[FrameRow], withdrawn: bool) -> None:
-    for frame in frames:
-        frame.withdrawn = withdrawn
-    if frames:
-        derive.rematch(session, frames)
 
 
 def _frames(session: Session, by: Person, frame_ids: Sequence[int], did: str) -> Sequence[FrameRow]:

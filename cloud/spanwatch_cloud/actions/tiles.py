@@ -8,9 +8,10 @@ from spanwatch_cloud.actions import verdicts
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.record import note_seen
 from spanwatch_cloud.findings.standing import JUDGEMENTS
 from spanwatch_cloud.ingest.evidence import derive_again
-from spanwatch_cloud.store.tables import EvidenceRow, FrameRow, SightingRow, VerdictRow, now
+from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, SightingRow, VerdictRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.quality import Skip
 
@@ -29,7 +30,7 @@ def judge_tile(session: Session, by: Person, frame_id: int, tile: int, kind: str
     _set_audited(session, frame, tile, kind)
     if kind == "crack":
         derive_again(session, frame)
-        verdict.sighting_id = next(each.id for each in sightings_in(session, frame.id) if tile in each.tiles)
+        note_seen(session, verdict, (each.id for each in sightings_in(session, frame.id) if tile in each.tiles))
         verdict.text = "missed by the model"
         derive.refresh_frames(session, frame.bridge, [frame.id], recount=False)
         if frame.device:
@@ -37,8 +38,15 @@ def judge_tile(session: Session, by: Person, frame_id: int, tile: int, kind: str
     return verdict
 
 
+def mark_crack(session: Session, by: Person, frame_id: int, tile: int) -> FindingRow:
+    """Mark a crack that the model missed, and return the finding that it makes or joins."""
+    judge_tile(session, by, frame_id, tile, "crack")
+    sighting = next(each for each in sightings_in(session, frame_id) if tile in each.tiles)
+    return session.get_one(FindingRow, sighting.finding_id)
+
+
 def undo(session: Session, by: Person, verdict_id: int) -> None:
-    """Of a verdict on a tile or on a finding."""
+    """Undo an entry on a tile or on a finding. A marked crack goes, unless other entries speak of it."""
     verdict = session.get_one(VerdictRow, verdict_id)
     frame = _frame(session, by, verdict.frame_id) if verdict.on_tile else None
     verdicts.undo(session, by, verdict_id)

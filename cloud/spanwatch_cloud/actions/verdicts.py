@@ -12,75 +12,85 @@ from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.grouping import regroup
 from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.numbering import findings_with
+from spanwatch_cloud.findings.record import note_seen
+from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.store.findings import find_finding
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow, VerdictRow, now
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SeenRow, SightingRow, VerdictRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 LOOKALIKES = ("joint", "formwork line", "shadow", "stain", "cable or twig", "edge", "other")
 MAX_NOTE_CHARS = 2000
 
 
-def judge(session: Session, by: Person, finding_id: str, kind: str, text: str | None = None) -> VerdictRow:
-    """`kind` is crack, not-crack or unsure. `text` may say what it is instead."""
+def judge(session: Session, by: Person, finding: str | Snapshot, kind: str, text: str | None = None) -> VerdictRow:
+    """Record a verdict: crack, not-crack or unsure. `text` may say what it is instead.
+
+    Here and below, a finding is given by its id or by a snapshot of what the person saw. An entry replaces only what
+    they saw, so opposite verdicts that are given at once leave the finding disputed.
+    """
     if kind not in JUDGEMENTS[:3]:
         raise SpanwatchError(f"a verdict is one of {', '.join(JUDGEMENTS[:3])}")
-    return _say(session, by, finding_id, kind, JUDGEMENTS, text=_clean(text))
+    return _say(session, by, finding, kind, JUDGEMENTS, text=_clean(text))
 
 
-def mark_repaired(session: Session, by: Person, finding_id: str, on: date | None = None) -> VerdictRow:
-    """It reopens if a photo from after that day shows it. Photos from before may still arrive."""
+def mark_repaired(session: Session, by: Person, finding: str | Snapshot, on: date | None = None) -> VerdictRow:
+    """Record a repair. It reopens if a photo from after that day shows it; photos from before may still arrive."""
     today = now().astimezone(preferences(session).zone).date()
     if on and on > today:
         raise SpanwatchError("the day of a repair cannot be in the future")
     as_of = f"{on} 24" if on and on < today else f"{now().astimezone(preferences(session).zone):%Y-%m-%d %H:%M:%S.%f}"
-    return _say(session, by, finding_id, "repaired", JUDGEMENTS, as_of=as_of)
+    return _say(session, by, finding, "repaired", JUDGEMENTS, as_of=as_of)
 
 
-def rate(session: Session, by: Person, finding_id: str, state: int | None) -> VerdictRow:
-    """None gives the suggestion its place back."""
+def rate(session: Session, by: Person, finding: str | Snapshot, state: int | None) -> VerdictRow:
+    """Record a condition state. None gives the suggestion its place back."""
     if state not in (None, 1, 2, 3, 4):
         raise SpanwatchError("a condition state is 1, 2, 3 or 4")
-    return _say(session, by, finding_id, "rating", ["rating"], value=state)
+    return _say(session, by, finding, "rating", ["rating"], value=state)
 
 
-def read_gauge(session: Session, by: Person, finding_id: str, width_mm: float | None) -> VerdictRow:
+def read_gauge(session: Session, by: Person, finding: str | Snapshot, width_mm: float | None) -> VerdictRow:
     if width_mm is not None and not 0 < width_mm <= 500:
         raise SpanwatchError("a gauge reading must be above 0 and up to 500 mm")
-    return _say(session, by, finding_id, "gauge", ["gauge"], value=width_mm)
+    return _say(session, by, finding, "gauge", ["gauge"], value=width_mm)
 
 
-def add_note(session: Session, by: Person, finding_id: str, text: str) -> VerdictRow:
+def add_note(session: Session, by: Person, finding: str | Snapshot, text: str) -> VerdictRow:
     if not (note := _clean(text)):
         raise SpanwatchError("the note is empty")
-    return _say(session, by, finding_id, "note", [], text=note)
+    return _say(session, by, finding, "note", [], text=note)
 
 
 def undo(session: Session, by: Person, verdict_id: int) -> None:
-    """What it replaced is in force again. Both stay in the history."""
+    """Undo an entry, so that what it replaced is in force again. Both stay in the history."""
     by.require("reviewer")
     verdict = session.get_one(VerdictRow, verdict_id)
     if verdict.by != by.name:
         by.require("admin")
+    seen = select(SeenRow.sighting_id).where(SeenRow.verdict_id == verdict.id)
+    concerned = select(FindingRow.id, FindingRow.bridge).where(FindingRow.id.in_(findings_with(seen)))
+    bridges = [derive.lock_bridge(session, each) for each in sorted({row.bridge for row in session.execute(concerned)})]
     others = session.scalars(select(VerdictRow).where(VerdictRow.frame_id == verdict.frame_id)).all()
     if verdict.kind in ("merge", "split") or verdict not in not_undone(others):
         raise SpanwatchError("that cannot be undone")
-    place = {"frame_id": verdict.frame_id, "tiles": verdict.tiles, "sighting_id": verdict.sighting_id}
-    said = {"kind": "undo", "text": verdict.kind, "settles": [verdict.id], "model_id": verdict.model_id}
-    session.add(VerdictRow(**place, **said, by=by.name, at=now()))
-    if verdict.sighting_id and (sighting := session.get(SightingRow, verdict.sighting_id)):
-        derive.refresh_frames(session, sighting.frame.bridge, [sighting.frame_id], recount=False)
+    place = {"frame_id": verdict.frame_id, "tiles": verdict.tiles, "model_id": verdict.model_id}
+    session.add(row := VerdictRow(**place, kind="undo", text=verdict.kind, settles=[verdict.id], by=by.name, at=now()))
+    note_seen(session, row, session.scalars(seen).all())
+    for bridge in bridges:
+        derive.refresh(session, bridge, session.scalars(concerned).all())
 
 
 def merge(session: Session, by: Person, finding_ids: Sequence[str]) -> FindingRow:
+    """Say that these findings are one crack. It takes the lowest of their numbers."""
     bridge, findings = _locked(session, by, finding_ids)
     if len(findings) < 2:
         raise SpanwatchError("name at least two findings that are not one already")
-    _add(session, by, findings[0], "merge", text=", ".join(str(each.number) for each in findings))
-    return _pin(
-        session, bridge, [sighting for finding in findings for sighting in History(session, finding.id).sightings]
-    )[0]
+    sightings = [sighting for finding in findings for sighting in History(session, finding.id).sightings]
+    _add(session, by, findings[0], "merge", sightings, text=", ".join(str(each.number) for each in findings))
+    return _pin(session, bridge, sightings)[0]
 
 
 def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None:
@@ -88,27 +98,26 @@ def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None
     bridge, findings = _locked(session, by, finding_ids)
     if len(findings) < 2:
         raise SpanwatchError("name at least two findings that are not one already")
-    for finding in findings:
-        _add(
-            session,
-            by,
-            finding,
-            "split",
-            text=f"not the same as {', '.join(str(f.number) for f in findings if f != finding)}",
-        )
-    _pin(session, bridge, *(History(session, finding.id).sightings for finding in findings))
+    groups = [History(session, finding.id).sightings for finding in findings]
+    for finding, sightings in zip(findings, groups, strict=True):
+        others = ", ".join(str(each.number) for each in findings if each != finding)
+        _add(session, by, finding, "split", sightings, text=f"not the same as {others}")
+    _pin(session, bridge, *groups)
 
 
 def split(session: Session, by: Person, sighting_ids: Collection[str]) -> FindingRow:
-    """These sightings leave their finding, and become one of their own. Returns that."""
+    """Take these sightings out of their finding, and return the finding that they now make.
+
+    An entry stays with each side that has a sighting which the person had seen.
+    """
     sighting_ids = {each.strip().lower() for each in sighting_ids}
-    bridge, (finding, *others) = _locked(session, by, list(sighting_ids))
+    rows = {each: session.get(SightingRow, each) if each.isalnum() else None for each in sighting_ids}
+    bridge, (finding, *others) = _locked(session, by, [(row and row.finding_id) or key for key, row in rows.items()])
     sightings = History(session, finding.id).sightings
     leaving, staying = ([each for each in sightings if (each.id in sighting_ids) == side] for side in (True, False))
     if others or not staying or not leaving:
         raise SpanwatchError("name some of one finding's sightings, but not all")
-    for side in (leaving, staying):
-        _add(session, by, finding, "split", side[0], text=f"finding {finding.number} in two")
+    _add(session, by, finding, "split", sightings, text=f"finding {finding.number} in two")
     return next(each for each in _pin(session, bridge, leaving, staying) if each.id == leaving[0].finding_id)
 
 
@@ -128,30 +137,38 @@ def _pin(session: Session, bridge: BridgeRow, *groups: list[SightingRow]) -> lis
         for sighting in group:
             sighting.pin = f"{act}-{side}"
     left = {sighting.finding_id for group in groups for sighting in group if sighting.finding_id}
-    findings = regroup(session, bridge, [], left)
+    findings, _ = regroup(session, bridge, [], left)
     derive.refresh(session, bridge, [finding.id for finding in findings])
     return findings
 
 
-def _say(session: Session, by: Person, finding_id: str, kind: str, replaces: Sequence[str], **said: Any) -> VerdictRow:
-    bridge, (finding,) = _locked(session, by, [finding_id])
+def _say(
+    session: Session, by: Person, given: str | Snapshot, kind: str, replaces: Sequence[str], **said: Any
+) -> VerdictRow:
+    bridge, (finding,) = _locked(session, by, [given if isinstance(given, str) else given.finding_id])
     history = History(session, finding.id)
-    said.setdefault("as_of", history.sightings[-1].frame.inspection)
-    said["was_growing"] = bool(finding.growing)
-    verdict = _add(
-        session, by, finding, kind, settles=[each.id for each in in_force(history.verdicts, *replaces)], **said
-    )
+    shown = Snapshot.of(history) if isinstance(given, str) else given
+    seen = [each for each in history.sightings if each.id in shown.sightings]
+    if not seen or (replaces and shown.numbers != Snapshot.of(history).numbers):
+        raise SpanwatchError(
+            f"nothing was recorded: finding {finding.number} was merged, split, moved or scored again after this page "
+            "was drawn, so look at it again"
+        )
+    said.setdefault("as_of", seen[-1].frame.inspection)
+    replaced = in_force(history.record.entries, *replaces)
+    settles = [each.id for each in replaced if each.id in shown.entries or each.by == by.name]
+    verdict = _add(session, by, finding, kind, seen, settles=settles, was_growing=bool(finding.growing), **said)
     derive.refresh(session, bridge, [finding.id])
     return verdict
 
 
 def _add(
-    session: Session, by: Person, finding: FindingRow, kind: str, on: SightingRow | None = None, **said: Any
+    session: Session, by: Person, finding: FindingRow, kind: str, seen: Sequence[SightingRow], **said: Any
 ) -> VerdictRow:
-    on = on or session.get_one(SightingRow, finding.shown)
-    place = {"frame_id": on.frame_id, "tiles": on.tiles, "sighting_id": on.id, "model_id": on.frame.model_id}
+    on = next((each for each in seen if each.id == finding.shown), seen[-1])
+    place = {"frame_id": on.frame_id, "tiles": on.tiles, "model_id": on.frame.model_id}
     session.add(verdict := VerdictRow(**place, kind=kind, by=by.name, at=now(), **said))
-    session.flush()
+    note_seen(session, verdict, (each.id for each in seen))
     return verdict
 
 

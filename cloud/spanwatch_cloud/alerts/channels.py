@@ -57,9 +57,11 @@ def shown(target: str) -> str:
 
 
 def describe_alert(alert: AlertRow, dashboard_url: str) -> dict[str, Any]:
-    page = f"finding?id={quote(alert.sighting_id)}" if alert.sighting_id else "devices"
-    facts = {field: getattr(alert, field) for field in ("id", "kind", "text", "bridge", "device", "raised_at")}
-    return facts | {"finding": alert.sighting_id, "url": f"{dashboard_url}/{page}"}
+    page = f"finding?id={quote(alert.finding_id)}" if alert.finding_id else "devices"
+    facts = {
+        field: getattr(alert, field) for field in ("id", "kind", "text", "bridge", "device", "raised_at", "closed_at")
+    }
+    return facts | {"finding": alert.finding_id, "url": f"{dashboard_url}/{page}"}
 
 
 def is_reserved(address: str) -> bool:

@@ -7,21 +7,10 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.history import History
-from spanwatch_cloud.findings.standing import CLOSED, last_repair
-from spanwatch_cloud.reports.wording import local, place_of, width_of
+from spanwatch_cloud.reports.wording import local
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.preferences import Preferences, preferences
-from spanwatch_cloud.store.tables import (
-    AddressRow,
-    AlertRow,
-    BridgeRow,
-    DeviceRow,
-    FindingRow,
-    OutboxRow,
-    SightingRow,
-    now,
-)
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.tables import AddressRow, AlertRow, DeviceRow, OutboxRow, now
 from spanwatch_cloud.store.views import reports_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.protocol.messages import ViewReport
@@ -29,37 +18,12 @@ from spanwatch_shared.protocol.messages import ViewReport
 BLINDED = ("moved", "covered", "frozen", "unreachable")
 
 
-def raise_alert(session: Session, kind: str, event: str, text: str, **about: str | None) -> None:
+def raise_alert(session: Session, kind: str, event: str, text: str, **about: str | int | None) -> None:
     key = hashlib.sha256(repr((kind, event, sorted(about.items()))).encode()).hexdigest()[:12]
     values = {"id": key, "kind": kind, "event": event, "text": one_line(text), "raised_at": now(), **about}
     if session.scalar(insert(session, AlertRow).values(values).on_conflict_do_nothing().returning(AlertRow.id)):
         addresses = session.scalars(select(AddressRow.id)).all()
         session.add_all(OutboxRow(address_id=address, alert_id=key, due_at=now()) for address in addresses)
-
-
-def alert_on_finding(
-    session: Session, bridge: BridgeRow, finding: FindingRow, history: History, chosen: Preferences
-) -> None:
-    """An event that any of its sightings has had counts as had, so seeing it again or merging it raises nothing."""
-    if finding.standing in CLOSED or not finding.verified:
-        return
-    state = 0 if finding.rated_state else finding.state or 0  # whoever rates it knows
-    back = finding.standing == "reopened" and bool(last_repair(history.verdicts))
-    events = {
-        "crack": state >= chosen.alert_state and f"is in condition state {state}",
-        "growth": finding.growing and f"is growing in {finding.growing}",
-        "reopened": back and not finding.growing and "shows again after its repair",
-    }
-    if not any(events.values()):
-        return
-    own = select(SightingRow.id).where(SightingRow.finding_id == finding.id)
-    had = session.execute(select(AlertRow.kind, AlertRow.event).where(AlertRow.sighting_id.in_(own))).all()
-    subject = f"{bridge.name}: finding {finding.number}{f' ({place})' if (place := place_of(finding)) else ''}"
-    for kind, what in events.items():
-        event = f"{last_repair(history.verdicts):0<11}/{state if kind == 'crack' else ''}"
-        if what and not any(each == kind and earlier >= event for each, earlier in had):
-            text = f"{subject} {what}; width {width_of(finding, chosen)}"
-            raise_alert(session, kind, event, text, bridge=bridge.id, sighting_id=finding.id)
 
 
 def alert_on_cameras(session: Session, device: DeviceRow, reports: Sequence[ViewReport]) -> None:

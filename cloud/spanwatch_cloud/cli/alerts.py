@@ -26,7 +26,7 @@ def alert() -> None:
 
 
 @alert.command("list")
-@click.option("--all", "every_one", is_flag=True, help="Also those that were acknowledged.")
+@click.option("--all", "every_one", is_flag=True, help="Also those that were acknowledged or have closed.")
 @json_option
 @data_option
 def list_(every_one: bool, as_json: bool, folder: DataFolder) -> None:

@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from spanwatch_cloud.actions.views import MATERIALS
+from spanwatch_cloud.findings.derive import refresh_stale
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
 from spanwatch_shared.console import NAME, one_line
@@ -59,7 +60,8 @@ class Failures:
 
 def store_of(folder: DataFolder) -> Store:
     """Open until the command ends."""
-    return click.get_current_context().with_resource(closing(open_store(folder)))
+    refresh_stale(store := click.get_current_context().with_resource(closing(open_store(folder))))
+    return store
 
 
 def echo_json(value: object) -> None:

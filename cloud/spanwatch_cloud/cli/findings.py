@@ -7,7 +7,7 @@ import click
 from spanwatch_cloud.actions import verdicts
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.cli.common import Failures, data_option, echo_table, store_of
+from spanwatch_cloud.cli.common import Failures, data_option, echo_table, store_of, warn
 from spanwatch_cloud.reports import wording
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.findings import find_finding, worst_findings
@@ -34,7 +34,11 @@ def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolde
     for finding_id in ids:
         try:
             with store.writing() as session:
+                before = find_finding(session, finding_id)
+                said, by = wording.STANDINGS[before.standing], before.verdict_by
                 verdicts.judge(session, OPERATOR, finding_id, kind, note)
+            if by not in (None, OPERATOR.name):
+                warn(f"{finding_id}: this replaces the verdict of {by} ({said})")
         except SpanwatchError as error:
             failures(str(error))
     click.echo(f"recorded {count(len(ids) - failures.count, 'verdict')}")
@@ -84,6 +88,8 @@ def merge(ids: tuple[str, ...], folder: DataFolder) -> None:
     with store_of(folder).writing() as session:
         merged = verdicts.merge(session, OPERATOR, ids)
     click.echo(f"finding {merged.id} now has {count(merged.sighting_count, 'sighting')}")
+    if merged.standing == "disputed":
+        click.echo("it is disputed, since its parts were judged differently: give it a verdict")
 
 
 @finding.command()

@@ -1,29 +1,32 @@
 """Keep a bridge's findings true to its frames and to people's verdicts. The bridge's lock lets one do so at a time."""
 
-import base64
-import hashlib
 from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
-from sqlalchemy import Select, delete, select, update
+from sqlalchemy import Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.alerts.raising import alert_on_finding
 from spanwatch_cloud.detection.tracing import Crack
-from spanwatch_cloud.findings import inheritance, matching, ranking
+from spanwatch_cloud.findings import alerting, matching, numbering, ranking, record
 from spanwatch_cloud.findings.grouping import regroup
-from spanwatch_cloud.findings.summary import last_day, set_state, summarise
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.summary import set_state, summarise
 from spanwatch_cloud.findings.surface import Surface
+from spanwatch_cloud.ingest import placing
+from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import (
+    AlertRow,
     BridgeRow,
     FindingRow,
     FrameRow,
-    HeirRow,
     MatchRow,
     SightingRow,
+    StaleRow,
     SurfaceRow,
 )
+
+_STALE_AT_ONCE = 100
 
 
 def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
@@ -32,14 +35,29 @@ def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
 
 
 def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Surface | None) -> None:
+    """Store a frame's sightings. Pins, numbers and entries pass from the old ones to those that share their tiles."""
     bridge = lock_bridge(session, frame.bridge)
+    frame.mostly_skipped = ranking.is_mostly_skipped(frame.skipped)
     old = {row.id: row for row in matching.sightings_in(session, frame.id)}
-    loosened = unlink(session, [frame]) if old else ([], set())
+    old_tiles = {row: set(row.tiles) for row in old.values()}
+    others, loosened = unlink(session, [frame]) if old else ([], set())
     rows = [_store(session, frame, crack, old) for crack in cracks]
     if surface:
         session.merge(SurfaceRow(frame_id=frame.id, points=surface.pack()))
-    inheritance.succeed(session, frame, old.values(), rows)
-    relink(session, bridge, [frame, *loosened[0]], loosened[1])
+    for before, tiles in old_tiles.items():
+        shared = {row: len(tiles.intersection(row.tiles)) for row in rows if not tiles.isdisjoint(row.tiles)}
+        record.pass_on(session, before.id, [row.id for row in shared if row is not before])
+        if before not in rows:
+            if successor := max(shared, key=shared.__getitem__, default=None):
+                successor.pin, successor.finding_id = (
+                    successor.pin or before.pin,
+                    successor.finding_id or before.finding_id,
+                )
+                numbering.pass_on(session, before.id, successor.id)
+            numbering.leave(session, [before.id])
+            session.delete(before)
+    session.flush()
+    relink(session, bridge, [frame, *others], loosened, "its photo no longer shows a crack there")
 
 
 def unlink(session: Session, frames: Sequence[FrameRow]) -> tuple[list[FrameRow], set[str]]:
@@ -58,27 +76,55 @@ def unlink(session: Session, frames: Sequence[FrameRow]) -> tuple[list[FrameRow]
     session.execute(delete(MatchRow).where(theirs))
     session.execute(update(SightingRow).where(SightingRow.missed_in.in_(ids)).values(missed_in=None))
     session.execute(update(SightingRow).where(SightingRow.frame_id.in_(ids)).values(missed_in=None))
-    leaving = [frame.id for frame in frames if frame.withdrawn]
-    for sighting in session.scalars(select(SightingRow).where(SightingRow.frame_id.in_(leaving))).all():
-        inheritance.leave_to_another_frame(session, sighting, leaving)
-        sighting.finding_id = None
     return others, left
 
 
 def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
-    """After frames of one bridge were withdrawn, brought back or given another time."""
+    """Match frames of one bridge anew, after they were withdrawn, brought back or given another time."""
     bridge = lock_bridge(session, frames[0].bridge)
     others, left = unlink(session, frames)
+    _detach(session, [frame for frame in frames if frame.withdrawn])
+    _settle(session, bridge, [*frames, *others], left, "its photos were withdrawn")
+
+
+def move_frames(session: Session, frames: Sequence[FrameRow], target: str) -> None:
+    """Take frames from their bridge to another. Entries go with them, and also stay with what they leave."""
+    source = frames[0].bridge or ""
+    bridges = {each: lock_bridge(session, each) for each in sorted((source, target))}
+    others, left = unlink(session, frames)
+    _detach(session, frames)
+    for frame in frames:
+        frame.bridge = target
+        placing.join_view(session, frame)
+    _settle(session, bridges[source], others, left, f"its photos were moved to {bridges[target].name}")
+    _settle(session, bridges[target], frames, (), "")
+
+
+def _detach(session: Session, frames: Sequence[FrameRow]) -> None:
+    leaving = session.scalars(select(SightingRow).where(SightingRow.frame_id.in_(each.id for each in frames))).all()
+    numbering.leave(session, [each.id for each in leaving])
+    for sighting in leaving:
+        sighting.finding_id = None
+
+
+def _settle(
+    session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str], cause: str
+) -> None:
+    relink(session, bridge, frames, emptied, cause)
     ranking.find_last_inspection(session, bridge)
-    relink(session, bridge, [*frames, *others], left)
-    ranking.rank_bridge(session, bridge)  # whether it was ever inspected may have changed, with no finding touched
+    ranking.rank_bridge(session, bridge)
 
 
-def relink(session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str] = ()) -> None:
-    """Match frames with the others of their bridge, and work out again each finding that this touches."""
-    loose, inspected_before = set[str](), bridge.inspected_on
+def relink(
+    session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str], cause: str
+) -> None:
+    """Match frames with the others of their bridge, and work out again each finding that this touches.
+
+    `cause` says why a finding that is left with no sighting has gone.
+    """
+    loose, was_inspected = set[str](), bool(bridge.inspected_on)
     for frame in (each for each in frames if not each.withdrawn):
-        _count_as_inspection(bridge, frame)
+        ranking.count_frame(session, bridge, frame)
         if frame.unusable:
             continue
         own = {sighting.id for sighting in matching.sightings_in(session, frame.id)}
@@ -86,27 +132,46 @@ def relink(session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], empt
         matching.look_ahead(session, frame)
         loose |= own | touched
     if loose or emptied:
-        refresh(session, bridge, [finding.id for finding in regroup(session, bridge, loose, emptied)])
-    elif not inspected_before:
+        findings, before = regroup(session, bridge, loose, emptied)
+        refresh(session, bridge, [finding.id for finding in findings])
+        alerting.close_abandoned(session, bridge, before, cause)
+    elif was_inspected != bool(bridge.inspected_on):
         ranking.rank_bridge(session, bridge)
 
 
 def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str]) -> None:
-    """These findings' figures, and then the bridge's. The bridge must be locked."""
+    """Work out these findings' figures and alerts, and then the bridge's totals. The bridge must be locked."""
     chosen = preferences(session)
     query = select(FindingRow).where(FindingRow.bridge == bridge.id).order_by(FindingRow.number)
     for finding in session.scalars(query.where(FindingRow.id.in_(finding_ids))).all():
-        alert_on_finding(session, bridge, finding, summarise(session, finding, chosen.limits), chosen)
+        standing = summarise(finding, history := History(session, finding.id), chosen.limits)
+        alerting.raise_alerts(session, bridge, finding, history.record, standing, chosen)
+        alerting.update_alerts(session, bridge, finding, history.record, chosen)
     ranking.rank_bridge(session, bridge)
 
 
+def refresh_stale(store: Store) -> None:
+    """Work out what a migration has left stale. Each batch is committed, so it can be stopped and taken up again."""
+    while True:
+        with store.reading() as session:
+            if not (bridge_id := session.scalar(select(StaleRow.bridge).limit(1))):
+                return
+        with store.writing() as session:
+            bridge = lock_bridge(session, bridge_id)
+            rows = session.scalars(select(StaleRow).where(StaleRow.bridge == bridge.id).limit(_STALE_AT_ONCE)).all()
+            if any(row.finding_id is None for row in rows):
+                ranking.find_last_inspection(session, bridge)
+            refresh(session, bridge, [row.finding_id for row in rows if row.finding_id])
+            session.execute(delete(StaleRow).where(StaleRow.id.in_(row.id for row in rows)))
+
+
 def restate(session: Session, bridge: BridgeRow) -> None:
-    """After the limits of the condition states have changed. That is no event, so it raises no alert."""
-    limits = preferences(session).limits
-    for finding in session.scalars(
-        select(FindingRow).where(FindingRow.bridge == bridge.id, FindingRow.material.is_not(None))
-    ).all():
-        set_state(finding, limits)
+    """Apply changed preferences to a bridge's states and alerts. That is no event, so it raises no alert."""
+    chosen, own = preferences(session), select(FindingRow).where(FindingRow.bridge == bridge.id)
+    for finding in session.scalars(own.where(FindingRow.material.is_not(None))).all():
+        set_state(finding, chosen.limits)
+    for finding in session.scalars(own.where(exists().where(AlertRow.finding_id == FindingRow.id))).all():
+        alerting.update_alerts(session, bridge, finding, record.Record.read(session, finding.id), chosen)
     ranking.rank_bridge(session, bridge)
 
 
@@ -124,14 +189,8 @@ def refresh_frames(
 
 def note_unchanged(session: Session, frame: FrameRow) -> None:
     if frame.bridge and frame.derived:
-        _count_as_inspection(lock_bridge(session, frame.bridge), frame)
+        ranking.count_frame(session, lock_bridge(session, frame.bridge), frame)
         refresh_frames(session, frame.bridge, [frame.id], recount=False)
-
-
-def _count_as_inspection(bridge: BridgeRow, frame: FrameRow) -> None:
-    bridge.photographed_on = max(bridge.photographed_on or "", last_day(frame)[:10])
-    if ranking.is_inspection(frame):
-        bridge.inspected_on = max(bridge.inspected_on or "", last_day(frame)[:10])
 
 
 def _store(session: Session, frame: FrameRow, crack: Crack, old: dict[str, SightingRow]) -> SightingRow:
@@ -139,8 +198,7 @@ def _store(session: Session, frame: FrameRow, crack: Crack, old: dict[str, Sight
     row = next((row for row in old.values() if row.tiles[0] == sighting.tiles[0]), None)
     if not row:
         key = _sighting_id(session, frame, sighting.tiles[0])
-        former = session.get(HeirRow, key)
-        row = SightingRow(id=key, frame=frame, first_number=former.number if former else None)
+        row = SightingRow(id=key, frame=frame)
     row.x, row.y, row.width, row.height = sighting.box
     row.tiles, row.score, row.verified = list(sighting.tiles), sighting.score, sighting.verified
     row.method, row.trace = crack.method, crack.trace.pack()
@@ -151,9 +209,6 @@ def _store(session: Session, frame: FrameRow, crack: Crack, old: dict[str, Sight
 
 def _sighting_id(session: Session, frame: FrameRow, first_tile: int) -> str:
     """From the content alone, so that it is the same whenever and however the photo arrives."""
-    digest = frame.sha256 + first_tile.to_bytes(2) + (frame.bridge or "").encode()
-    while True:
-        digest = hashlib.sha256(digest).digest()
-        # It is taken only if the same photo was here before, and has been moved to another bridge.
-        if not session.get(SightingRow, key := base64.b32encode(digest).decode().lower()[:12]):
-            return key
+    candidates = numbering.short_ids(frame.sha256 + first_tile.to_bytes(2) + (frame.bridge or "").encode())
+    # One is taken only if the same photo was here before, and has been moved to another bridge.
+    return next(each for each in candidates if not session.get(SightingRow, each))

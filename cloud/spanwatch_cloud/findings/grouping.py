@@ -3,64 +3,65 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, union
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.findings import numbering
 from spanwatch_cloud.findings.history import in_order
-from spanwatch_cloud.findings.summary import blank_finding
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, MatchRow, SightingRow
 
 
 def regroup(
     session: Session, bridge: BridgeRow, sighting_ids: Collection[str], emptied: Collection[str] = ()
-) -> list[FindingRow]:
-    """The findings of these sightings, of those matched with them, and of those left in the `emptied` findings."""
-    sightings = list(_reach(session, set(sighting_ids), set(emptied)))
+) -> tuple[list[FindingRow], set[str]]:
+    """Group these sightings anew, with those that are tied to them and those left in the `emptied` findings.
+
+    Returns the findings that they now make, and the ids of those that they made before.
+    """
+    sightings = list(_reach(session, bridge, set(sighting_ids), set(emptied)))
     old = {
         each: session.get_one(FindingRow, each)
         for each in {*emptied, *(s.finding_id for s in sightings if s.finding_id)}
     }
     ids = select(SightingRow.id).where(SightingRow.finding_id.in_(old) | SightingRow.id.in_(sighting_ids))
-    matches = session.scalars(select(MatchRow).where(MatchRow.sure, MatchRow.one.in_(ids)))
-    unclaimed, findings = dict(old), []
-    for group in _groups(sightings, matches):
-        before = [unclaimed[each.finding_id] for each in group if each.finding_id in unclaimed]
-        elder = unclaimed.pop(min(before, key=lambda each: each.number).id) if before else None
-        if not (finding := old.get(group[0].id)):
-            session.add(finding := blank_finding(group[0].id, bridge.id))
-            finding.news_at, finding.growing = (elder.news_at, elder.growing) if elder else (None, None)
-        findings.append((finding, elder.number if elder else None, group))
-    taken = {number for _, number, _ in findings}
-    for finding, number, group in findings:
-        if not (number := number or _former_number(session, bridge, group, taken, old)):
-            bridge.numbered = number = bridge.numbered + 1
+    groups = _groups(sightings, session.scalars(select(MatchRow).where(MatchRow.sure, MatchRow.one.in_(ids))))
+    findings = []
+    for group, (finding_id, number) in zip(groups, numbering.name_groups(session, bridge, groups, old), strict=True):
+        if not (finding := old.get(finding_id)):
+            session.add(finding := blank_finding(finding_id, bridge.id))
+            if before := next((old[each.finding_id] for each in group if each.finding_id), None):
+                finding.news_at, finding.growing = before.news_at, before.growing
         finding.number = number
-        taken.add(number)
+        findings.append(finding)
     session.flush()
-    for finding, _, group in findings:
+    for finding, group in zip(findings, groups, strict=True):
         for sighting in group:
-            sighting.finding_id, sighting.first_number = finding.id, sighting.first_number or finding.number
+            sighting.finding_id = finding.id
     session.flush()
-    session.execute(delete(FindingRow).where(FindingRow.id.in_(set(old) - {finding.id for finding, _, _ in findings})))
-    return [finding for finding, _, _ in findings]
+    session.execute(delete(FindingRow).where(FindingRow.id.in_(set(old) - {finding.id for finding in findings})))
+    return findings, set(old)
 
 
-def _former_number(
-    session: Session, bridge: BridgeRow, group: list[SightingRow], taken: set[int | None], old: Collection[str]
-) -> int | None:
-    if not (numbers := {each.first_number for each in group if each.first_number} - taken):
-        return None
-    others = select(FindingRow.number).where(FindingRow.bridge == bridge.id, FindingRow.id.not_in(old))
-    return min(numbers.difference(session.scalars(others.where(FindingRow.number.in_(numbers)))), default=None)
+def blank_finding(finding_id: str, bridge: str) -> FindingRow:
+    texts = dict.fromkeys(("shown", "first_seen", "last_seen", "standing"), "")
+    numbers = dict.fromkeys(("number", "sighting_count", "score", "tiles", "rank"), 0)
+    return FindingRow(id=finding_id, bridge=bridge, verified=False, wider=False, **texts, **numbers)
 
 
-def _reach(session: Session, sighting_ids: set[str], finding_ids: set[str]) -> Sequence[SightingRow]:
+def _reach(session: Session, bridge: BridgeRow, sighting_ids: set[str], finding_ids: set[str]) -> Sequence[SightingRow]:
+    """A sighting that comes back is also tied to those that share its pin or one of its numbers."""
     matches = select(MatchRow.one, MatchRow.other).where(
         MatchRow.one.in_(sighting_ids) | MatchRow.other.in_(sighting_ids)
     )
     near = sighting_ids.union(*session.execute(matches.where(MatchRow.sure)))
-    their_findings = select(SightingRow.finding_id).where(SightingRow.id.in_(near))
-    wanted = {*finding_ids, *session.scalars(their_findings)}
+    pins = select(SightingRow.pin).where(SightingRow.id.in_(sighting_ids)).correlate(None)
+    tied = union(
+        select(SightingRow.finding_id).where(SightingRow.id.in_(near)),
+        select(SightingRow.finding_id).where(SightingRow.pin.in_(pins)),
+        numbering.findings_with(sighting_ids),
+    )
+    here = select(FindingRow.id, FindingRow.bridge).where(FindingRow.id.in_(tied))
+    wanted = finding_ids | {each.id for each in session.execute(here) if each.bridge == bridge.id}
     return session.scalars(
         select(SightingRow).where(SightingRow.finding_id.in_(wanted) | SightingRow.id.in_(near))
     ).all()

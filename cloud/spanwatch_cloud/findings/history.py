@@ -1,9 +1,11 @@
-"""A finding's sightings, by inspection and on a common plane."""
+"""A finding's sightings, by inspection and on a common plane, and what people said of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import groupby
+from math import hypot
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import select
@@ -11,17 +13,29 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.condition import in_mm, middle, stored_measures
 from spanwatch_cloud.findings.growth import Change, Look, find_change
+from spanwatch_cloud.findings.record import Record
 from spanwatch_cloud.findings.shapes import Shape, joint_length_px
+from spanwatch_cloud.findings.standing import repairs
+from spanwatch_cloud.findings.surface import zoom_at
 from spanwatch_cloud.measuring.measures import Width
 from spanwatch_cloud.measuring.trace import Trace
-from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow
 from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.scale import SOURCES
 from spanwatch_shared.signatures.evidence import decode_overview
 
 _MOST_VISITS, _MOST_LOOKS, _MOST_PARTS = 20, 3, 40
 _YEARS = 5  # a crack that has kept its size for so long has stopped
 _WHOLE_FROM = 0.6
 _FINE_ENOUGH = 1.5
+_MATCH_ERROR = 0.03  # what a match adds to the error of a scale that it carries
+SCALE_SOURCES = SOURCES | {"match": "from a matched photo of the same crack"}
+
+
+class SightingScale(NamedTuple):
+    mm_per_px: float
+    source: str
+    error: float
 
 
 def shape_of(sighting: SightingRow) -> Shape:
@@ -37,41 +51,56 @@ def length_px(sighting: SightingRow) -> float:
     return float(sighting.measures.get("length_px", 0))
 
 
-def width_mm(sighting: SightingRow) -> Width | None:
-    measures = stored_measures(sighting.measures)
-    return in_mm(measures.greatest, sighting.frame.mm_per_px, sighting.frame.scale_error) if measures else None
+def own_scale(sighting: SightingRow) -> SightingScale | None:
+    frame = sighting.frame
+    return SightingScale(frame.mm_per_px, frame.scale_source or "", frame.scale_error or 0) if frame.mm_per_px else None
 
 
-def widest(sightings: Iterable[SightingRow]) -> SightingRow | None:
-    """Among those with a scale that is about as fine as the finest."""
-    scaled = [(each.frame.mm_per_px or 0, middle(width), each) for each in sightings if (width := width_mm(each))]
-    finest = min((scale for scale, _, _ in scaled), default=0)
-    fine = [(width, each) for scale, width, each in scaled if scale <= _FINE_ENOUGH * finest]
-    return max(fine, key=lambda pair: pair[0])[1] if fine else None
+ScaleOf = Callable[[SightingRow], SightingScale | None]
+
+
+def width_mm(sighting: SightingRow, scale_of: ScaleOf = own_scale) -> Width | None:
+    measures, scale = stored_measures(sighting.measures), scale_of(sighting)
+    return in_mm(measures.greatest, scale.mm_per_px, scale.error) if measures and scale else None
+
+
+def widest(sightings: Iterable[SightingRow], scale_of: ScaleOf = own_scale) -> SightingRow | None:
+    """Pick the widest of those with about the finest scale, unless a coarser one is surely wider still."""
+    widths = {each: width for each in sightings if (width := width_mm(each, scale_of))}
+    scales = {each: scale.mm_per_px for each in widths if (scale := scale_of(each))}
+    finest = min(scales.values(), default=0)
+    fine = {each for each in widths if scales[each] <= _FINE_ENOUGH * finest}
+    high = max((widths[each].high for each in fine), default=0)
+    trusted = (each for each in widths if each in fine or widths[each].low > high)
+    return max(trusted, key=lambda each: middle(widths[each]), default=None)
 
 
 class History:
-    def __init__(self, session: Session, finding_id: str) -> None:
-        self._session, self._own = session, SightingRow.finding_id == finding_id
-        self.sightings = sorted(session.scalars(select(SightingRow).where(self._own)), key=in_order)
+    """With `until`, the finding as it stood at that inspection."""
+
+    def __init__(self, session: Session, finding_id: str, until: str | None = None) -> None:
+        self.session, self._own = session, SightingRow.finding_id == finding_id
+        self.finding_id, self._until = finding_id, until
+        self._all = sorted(session.scalars(select(SightingRow).where(self._own)), key=in_order)
+        self.sightings = [each for each in self._all if until is None or each.frame.inspection <= until]
         self.visits = {name: list(each) for name, each in groupby(self.sightings, lambda s: s.frame.inspection)}
 
     @cached_property
-    def verdicts(self) -> list[VerdictRow]:
-        query = select(VerdictRow).where(VerdictRow.sighting_id.in_(select(SightingRow.id).where(self._own)))
-        return list(self._session.scalars(query.order_by(VerdictRow.id)))
+    def record(self) -> Record:
+        record = Record.read(self.session, self.finding_id)
+        return record if self._until is None else record.until(self._until)
 
     @cached_property
     def planes(self) -> dict[str, tuple[str, Array]]:
         """Each sighting's plane, and its transform to that. Sightings that only a person has merged have their own."""
         links: dict[str, list[tuple[str, Array]]] = defaultdict(list)
         query = select(MatchRow).where(MatchRow.one.in_(select(SightingRow.id).where(self._own)), MatchRow.sure)
-        for match in self._session.scalars(query.order_by(MatchRow.one, MatchRow.other)) if self.sightings[1:] else ():
+        for match in self.session.scalars(query.order_by(MatchRow.one, MatchRow.other)) if self._all[1:] else ():
             links[match.other].append((match.one, transform := np.array(match.transform)))
             links[match.one].append((match.other, np.linalg.inv(transform)))
         planes: dict[str, tuple[str, Array]] = {}
-        own = {sighting.id for sighting in self.sightings}
-        for start in (sighting.id for sighting in self.sightings if sighting.id not in planes):
+        own = {sighting.id for sighting in self._all}
+        for start in (sighting.id for sighting in self._all if sighting.id not in planes):
             planes[start], waiting = (start, np.eye(3)), [start]
             for here in waiting:
                 for there, back in links[here]:
@@ -80,27 +109,74 @@ class History:
                         waiting.append(there)
         return planes
 
-    def current(self, after: str = "") -> list[SightingRow]:
-        """Those that say how it is now: back to the last inspection that saw most of it, with a scale if any."""
-        visits = [each for name, each in self.visits.items() if name > after] or list(self.visits.values())
-        visits = [v for v in visits if any(width_mm(each) for each in v)] or visits
-        lengths = [sum(length_px(each) * (each.frame.mm_per_px or 1) for each in visit) for visit in visits]
-        longest = [max(length_px(each) * (each.frame.mm_per_px or 1) for each in visit) for visit in visits]
-        start = max(index for index, length in enumerate(lengths) if length >= _WHOLE_FROM * max(longest))
-        return [sighting for visit in visits[start:] for sighting in visit]
+    def scale_of(self, sighting: SightingRow) -> SightingScale | None:
+        """Give its photo's scale, or else carry one to it from a photo that it is matched with."""
+        if (scale := own_scale(sighting)) or not self._scaled or sighting.id not in self.planes:
+            return scale
+        if not (found := self._scaled.get(self.planes[sighting.id][0])):
+            return None
+        other, scale = found
+        mm_per_px = scale.mm_per_px * self.zoom(sighting) / self.zoom(other)
+        return SightingScale(float(f"{mm_per_px:.4g}"), "match", round(hypot(scale.error, _MATCH_ERROR), 3))
+
+    def zoom(self, sighting: SightingRow) -> float:
+        """How many pixels of its plane one of its own pixels is."""
+        centre = np.array([[sighting.x + sighting.width / 2, sighting.y + sighting.height / 2]])
+        return float(zoom_at(centre, self.planes[sighting.id][1])[0])
+
+    def width_mm(self, sighting: SightingRow | None) -> Width | None:
+        return width_mm(sighting, self.scale_of) if sighting else None
+
+    def widest(self, sightings: Iterable[SightingRow]) -> SightingRow | None:
+        return widest(sightings, self.scale_of)
+
+    def best(self, sightings: Sequence[SightingRow]) -> SightingRow:
+        """Pick the one that stands for them all."""
+        return self.widest(sightings) or max(sightings, key=lambda each: (each.verified, length_px(each), each.score))
+
+    @cached_property
+    def unrepaired(self) -> list[SightingRow]:
+        """The sightings that no repair has followed. A repair covers the planes that the person had seen."""
+        days: dict[str, str] = defaultdict(str)
+        for repair in repairs(self.record.entries):
+            seen = {self.planes[each][0] for each in self.record.seen_by([repair]) if each in self.planes}
+            for plane in seen or {plane for plane, _ in self.planes.values()}:
+                days[plane] = max(days[plane], repair.as_of or "")
+        return [each for each in self.sightings if each.frame.inspection > days[self.planes[each.id][0]]]
+
+    @cached_property
+    def current(self) -> list[SightingRow]:
+        """The sightings that say how it is now."""
+        return self.latest(self.unrepaired or self.sightings)
+
+    def latest(self, sightings: Iterable[SightingRow]) -> list[SightingRow]:
+        """Keep, on each plane, those back to the last inspection that saw most of it. They must be in order."""
+        by_plane = defaultdict(list)
+        for each in sightings:
+            by_plane[self.planes[each.id][0]].append(each)
+        kept: list[SightingRow] = []
+        for on_it in by_plane.values():
+            visits = [list(visit) for _, visit in groupby(on_it, lambda each: each.frame.inspection)]
+            visits = [visit for visit in visits if any(each.measures for each in visit)] or visits
+            lengths = [[length_px(each) * self.zoom(each) for each in visit] for visit in visits]
+            least = _WHOLE_FROM * max(map(max, lengths))
+            start = max(index for index, visit in enumerate(lengths) if sum(visit) >= least)
+            kept += [sighting for visit in visits[start:] for sighting in visit]
+        return sorted(kept, key=in_order)
 
     def length_mm(self, sightings: list[SightingRow]) -> float | None:
-        """What several photos show counts once."""
+        """Measure their joint length. What several photos show counts once."""
+        scales = {each: scale.mm_per_px for each in sightings if each.measures and (scale := self.scale_of(each))}
         by_plane = defaultdict(list)
-        for each in sorted(sightings, key=lambda each: -length_px(each) * (each.frame.mm_per_px or 0)):
-            if each.measures and each.frame.mm_per_px:
-                by_plane[self.planes[each.id][0]].append(each)
+        for each in sorted(scales, key=lambda each: -length_px(each) * scales[each]):
+            by_plane[self.planes[each.id][0]].append(each)
         # Parts that a person has merged may be two views of one stretch, so they do not add up.
-        return max((round(self._length_mm(parts[:_MOST_PARTS]), 1) for parts in by_plane.values()), default=None)
+        lengths = (self._length_px(parts[:_MOST_PARTS]) * scales[parts[0]] for parts in by_plane.values())
+        return max((round(length, 1) for length in lengths), default=None)
 
     def change(self, after: str = "") -> Change:
-        """Since that inspection. Unverified sightings are left out."""
-        sound = [s for s in self.sightings if s.verified and s.measures and s.frame.inspection > after]
+        """Find how it has changed since that inspection, or its last repair. Unverified sightings are left out."""
+        sound = [s for s in self.unrepaired if s.verified and s.measures and s.frame.inspection > after]
         if len({each.frame.inspection for each in sound}) < 2:
             return Change()
         changes = []
@@ -110,15 +186,21 @@ class History:
             changes.append(find_change([list(map(self._look, visit)) for visit in visits]))
         return Change(*(any(getattr(each, way) for each in changes) for way in ("widening", "lengthening", "wider")))
 
+    @cached_property
+    def _scaled(self) -> dict[str, tuple[SightingRow, SightingScale]]:
+        """For each plane, the latest of the sightings with the surest scale."""
+        scaled = sorted(((each, scale) for each in self._all if (scale := own_scale(each))), key=lambda s: -s[1].error)
+        return {self.planes[each.id][0]: (each, scale) for each, scale in scaled}
+
     def _look(self, sighting: SightingRow) -> Look:
         def overview() -> Gray:
-            return decode_overview(self._session.get_one(FrameDataRow, sighting.frame_id).overview)
+            return decode_overview(self.session.get_one(FrameDataRow, sighting.frame_id).overview)
 
         return Look(shape_of(sighting), self.planes[sighting.id][1], sighting.method, sighting.frame.model_id, overview)
 
-    def _length_mm(self, parts: list[SightingRow]) -> float:
+    def _length_px(self, parts: list[SightingRow]) -> float:
         joint_px = joint_length_px([(shape_of(p), self.planes[p.id][1]) for p in parts]) if parts[1:] else 0
-        return (joint_px or length_px(parts[0])) * (parts[0].frame.mm_per_px or 0)
+        return joint_px or length_px(parts[0])
 
 
 def _chosen(visits: list[list[SightingRow]]) -> list[list[SightingRow]]:

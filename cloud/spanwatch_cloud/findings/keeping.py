@@ -1,4 +1,4 @@
-"""Which of a rescored frame's sightings a new model may not replace."""
+"""Which of a frame's sightings a new analysis may not replace."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -11,9 +11,11 @@ from spanwatch_cloud.detection.tracing import Crack
 from spanwatch_cloud.findings.condition import stored_measures
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.record import Record
 from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
 from spanwatch_cloud.measuring.trace import Trace
 from spanwatch_cloud.store.tables import AlertRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables.alerts import IS_OPEN
 from spanwatch_shared.arrays import Array
 
 
@@ -56,10 +58,22 @@ class Keeping:
         return len(kept) == 1 and shows_more and all(crack.sighting.verified for crack in new)
 
 
+def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scores: Array) -> list[Crack]:
+    """Add the frame's stored sightings that no crack replaces, where a finding with entries would go with them."""
+    taken, kept = _tiles(crack.sighting for crack in cracks), []
+    for old in sightings_in(session, frame.id) if frame.bridge else ():
+        if old.finding_id and taken.isdisjoint(old.tiles):
+            history = History(session, old.finding_id)
+            entries = not_undone(history.record.entries)
+            on_it = any(each.frame_id == frame.id and set(each.tiles) & set(old.tiles) for each in entries)
+            if on_it or (entries and all(each.frame_id == frame.id for each in history.sightings)):
+                kept.append(_as_crack(old, scores))
+    return sorted(cracks + kept, key=lambda crack: crack.sighting.tiles)
+
+
 def _is_kept(session: Session, finding_id: str) -> bool:
-    history = History(session, finding_id)
-    alerts = select(AlertRow.id).where(AlertRow.sighting_id.in_([each.id for each in history.sightings]))
-    return bool(not_undone(history.verdicts) or session.scalar(alerts.where(AlertRow.acknowledged_at.is_(None))))
+    alerts = select(AlertRow.id).where(AlertRow.finding_id == finding_id, IS_OPEN)
+    return bool(not_undone(Record.read(session, finding_id).entries) or session.scalar(alerts))
 
 
 def _overlapping(old: Sequence[SightingRow], new: Sequence[Crack]) -> Iterator[tuple[list[SightingRow], list[Crack]]]:

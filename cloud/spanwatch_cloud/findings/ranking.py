@@ -1,11 +1,13 @@
 """Which bridge is worst. Each bridge's row holds its own totals, so that a list reads only what it shows."""
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import CLOSED
+from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow
 from spanwatch_shared.console import count
+from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
 
 RULE = (
@@ -19,9 +21,13 @@ IS_INSPECTION = (
     FrameRow.derived
     & ~FrameRow.withdrawn
     & FrameRow.unusable.is_(None)
+    & ~FrameRow.mostly_skipped
     & (FrameRow.mm_per_px.is_(None) | (FrameRow.mm_per_px <= HAIRLINE_MM))
 )
-"""A frame that would have shown a hairline, as far as is known."""
+"""A frame that would have shown a hairline in most of its concrete, as far as is known."""
+# A fixed camera's bad picture is of a view that its next good one shows, so it is no gap in the inspection.
+_MOSTLY_INSPECTED = func.count().filter(IS_INSPECTION) >= func.count().filter(~IS_INSPECTION, ~FrameRow.fixed)
+_SPOILT = (Skip.DARK, Skip.BLURRED, Skip.FOGGED)
 
 
 def rank_bridge(session: Session, bridge: BridgeRow) -> None:
@@ -38,18 +44,36 @@ def rank_bridge(session: Session, bridge: BridgeRow) -> None:
     )
     row = session.execute(totals.where(FindingRow.bridge == bridge.id, FindingRow.standing.not_in(CLOSED))).one()
     bridge.findings, bridge.to_review, bridge.widest_mm, bridge.growing = row[0], row[1], row[2], row[5]
-    sizes = [*row[3:8], int(not bridge.inspected_on and not bridge.findings), row[8], 1]
+    sizes = [*row[3:8], int(not bridge.inspected_on), row[8], 1]
     group = next(index for index, size in enumerate(sizes) if size)
     bridge.rank = (group + 1) * _STEP - sizes[group]
 
 
 def find_last_inspection(session: Session, bridge: BridgeRow) -> None:
-    """After frames were changed or taken away."""
-    days = select(func.max(FrameRow.inspection), func.max(FrameRow.unchanged_on)).where(FrameRow.bridge == bridge.id)
-    bridge.photographed_on, bridge.inspected_on = (
-        max(filter(None, session.execute(days.where(counted)).one()), default="")[:10] or None
-        for counted in (FrameRow.derived & ~FrameRow.withdrawn, IS_INSPECTION)
-    )
+    """Set the days on which it was last photographed and inspected, after frames were changed or taken away."""
+    days = select(func.max(FrameRow.inspection), func.max(FrameRow.unchanged_on))
+    last = session.execute(days.where(FrameRow.bridge == bridge.id, FrameRow.derived, ~FrameRow.withdrawn)).one()
+    bridge.photographed_on = max(filter(None, last), default="")[:10] or None
+    bridge.inspected_on = _last_inspected(session, bridge)
+
+
+def count_frame(session: Session, bridge: BridgeRow, frame: FrameRow) -> None:
+    """Do the same for one more frame, reading at most its own inspection unless that ceases to count."""
+    day, inspected_on = last_day(frame)[:10], bridge.inspected_on or ""
+    bridge.photographed_on = max(bridge.photographed_on or "", day)
+    if day > inspected_on if is_inspection(frame) else day == inspected_on and not frame.fixed:
+        if its_day := _last_inspected(session, bridge, FrameRow.inspection == frame.inspection):
+            bridge.inspected_on = max(its_day, inspected_on)
+        elif day == inspected_on:
+            bridge.inspected_on = _last_inspected(session, bridge)
+
+
+def _last_inspected(session: Session, bridge: BridgeRow, *conditions: ColumnElement[bool]) -> str | None:
+    """An inspection counts if at least half of its photos do."""
+    query = select(FrameRow.inspection, func.max(FrameRow.unchanged_on).filter(IS_INSPECTION))
+    query = query.where(FrameRow.bridge == bridge.id, FrameRow.derived, ~FrameRow.withdrawn, *conditions)
+    query = query.group_by(FrameRow.inspection).having(_MOSTLY_INSPECTED, func.count().filter(IS_INSPECTION) > 0)
+    return max((day for days in session.execute(query) for day in days if day), default="")[:10] or None
 
 
 def group_of(bridge: BridgeRow) -> str:
@@ -62,6 +86,8 @@ def ranks_of(group: str) -> tuple[int, int]:
 
 def reason(bridge: BridgeRow) -> str:
     group, cracks = group_of(bridge), count(_STEP - bridge.rank % _STEP, "crack")
+    if group == "never inspected" and bridge.photographed_on:
+        return "not inspected: most photos were unusable or too coarse"
     if group in ("never inspected", "no crack found"):
         return group
     said = f"{cracks} in {group}" if group.startswith("state") else f"{cracks} {group}"
@@ -69,4 +95,11 @@ def reason(bridge: BridgeRow) -> str:
 
 
 def is_inspection(frame: FrameRow) -> bool:
-    return frame.derived and not frame.withdrawn and not frame.unusable and (frame.mm_per_px or 0) <= HAIRLINE_MM
+    usable = frame.derived and not frame.withdrawn and not frame.unusable and not frame.mostly_skipped
+    return usable and (frame.mm_per_px or 0) <= HAIRLINE_MM
+
+
+def is_mostly_skipped(skipped: bytes) -> bool:
+    """Tell whether too few tiles were inspected. Blank and white ones may be sky, so they weigh less."""
+    inspected, shown = skipped.count(Skip.NONE), len(skipped) - skipped.count(Skip.MASKED)
+    return inspected < sum(map(skipped.count, _SPOILT)) or inspected < shown / 4

@@ -1,7 +1,6 @@
-"""What people's verdicts on a finding add up to."""
+"""Which of people's entries are in force."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from spanwatch_cloud.store.tables import VerdictRow
 
@@ -10,15 +9,6 @@ CLOSED = ("rejected", "repaired")
 TO_REVIEW = ("new", "reopened", "disputed")
 OUTGROWN = 3
 """If a new model sees over so many times the tiles that were rejected, they are put to a person again."""
-_STANDINGS = {"crack": "confirmed", "not-crack": "rejected", "unsure": "unsure", "repaired": "repaired"}
-
-
-@dataclass(frozen=True)
-class Standing:
-    name: str
-    verdict: VerdictRow | None
-    rating: VerdictRow | None
-    gauge: VerdictRow | None
 
 
 def not_undone(verdicts: Sequence[VerdictRow]) -> list[VerdictRow]:
@@ -36,29 +26,20 @@ def in_force(verdicts: Sequence[VerdictRow], *kinds: str) -> list[VerdictRow]:
     return [verdict for verdict in made if verdict.kind in kinds and verdict.id not in replaced]
 
 
+def repairs(verdicts: Sequence[VerdictRow]) -> list[VerdictRow]:
+    """List the repairs that stand. One that a verdict replaced before any later photo had come was taken back."""
+    made = not_undone(verdicts)
+    return [
+        repair
+        for repair in made
+        if repair.kind == "repaired"
+        and not any(repair.id in later.settles and (later.as_of or "") <= (repair.as_of or "") for later in made)
+    ]
+
+
 def last_repair(verdicts: Sequence[VerdictRow]) -> str:
-    """Its day, or nothing."""
-    return max((verdict.as_of or "" for verdict in not_undone(verdicts) if verdict.kind == "repaired"), default="")
-
-
-def standing_of(verdicts: Sequence[VerdictRow], last_seen: str, outgrown: Callable[[VerdictRow], bool]) -> Standing:
-    judgements = in_force(verdicts, *JUDGEMENTS)
-    decided = [verdict for verdict in judgements if verdict.kind != "unsure"] or judgements
-    latest = decided[-1] if decided else None
-    name = _STANDINGS[latest.kind] if latest else "new"
-    if len({verdict.kind == "not-crack" for verdict in decided}) > 1:
-        name = "disputed"
-    elif latest and (
-        last_seen > (latest.as_of or "") if name == "repaired" else name == "rejected" and outgrown(latest)
-    ):
-        name = "reopened"
-    repairs = [verdict.id for verdict in not_undone(verdicts) if verdict.kind == "repaired"]
-    since_repair = [verdict for verdict in verdicts if verdict.id > max(repairs, default=0)]
-    rating, gauge = (  # of findings that became one, the worse
-        max(in_force(since_repair, kind), key=lambda verdict: verdict.value or 0, default=None)
-        for kind in ("rating", "gauge")
-    )
-    return Standing(name, latest, rating, gauge)
+    """Give the day of the last repair, or nothing."""
+    return max((repair.as_of or "" for repair in repairs(verdicts)), default="")
 
 
 def undoable(verdicts: Sequence[VerdictRow], by: str) -> VerdictRow | None:

@@ -3,56 +3,37 @@
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.condition import Limits, middle, suggest
-from spanwatch_cloud.findings.history import History, length_px, widest, width_mm
-from spanwatch_cloud.findings.standing import CLOSED, OUTGROWN, TO_REVIEW, Standing, last_repair, standing_of
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW
+from spanwatch_cloud.findings.weighing import Standing, weigh_entries
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
-from spanwatch_cloud.reports.wording import photo_width
-from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, VerdictRow, now
+from spanwatch_cloud.reports.wording import counted_gauge_mm, photo_width
+from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, now
 
 
-def blank_finding(finding_id: str, bridge: str) -> FindingRow:
-    texts = dict.fromkeys(("shown", "first_seen", "last_seen", "standing"), "")
-    numbers = dict.fromkeys(("number", "sighting_count", "score", "tiles", "rank"), 0)
-    return FindingRow(id=finding_id, bridge=bridge, verified=False, wider=False, **texts, **numbers)
-
-
-def summarise(session: Session, finding: FindingRow, limits: Limits) -> History:
-    history, was = History(session, finding.id), (finding.growing, finding.standing == "reopened")
-    repaired = last_repair(history.verdicts)
-    current, change = history.current(repaired), history.change(repaired)
-    measured = widest(current)
-    shown = measured or max(current, key=lambda each: (each.verified, length_px(each), each.score))
-    finding.shown, finding.sighting_count = shown.id, len(history.sightings)
+def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing:
+    """Set a finding's figures, and return what people's entries add up to."""
+    was, current, change = (finding.growing, finding.standing == "reopened"), history.current, history.change()
+    finding.shown, finding.sighting_count = history.best(current).id, len(history.sightings)
     finding.score, finding.tiles = max(each.score for each in current), max(len(each.tiles) for each in current)
     finding.verified = any(each.verified for each in current)
-    finding.scaled = any(each.frame.mm_per_px for each in current)
+    finding.scaled = any(map(history.scale_of, current))
     for field in PLACE_FIELDS:
         setattr(
             finding, field, next(filter(None, (getattr(s.frame, field) for s in reversed(history.sightings))), None)
         )
     finding.length_mm, finding.growing, finding.wider = history.length_mm(current), change.growing, change.wider
-    _date(session, finding, history.sightings)
-
-    def outgrown(verdict: VerdictRow) -> bool:
-        """By the crack since then, or by what another model sees in the very photo that was judged."""
-        judged = (s for s in history.sightings if (s.id, s.frame_id) == (verdict.sighting_id, verdict.frame_id))
-        if any(each.frame.rescored and len(each.tiles) > OUTGROWN * len(verdict.tiles) for each in judged):
-            return True
-        if finding.last_seen <= (verdict.as_of or ""):
-            return False
-        earlier = [name for name in history.visits if name < (verdict.as_of or "")]
-        return bool((history.change(max(earlier, default="")) if verdict.was_growing else change).growing)
-
-    _take_verdicts(finding, standing_of(history.verdicts, finding.last_seen, outgrown))
-    width = width_mm(measured) if measured else None
+    width = history.width_mm(history.widest(current))
     finding.width_low_mm, finding.width_mm, finding.width_high_mm = width or (None, None, None)
+    _date(history.session, finding, history.sightings)
+    _take_entries(finding, standing := weigh_entries(finding, history, limits))
     set_state(finding, limits)
     is_now = finding.growing, finding.standing == "reopened"
     if finding.standing in CLOSED:
         finding.news_at = None
     elif finding.news_at is None or any(new and not old for new, old in zip(is_now, was, strict=True)):
         finding.news_at = now()
-    return history
+    return standing
 
 
 def last_day(frame: FrameRow) -> str:
@@ -68,24 +49,31 @@ def _date(session: Session, finding: FindingRow, sightings: list[SightingRow]) -
 
 
 def set_state(finding: FindingRow, limits: Limits) -> None:
-    """A person's rating wins over their gauge, and that over the photos."""
-    suggestion = suggest(limits, finding.material, photo_width(finding))
+    """Set the states. A rating wins over a gauge, and that over the photos; once outdated, only if it is worse."""
+    suggestion = None if finding.standing == "rejected" else suggest(limits, finding.material, photo_width(finding))
     finding.suggested_state, finding.state_low, finding.state_high = suggestion or (None, None, None)
     gauged = limits.state(finding.material, finding.gauge_mm) if finding.material and finding.gauge_mm else None
-    finding.state = finding.rated_state or gauged or finding.suggested_state
+    state = finding.suggested_state
+    for said, outdated in ((gauged, finding.gauge_outdated), (finding.rated_state, finding.rating_outdated)):
+        if said:
+            state = max(said, state or 0) if outdated else said
+    finding.state = state
     _order(finding)
+    if finding.standing in CLOSED:
+        finding.state = None
 
 
-def _take_verdicts(finding: FindingRow, standing: Standing) -> None:
+def _take_entries(finding: FindingRow, standing: Standing) -> None:
     verdict, rating, gauge = standing.verdict, standing.rating, standing.gauge
     finding.standing = standing.name
     finding.verdict_by, finding.verdict_at = (verdict.by, verdict.at) if verdict else (None, None)
     finding.rated_state = int(rating.value) if rating and rating.value else None
     finding.gauge_mm = gauge.value if gauge else None
+    finding.rating_outdated, finding.gauge_outdated = standing.rating_outdated, standing.gauge_outdated
 
 
 def _order(finding: FindingRow) -> None:
-    size = finding.gauge_mm or (middle(width) if (width := photo_width(finding)) else finding.tiles / 1e5)
+    size = counted_gauge_mm(finding) or (middle(width) if (width := photo_width(finding)) else finding.tiles / 1e5)
     severity = max(finding.state or 1.5, 2.5 if finding.growing else 0) + 0.2 * bool(finding.growing)
     finding.rank = (100 if finding.standing in CLOSED else 0) - severity - 0.1 * size / (1 + size)
     # What would change a bridge's rank comes first. Among equals, what the model is least sure of teaches most.

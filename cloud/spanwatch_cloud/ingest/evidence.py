@@ -11,7 +11,7 @@ from spanwatch_cloud.detection.examination import Examination, surface_around
 from spanwatch_cloud.detection.sightings import Sighting, find_sightings
 from spanwatch_cloud.detection.tracing import Crack, trace_sightings
 from spanwatch_cloud.findings import derive
-from spanwatch_cloud.findings.keeping import Keeping
+from spanwatch_cloud.findings.keeping import Keeping, with_spoken_for
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.findings.surface import Surface
 from spanwatch_cloud.store.database import insert
@@ -123,7 +123,7 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
     keeping = Keeping(session, row)
     if not (suspects := model.suspects(scores)) and not marked and not keeping:
         row.unverified = 0
-        _finish(session, row, [], None)
+        _finish(session, row, with_spoken_for(session, row, [], scores), None)
         return []
     held = {each.tile: each for each in evidence_of(session, row)}
     doubted_at = model.calibration.cracked_at if row.rescored else 0
@@ -147,7 +147,7 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
         row.followed, row.wanted = onward, list(dict.fromkeys(row.wanted + onward))
         if missing := [tile for tile in onward if tile not in held]:
             return missing
-    cracks = keeping.applied_to(cracks, scores, marked)
+    cracks = with_spoken_for(session, row, keeping.applied_to(cracks, scores, marked), scores)
     _finish(session, row, cracks, surface_around(row.grid, data.overview, cracks, evidence))
     return []
 

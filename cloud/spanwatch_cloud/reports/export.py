@@ -2,39 +2,43 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.condition import describe_measures, stored_measures
-from spanwatch_cloud.findings.history import in_order
+from spanwatch_cloud.findings.history import History, in_order
+from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
-from spanwatch_cloud.reports.wording import presence_of
-from spanwatch_cloud.store.findings import suggested_merges
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
+from spanwatch_cloud.reports.wording import counted_gauge_mm, presence_of
+from spanwatch_cloud.store.findings import photo_path, suggested_merges
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow, VerdictRow
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COLUMNS = (
     *("bridge", "bridge_name", "number", "id", *PLACE_FIELDS, "latitude", "longitude", "position_from"),
     *("width_mm", "measured_width_mm", "width_low_mm", "width_high_mm", "gauge_mm", "length_mm", "condition_state"),
     *("suggested_state", "rated_state", "straddles_limit", "growing", "wider_than_last_time", "presence", "standing"),
-    *("verdict_by", "first_seen", "last_seen", "sightings", "verified", "score", "photos"),
+    *("verdict_by", "first_seen", "last_seen", "sightings", "verified", "score", "photos", "defect", "notes"),
 )
 
 
 def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
-    """Nothing in it depends on how or when the photos arrived."""
-    sightings, bridge = sorted(finding.sightings, key=in_order), session.get_one(BridgeRow, finding.bridge)
-    has_width = finding.width_low_mm is not None
+    """Describe a finding. Only its id and number depend on the order in which the photos arrived."""
+    history, bridge = History(session, finding.id), session.get_one(BridgeRow, finding.bridge)
+    has_width, entries = finding.width_low_mm is not None, history.record.entries
+    seen = [_describe_sighting(history, each) for each in history.sightings]
     return {
         "id": finding.id,
         "bridge": finding.bridge,
-        "sightings": len(sightings),
-        "photos": sorted({sighting.frame.name for sighting in sightings}),
+        "number": finding.number,
+        "defect": "crack",
+        "sightings": len(seen),
+        "photos": sorted({each["path"] for each in seen}),
         **{field: getattr(finding, field) for field in ("score", "tiles", "verified", *PLACE_FIELDS)},
-        "width_mm": finding.gauge_mm or finding.width_mm,
+        "width_mm": counted_gauge_mm(finding) or finding.width_mm,
         "measured_width_mm": finding.width_mm,
         "width_range_mm": [finding.width_low_mm, finding.width_high_mm] if has_width else None,
         "gauge_mm": finding.gauge_mm,
@@ -43,27 +47,44 @@ def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
         "suggested_state": finding.suggested_state,
         "suggested_state_range": [finding.state_low, finding.state_high] if finding.suggested_state else None,
         "straddles_limit": finding.state_low != finding.state_high,
-        "rated_state": finding.rated_state,
+        **{field: getattr(finding, field) for field in ("rated_state", "rating_outdated", "gauge_outdated")},
         "growing": bool(finding.growing),
         "growing_in": finding.growing,
         "wider_than_last_time": finding.wider,
         "presence": presence_of(finding, bridge),
         **{field: getattr(finding, field) for field in ("standing", "verdict_by", "verdict_at")},
         "may_be_the_same_as": sorted(each.id for each in suggested_merges(session, finding.id)),
-        "seen": list(map(_describe_sighting, sightings)),
+        "notes": [each.text for each in in_force(entries, "note", *JUDGEMENTS) if each.text and not each.on_tile],
+        "entries": _describe_entries(entries),
+        "seen": seen,
     }
 
 
-def _describe_sighting(sighting: SightingRow) -> dict[str, Any]:
+def _describe_entries(entries: Sequence[VerdictRow]) -> list[dict[str, Any]]:
+    made, standing = not_undone(entries), in_force(entries, *{each.kind for each in entries})
+    return [
+        {
+            **{field: getattr(each, field) for field in ("id", "kind", "value", "text", "by", "at")},
+            "as_of": each.as_of[:10] if each.as_of else None,
+            "status": "in force" if each in standing else "replaced" if each in made else "undone",
+        }
+        for each in entries
+        if each.kind != "undo"
+    ]
+
+
+def _describe_sighting(history: History, sighting: SightingRow) -> dict[str, Any]:
     frame = sighting.frame
+    mm_per_px, source, error = history.scale_of(sighting) or (None, None, None)
     return {
         "id": sighting.id,
         "photo": frame.name,
+        "path": photo_path(history.session, frame),
         "sha256": frame.sha256.hex(),
         "box": sighting.box,
         **{field: getattr(frame, field) for field in ("view", "captured_at", "latitude", "longitude", "camera")},
-        **{field: getattr(frame, field) for field in ("mm_per_px", "scale_source", "scale_error")},
-        **describe_measures(stored_measures(sighting.measures), frame.mm_per_px, frame.scale_error),
+        **{"mm_per_px": mm_per_px, "scale_source": source, "scale_error": error},
+        **describe_measures(stored_measures(sighting.measures), mm_per_px, error),
         "recipe": frame.model.recipe,
         "model": frame.model_id,
     }
@@ -75,7 +96,7 @@ def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
     camera = next(filter(None, (each.frame.position for each in sorted(finding.sightings, key=in_order))), None)
     latitude, longitude = camera or bridge.position or (None, None)
     described = describe_finding(session, finding)
-    described |= {field: getattr(finding, field) for field in ("number", "width_low_mm", "width_high_mm")}
+    described |= {field: getattr(finding, field) for field in ("width_low_mm", "width_high_mm")}
     described |= {"bridge_name": bridge.name, "latitude": latitude, "longitude": longitude}
     described |= {"position_from": "camera" if camera else "bridge" if bridge.position else None}
     described |= {"first_seen": finding.first_seen[:10], "last_seen": finding.last_seen[:10]}

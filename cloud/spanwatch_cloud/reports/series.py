@@ -1,9 +1,11 @@
 """A finding through time, for plots and pictures."""
 
+from datetime import timedelta
+
 import numpy as np
 
 from spanwatch_cloud.findings.condition import in_mm, middle, stored_measures
-from spanwatch_cloud.findings.history import History, length_px, widest, width_mm
+from spanwatch_cloud.findings.history import History, length_px
 from spanwatch_cloud.findings.shapes import inspected
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.findings.surface import moved
@@ -11,22 +13,34 @@ from spanwatch_cloud.measuring.measures import Width
 from spanwatch_cloud.reports import wording
 from spanwatch_cloud.reports.pictures import focus_of
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import SightingRow
+from spanwatch_cloud.store.tables import SightingRow, VerdictRow
 from spanwatch_shared.arrays import Array
+
+_CORRECTED_WITHIN = timedelta(days=7)
 
 
 def widths_over_time(history: History) -> tuple[list[tuple[str, Width, str]], bool]:
     """A day, a width and its source for each inspection and gauge reading, and whether they are in mm or in px."""
-    measured = ((name, width_mm(each) if (each := widest(visit)) else None) for name, visit in history.visits.items())
+    measured = ((name, history.width_mm(history.widest(visit))) for name, visit in history.visits.items())
     widths = [(name, width, "photos" if width.best else "photos: only a range") for name, width in measured if width]
-    gauged = (each for each in not_undone(history.verdicts) if each.kind == "gauge")
-    widths += [(str(each.at), Width(mm, mm, mm), "gauge") for each in gauged if (mm := each.value)]
+    widths += [(str(each.at), Width(mm, mm, mm), "gauge") for each in _readings(history) if (mm := each.value)]
     if widths:
         return widths, True
     for name, visit in history.visits.items():
         if in_px := [measures.greatest for each in visit if (measures := stored_measures(each.measures))]:
             widths.append((name, max(in_px, key=middle), "photos"))
     return widths, False
+
+
+def _readings(history: History) -> list[VerdictRow]:
+    """The gauge readings, less those that were withdrawn, or corrected within a week and before any later photo."""
+    readings = [each for each in not_undone(history.record.entries) if each.kind == "gauge"]
+
+    def corrects(later: VerdictRow, reading: VerdictRow) -> bool:
+        soon = later.as_of == reading.as_of and later.at - reading.at < _CORRECTED_WITHIN
+        return reading.id in later.settles and (soon or not later.value)
+
+    return [reading for reading in readings if not any(corrects(later, reading) for later in readings)]
 
 
 def first_and_latest(history: History) -> list[tuple[SightingRow, Array]]:
@@ -44,10 +58,10 @@ def first_and_latest(history: History) -> list[tuple[SightingRow, Array]]:
     return [(first, then[0] if same else focus_of(first)), (latest, there)]
 
 
-def describe_sighting(sighting: SightingRow, chosen: Preferences) -> str:
+def describe_sighting(history: History, sighting: SightingRow, chosen: Preferences) -> str:
     if not (measures := stored_measures(sighting.measures)):
         return "no line could be traced"
-    frame, px = sighting.frame, measures.typical
-    typical = in_mm(px, frame.mm_per_px, frame.scale_error)
+    scale, px = history.scale_of(sighting), measures.typical
+    typical = in_mm(px, scale.mm_per_px, scale.error) if scale else None
     wide = wording.interval(typical, chosen) if typical else f"{px.low:.1f} to {px.high:.1f} px"
     return f"typically {wide} wide, running at {measures.direction_deg:.0f}° to the picture's horizontal"

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from spanwatch_cloud.findings.condition import middle
+from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.measuring.measures import Width
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, VerdictRow
@@ -16,7 +18,7 @@ STANDINGS = {
     "unsure": "unsure; not confirmed",
     "repaired": "repaired",
     "reopened": "reopened; not confirmed since",
-    "disputed": "verdicts conflict; not confirmed",
+    "disputed": "disputed; not confirmed",
 }
 
 
@@ -50,12 +52,19 @@ def photo_width(finding: FindingRow) -> Width | None:
     return None if low is None or high is None else Width(low, finding.width_mm, high)
 
 
+def counted_gauge_mm(finding: FindingRow) -> float | None:
+    """Give the gauge's reading, unless it is outdated and the photos show more."""
+    gauge_mm, width = finding.gauge_mm, photo_width(finding)
+    return None if finding.gauge_outdated and gauge_mm and width and middle(width) > gauge_mm else gauge_mm
+
+
 def width_of(finding: FindingRow, chosen: Preferences) -> str:
-    if finding.gauge_mm:
-        return f"{length(finding.gauge_mm, chosen)} by gauge"
-    return (
-        interval(width, chosen) if (width := photo_width(finding)) else "not measured" if finding.scaled else "no scale"
-    )
+    gauged = f"{length(finding.gauge_mm, chosen)} by gauge"
+    if counted_gauge_mm(finding):
+        return gauged
+    if width := photo_width(finding):
+        return f"{interval(width, chosen)}, against {gauged} before" if finding.gauge_mm else interval(width, chosen)
+    return "not measured" if finding.scaled else "no scale"
 
 
 def place_of(thing: Placed) -> str:
@@ -64,13 +73,17 @@ def place_of(thing: Placed) -> str:
 
 
 def state_of(finding: FindingRow) -> str:
+    if finding.standing in CLOSED:
+        return f"no state: {STANDINGS[finding.standing]}"
     if not finding.state:
         has_width = finding.gauge_mm or photo_width(finding)
         return f"not rated: {'material not known' if has_width else 'not measured' if finding.scaled else 'no scale'}"
-    if finding.rated_state or finding.gauge_mm:
-        return f"state {finding.state}, {'rated by a person' if finding.rated_state else 'from the gauge'}"
-    straddles = finding.state_low != finding.state_high
-    return f"state {finding.state}, suggested" + f" (could be {finding.state_low} to {finding.state_high})" * straddles
+    if finding.state == finding.rated_state:
+        return f"state {finding.state}, rated by a person"
+    said = f"state {finding.state}, {'from the gauge' if counted_gauge_mm(finding) else 'suggested'}"
+    if not counted_gauge_mm(finding) and finding.state_low != finding.state_high:
+        said += f" (could be {finding.state_low} to {finding.state_high})"
+    return f"{said}, against a rating of {finding.rated_state} before" if finding.rated_state else said
 
 
 def change_of(finding: FindingRow) -> str | None:

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from spanwatch_cloud.store.inspections import span_order
-from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, HeirRow, MatchRow, SightingRow
+from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, MemberRow, NumberRow, SightingRow
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
+
+_NAMESAKES = 100
 
 
 class Place(NamedTuple):
@@ -68,22 +70,34 @@ def places_of(session: Session, bridge: str) -> list[Place]:
 
 
 def numbered(session: Session, bridge: str, number: int) -> FindingRow:
-    if not (
-        found := session.scalar(select(FindingRow).where(FindingRow.bridge == bridge, FindingRow.number == number))
-    ):
+    """Find a bridge's finding by a number that it has, or had before a merge."""
+    given = select(NumberRow.id).where(NumberRow.bridge == bridge, NumberRow.number == number)
+    if not (found := _holder(session, given)):
         raise SpanwatchError(f"this bridge has no finding {number}")
     return found
 
 
 def finding_by_id(session: Session, finding_id: str) -> FindingRow | None:
-    """The id of a finding that was merged into another leads to that one."""
+    """Find a finding by its id, an id that it had before a merge or a move, or the id of one of its sightings."""
     if not (key := finding_id.strip().lower()).isalnum():
         return None
-    if not ((sighting := session.get(SightingRow, key)) and sighting.finding_id) and (
-        former := session.get(HeirRow, key)
-    ):
-        sighting = session.get(SightingRow, former.heir) if former.heir else None
-    return session.get(FindingRow, sighting.finding_id) if sighting and sighting.finding_id else None
+    named = select(NumberRow.id).where(NumberRow.finding_id == key)
+    return (
+        session.get(FindingRow, key)
+        or _holder(session, named)
+        or session.scalar(select(FindingRow).join(SightingRow).where(SightingRow.id == key))
+        or _holder(session, select(MemberRow.number_id).where(MemberRow.sighting_id == key))
+        or session.scalar(_with_members(named).limit(1))
+    )
+
+
+def _holder(session: Session, number_ids: Select[int]) -> FindingRow | None:
+    return session.scalar(_with_members(number_ids).where(MemberRow.left_after.is_(None)).limit(1))
+
+
+def _with_members(number_ids: Select[int]) -> Select[FindingRow]:
+    query = select(FindingRow).join(SightingRow).join(MemberRow, MemberRow.sighting_id == SightingRow.id)
+    return query.where(MemberRow.number_id.in_(number_ids.correlate(None))).order_by(MemberRow.seniority)
 
 
 def find_finding(session: Session, finding_id: str) -> FindingRow:
@@ -94,11 +108,29 @@ def find_finding(session: Session, finding_id: str) -> FindingRow:
 
 
 def why_gone(session: Session, finding_id: str) -> str | None:
-    if not (key := finding_id.strip().lower()).isalnum() or not (former := session.get(HeirRow, key)):
+    """Say why an id that once led to a finding leads to none."""
+    if not (key := finding_id.strip().lower()).isalnum():
         return None
-    if former.heir and session.get(SightingRow, former.heir):
+    named = MemberRow.number_id.in_(select(NumberRow.id).where(NumberRow.finding_id == key))
+    if not (
+        members := session.scalars(select(MemberRow.sighting_id).where(named | (MemberRow.sighting_id == key))).all()
+    ):
         return None
-    return "its photo was rescored before anyone had judged it, and the new model sees no crack there"
+    if session.scalar(select(SightingRow.id).where(SightingRow.id.in_(members)).limit(1)):
+        return "its photos were withdrawn, and it comes back with them"
+    return "its photo was scored again before anyone had judged it, and the model sees no crack there"
+
+
+def photo_path(session: Session, frame: FrameRow) -> str:
+    """Give a photo's name, with as much of its folder and hash as tells it from its bridge's other photos."""
+    namesakes = select(FrameRow.folder).where(FrameRow.bridge == frame.bridge, FrameRow.name == frame.name)
+    if not (folders := session.scalars(namesakes.where(FrameRow.id != frame.id).limit(_NAMESAKES)).all()):
+        return frame.name
+    own, others = frame.folder.split("/"), [folder.split("/") for folder in folders]
+    for depth in range(1, len(own) + 1) if frame.folder and len(folders) < _NAMESAKES else ():
+        if all(other[-depth:] != own[-depth:] for other in others):
+            return "/".join([*own[-depth:], frame.name])
+    return f"{frame.name} ({frame.sha256.hex()[:8]})"
 
 
 def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.alerts.raising import silent_devices
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import AlertRow, BridgeRow, DeviceRow, FindingRow, FrameRow, now
+from spanwatch_cloud.store.tables.alerts import IS_OPEN
 
 NEWS_DAYS = 7
 MOST_COUNTED = 1000
@@ -59,7 +60,7 @@ def read_today(session: Session) -> Today:
         news(session, _SHOWN),
         counted(session, select(FindingRow.news_at).where(*_is_new())),
         counted(session, select(FindingRow.news_at).where(_IS_GROWING)),
-        counted(session, select(AlertRow.raised_at).where(AlertRow.acknowledged_at.is_(None))),
+        counted(session, select(AlertRow.raised_at).where(IS_OPEN)),
         counted(session, select(FindingRow.review_order).where(FindingRow.review_order.is_not(None))),
         silent_devices(session, MOST_COUNTED),
         counted(session, select(BridgeRow.inspected_on).where(is_overdue(session))),

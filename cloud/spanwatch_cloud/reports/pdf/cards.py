@@ -6,16 +6,15 @@ import numpy as np
 from reportlab.platypus import Flowable, HRFlowable, KeepTogether
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.history import width_mm
+from spanwatch_cloud.findings.history import SCALE_SOURCES, SightingScale
 from spanwatch_cloud.findings.standing import in_force
 from spanwatch_cloud.findings.surface import moved
 from spanwatch_cloud.reports import pictures, wording
 from spanwatch_cloud.reports.pdf import layout, phrases
-from spanwatch_cloud.reports.pdf.entries import Entry, best_of
+from spanwatch_cloud.reports.pdf.entries import Entry
 from spanwatch_cloud.reports.pdf.layout import CELL, NOTE, SMALL, STRONG, WIDTH_PT, Cell, grid, listed, picture, text
+from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import FrameRow
-from spanwatch_shared.pictures.scale import SOURCES
 
 IN_FULL = 30
 """The rest have one picture each, so that a flight with hundreds can still be sent by mail."""
@@ -88,7 +87,7 @@ def _facts(entry: Entry, chosen: Preferences) -> Iterator[Sequence[Cell]]:
         "History": _history(entry, chosen),
         "Verdict": text(phrases.verdict(entry, chosen), CELL),
         "Source": _source(entry, chosen),
-        "Scale": _scale(entry.shown.frame),
+        "Scale": _scale(entry.history.scale_of(entry.shown)),
         "Record": "; ".join([finding.id, f"{finding.material} concrete" if finding.material else "material not known"]),
     }
     return ((text(label, SMALL), said) for label, said in rows.items() if said)
@@ -100,12 +99,12 @@ def _size(entry: Entry, chosen: Preferences) -> str:
     if not width and not finding.gauge_mm:
         return wording.width_of(finding, chosen)
     said = f"greatest width {wording.width_of(finding, chosen)}"
-    if width and finding.gauge_mm:
+    if width and wording.counted_gauge_mm(finding):
         said += f", and {wording.interval(width, chosen)} in the photo"
     if finding.length_mm:
         said += f"; length {wording.length(finding.length_mm, chosen)}"
     if entry.measured and (frame := entry.measured.frame) is not entry.shown.frame:
-        said += f"; measured in {frame.name} of {wording.inspection(frame.inspection)}"
+        said += f"; measured in {photo_path(entry.history.session, frame)} of {wording.inspection(frame.inspection)}"
     return said
 
 
@@ -115,8 +114,8 @@ def _history(entry: Entry, chosen: Preferences) -> str:
         return ""
     said = []
     for name, sightings in [visits[0], *visits[1:][1 - _VISITS :]]:
-        width = width_mm(best := best_of(sightings))
-        unmeasured = "not measured" if best.frame.mm_per_px else "no scale"
+        width = entry.history.width_mm(best := entry.history.best(sightings))
+        unmeasured = "not measured" if entry.history.scale_of(best) else "no scale"
         said.append(f"{wording.inspection(name)}: {wording.interval(width, chosen) if width else unmeasured}")
     return "; ".join(said) + f" ({_VISITS} of {len(visits):,} inspections)" * (len(visits) > _VISITS)
 
@@ -125,9 +124,10 @@ def _source(entry: Entry, chosen: Preferences) -> str:
     frame = entry.shown.frame
     when = wording.local(frame.taken_at, chosen)
     taken = f"taken in {when}, with no time of its own" if frame.taken_at == frame.read_at else f"taken {when}"
-    others = sorted({each.frame.name for each in entry.history.visits[frame.inspection] if each.frame is not frame})
+    session, frames = entry.history.session, {each.frame for each in entry.history.visits[frame.inspection]}
+    others = sorted(photo_path(session, each) for each in frames - {frame})
     return (
-        f"{frame.name}, {taken}"
+        f"{photo_path(session, frame)}, {taken}"
         + " (its clock is in doubt)" * frame.time_doubtful
         + f"; unchanged on {frame.unchanged_on}" * bool(frame.unchanged_on)
         + "; its pixels did not arrive, so it was not verified" * (not entry.shown.verified)
@@ -135,15 +135,13 @@ def _source(entry: Entry, chosen: Preferences) -> str:
     )
 
 
-def _scale(frame: FrameRow) -> str:
-    if not frame.mm_per_px:
-        return ""
-    return f"{frame.mm_per_px:.3g} mm/px ± {frame.scale_error or 0:.0%}, {SOURCES.get(frame.scale_source or '', '')}"
+def _scale(scale: SightingScale | None) -> str:
+    return f"{scale.mm_per_px:.3g} mm/px ± {scale.error:.0%}, {SCALE_SOURCES.get(scale.source, '')}" if scale else ""
 
 
 def _record(entry: Entry, chosen: Preferences) -> Iterator[Flowable]:
     """What people said beyond the verdict itself. It is outside the card's table, since a note may be long."""
-    said = in_force(entry.verdicts, "crack", "not-crack", "unsure", "repaired", "rating", "gauge", "note")
+    said = in_force(entry.history.record.entries, "crack", "not-crack", "unsure", "repaired", "rating", "gauge", "note")
     for verdict in said:
         if verdict.text or verdict.value or entry.finding.standing in ("reopened", "disputed"):
             who = f"{verdict.by}, {wording.local(verdict.at, chosen)}:"

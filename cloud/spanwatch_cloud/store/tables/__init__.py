@@ -2,7 +2,17 @@
 
 from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
-from spanwatch_cloud.store.tables.findings import FindingRow, HeirRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
+from spanwatch_cloud.store.tables.findings import (
+    FindingRow,
+    MatchRow,
+    MemberRow,
+    NumberRow,
+    SeenRow,
+    SightingRow,
+    StaleRow,
+    SurfaceRow,
+    VerdictRow,
+)
 from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
 from spanwatch_cloud.store.tables.models import JobRow, ModelRow
 from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
@@ -32,15 +42,18 @@ __all__ = [
     "FrameDataRow",
     "FrameRow",
     "GrantRow",
-    "HeirRow",
     "JobRow",
     "LossRow",
     "MatchRow",
+    "MemberRow",
     "ModelRow",
+    "NumberRow",
     "OutboxRow",
     "Row",
+    "SeenRow",
     "SightingRow",
     "SiteRow",
+    "StaleRow",
     "SurfaceRow",
     "TokenRow",
     "UploadFileRow",

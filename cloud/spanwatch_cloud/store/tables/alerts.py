@@ -10,18 +10,25 @@ from spanwatch_cloud.store.tables.base import Row
 
 class AlertRow(Row):
     __tablename__ = "alerts"
-    __table_args__ = (Index(None, "acknowledged_at", "raised_at"),)
+    __table_args__ = (Index(None, "acknowledged_at", "closed_at", "raised_at"),)
     id: Mapped[str] = mapped_column(primary_key=True)
     """A hash of the event, so that none is raised twice."""
     kind: Mapped[str]
     text: Mapped[str]
     bridge: Mapped[str | None]
     device: Mapped[str | None]
-    sighting_id: Mapped[str | None] = mapped_column(index=True)
+    number_id: Mapped[int | None] = mapped_column(ForeignKey("numbers.id"), index=True)
+    finding_id: Mapped[str | None] = mapped_column(index=True)
+    """Of the finding that holds that number, or that held it last."""
     event: Mapped[str]
     raised_at: Mapped[datetime]
     acknowledged_by: Mapped[str | None]
     acknowledged_at: Mapped[datetime | None]
+    closed_at: Mapped[datetime | None]
+    """When it stopped being true. Its text then says why."""
+
+
+IS_OPEN = AlertRow.acknowledged_at.is_(None) & AlertRow.closed_at.is_(None)
 
 
 class AddressRow(Row):

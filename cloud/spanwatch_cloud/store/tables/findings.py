@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from spanwatch_cloud.store.tables.base import Placed, Row
@@ -25,9 +25,7 @@ class SightingRow(Row):
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
     finding_id: Mapped[str | None] = mapped_column(ForeignKey("findings.id"), index=True)
     """None while its frame is withdrawn."""
-    first_number: Mapped[int | None]
-    """Of its first finding, which it takes again if it is split off or brought back."""
-    pin: Mapped[str | None]
+    pin: Mapped[str | None] = mapped_column(index=True)
     """Set by a merge or a split. Sightings with the same pin are one finding, and those with different pins never."""
     tiles: Mapped[list[int]]
     x: Mapped[int]
@@ -49,15 +47,30 @@ class SightingRow(Row):
         return Box(self.x, self.y, self.width, self.height)
 
 
-class HeirRow(Row):
-    """Where the id of a sighting that was replaced or withdrawn leads."""
+class NumberRow(Row):
+    """A finding's number and id. It is given once, and a finding holds several after a merge."""
 
-    __tablename__ = "heirs"
-    id: Mapped[str] = mapped_column(primary_key=True)
-    heir: Mapped[str | None] = mapped_column(index=True)
-    """None if a new model sees no crack there."""
-    number: Mapped[int | None]
-    """Which its finding takes again, if another model brings it back."""
+    __tablename__ = "numbers"
+    __table_args__ = (UniqueConstraint("bridge", "number"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"))
+    number: Mapped[int]
+    finding_id: Mapped[str] = mapped_column(index=True)
+
+
+class MemberRow(Row):
+    """A sighting that has gone by a number. The row outlives the sighting's withdrawal, move or rescoring."""
+
+    __tablename__ = "members"
+    number_id: Mapped[int] = mapped_column(ForeignKey("numbers.id"), primary_key=True)
+    sighting_id: Mapped[str] = mapped_column(primary_key=True, index=True)
+    seniority: Mapped[int]
+    """If the members come apart, the number stays with the lowest."""
+    joined_after: Mapped[int]
+    """The latest entry when it joined, or 0 if the number was made for it."""
+    left_after: Mapped[int | None]
+    """The latest entry when it left. None while it is there."""
+    number: Mapped[NumberRow] = relationship(lazy="joined", innerjoin=True)
 
 
 class MatchRow(Row):
@@ -73,7 +86,7 @@ class MatchRow(Row):
 
 
 class FindingRow(Row, Placed):
-    """All but its number follows from its sightings and verdicts, and is worked out again when they change."""
+    """It follows from its sightings, numbers and entries, and is worked out again when they change."""
 
     __tablename__ = "findings"
     __table_args__ = (
@@ -84,10 +97,9 @@ class FindingRow(Row, Placed):
         Index(None, "standing", "rank", "id"),
     )
     id: Mapped[str] = mapped_column(primary_key=True)
-    """That of its first sighting. The id of any other leads here too."""
     bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"))
     number: Mapped[int]
-    """Counted for each bridge, and never given twice."""
+    """The lowest that it holds."""
     shown: Mapped[str]
     """The sighting that stands for it."""
     sighting_count: Mapped[int]
@@ -104,8 +116,11 @@ class FindingRow(Row, Placed):
     state_high: Mapped[int | None]
     rated_state: Mapped[int | None]
     gauge_mm: Mapped[float | None]
+    rating_outdated: Mapped[bool] = mapped_column(default=False)
+    gauge_outdated: Mapped[bool] = mapped_column(default=False)
+    """An outdated entry counts only where it is worse than the photos."""
     state: Mapped[int | None]
-    """The one that counts."""
+    """The one that counts. None if it is rejected or repaired."""
     growing: Mapped[str | None]
     """In "width", "length" or "width and length"."""
     wider: Mapped[bool]
@@ -126,14 +141,13 @@ class FindingRow(Row, Placed):
 
 
 class VerdictRow(Row):
-    """What a person said of some tiles. No row is ever removed, and none changes but to follow its sighting."""
+    """An entry: what a person said, with the tiles that were on screen. No row is ever removed or changed."""
 
     __tablename__ = "verdicts"
     __table_args__ = (Index(None, "model_id", "id"),)
     id: Mapped[int] = mapped_column(primary_key=True)
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
     tiles: Mapped[list[int]]
-    sighting_id: Mapped[str | None] = mapped_column(index=True)
     on_tile: Mapped[bool] = mapped_column(default=False)
     """Said of a tile that the model passed over. Only if it is a crack does it have a sighting."""
     model_id: Mapped[str | None]
@@ -148,3 +162,20 @@ class VerdictRow(Row):
     """The earlier verdicts that it replaces or undoes."""
     by: Mapped[str]
     at: Mapped[datetime]
+
+
+class SeenRow(Row):
+    """A sighting that a finding had when a person made an entry on it."""
+
+    __tablename__ = "seen"
+    verdict_id: Mapped[int] = mapped_column(ForeignKey("verdicts.id"), primary_key=True)
+    sighting_id: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
+class StaleRow(Row):
+    """A finding that a migration has left to be worked out again. With no finding, only its bridge's totals."""
+
+    __tablename__ = "stale"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"))
+    finding_id: Mapped[str | None]

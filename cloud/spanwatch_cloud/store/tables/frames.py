@@ -35,6 +35,7 @@ class FrameRow(Row, Located, Placed):
         Index(None, "device", "complete"),
         Index(None, "bridge", "inspection"),
         Index(None, "model_id", "id"),
+        Index(None, "bridge", "name", "folder"),
     )
     id: Mapped[int] = mapped_column(primary_key=True)
     bridge: Mapped[str | None] = mapped_column(ForeignKey("bridges.id"))
@@ -54,6 +55,8 @@ class FrameRow(Row, Located, Placed):
     unusable: Mapped[str | None]
     skipped: Mapped[bytes]
     """A `Skip` for each tile, or nothing if all were inspected."""
+    mostly_skipped: Mapped[bool] = mapped_column(default=False)
+    """Too little of it was inspected to clear what it shows."""
     masks: Mapped[list[Any]]
     view: Mapped[str | None]
     fixed: Mapped[bool]

@@ -1,0 +1,148 @@
+"""Weigh people's entries against each other and against the photos that they had not seen.
+
+An entry speaks of the crack as it was, and doubt resolves toward attention.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from math import inf
+
+from sqlalchemy import select
+
+from spanwatch_cloud.findings.condition import Limits, in_mm, stored_measures
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.standing import CLOSED, JUDGEMENTS, OUTGROWN, in_force, repairs
+from spanwatch_cloud.store.tables import FindingRow, SightingRow, VerdictRow
+
+_STANDINGS = {"crack": "confirmed", "not-crack": "rejected", "unsure": "unsure", "repaired": "repaired"}
+_MARGIN = 1.25  # by which a photo must pass a person's figure, where their own photos allow for more
+_ZOOM_ERROR = 0.05
+_SAME_SITTING = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str = "new"
+    verdict: VerdictRow | None = None
+    rating: VerdictRow | None = None
+    gauge: VerdictRow | None = None
+    rating_outdated: bool = False
+    gauge_outdated: bool = False
+    worse_than: VerdictRow | None = None
+    """If a photo that shows it worse has sent it back to review, the latest entry before that."""
+
+
+def weigh_entries(finding: FindingRow, history: History, limits: Limits) -> Standing:
+    """Find a finding's standing, rating and gauge reading. Its figures from the photos must be set."""
+    if not (entries := history.record.entries):
+        return Standing()
+    judgements = in_force(entries, *JUDGEMENTS)
+    decided = [each for each in judgements if each.kind != "unsure"] or judgements
+    name = _name(finding, history, decided)
+    ratings, gauges = (_figures(history, kind, name == "repaired") for kind in ("rating", "gauge"))
+    rating, gauge = (max(some, key=lambda each: each.value or 0, default=None) for some in (ratings, gauges))
+    ceilings = getattr(limits, finding.material or "reinforced")
+    rated_mm = [*ceilings, inf, inf][int(rating.value) - 1] if rating and rating.value else inf
+    rating_belied = bool(rating) and _shows_worse(history, ratings, rated_mm)
+    gauge_belied = bool(gauge and gauge.value and _shows_worse(history, gauges, gauge.value))
+    latest, worse_than = max([*judgements, *ratings, *gauges], key=lambda each: each.id, default=None), None
+    if name == "rejected" and _shows_worse(history, decided, inf, ceilings[0]):
+        name, worse_than = "reopened", decided[-1]
+    elif latest and name not in (*CLOSED, "disputed") and (rating_belied or gauge_belied):
+        # Whoever has spoken since the worse photo came has reviewed it. The worse figure still counts.
+        if latest in [*ratings * rating_belied, *gauges * gauge_belied] or _shows_worse(history, [latest]):
+            name, worse_than = "reopened", latest
+    gauged_since = bool(rating and gauge and gauge.id > rating.id and not _in_one_sitting(rating, gauge))
+    return Standing(
+        name,
+        decided[-1] if decided else None,
+        rating,
+        gauge,
+        bool(rating) and (rating_belied or gauged_since or not history.record.is_covered_by(ratings)),
+        bool(gauge) and (gauge_belied or not history.record.is_covered_by(gauges)),
+        worse_than,
+    )
+
+
+def _name(finding: FindingRow, history: History, decided: Sequence[VerdictRow]) -> str:
+    if len({each.kind for each in decided}) > 1:
+        return "disputed"
+    if (name := _STANDINGS[decided[0].kind] if decided else "new") not in CLOSED:
+        return name
+    record, last = history.record, decided[-1].id
+    seen = record.seen_by(decided)
+    figures = (each for each in in_force(record.entries, "rating", "gauge") if each.value and each.id < last)
+    if not record.is_covered_by(decided) or any(seen.isdisjoint(record.seen[each.id]) for each in figures):
+        return "disputed"
+    if name == "repaired":
+        return "reopened" if any(finding.last_seen > (each.as_of or "") for each in decided) else name
+    return "reopened" if any(_is_outgrown(finding, history, each) for each in decided) else name
+
+
+def _is_outgrown(finding: FindingRow, history: History, rejection: VerdictRow) -> bool:
+    """By the crack since then, or by what another model sees in the very photo that was judged."""
+    tiles, as_of = set(rejection.tiles), rejection.as_of or ""
+    judged = (s for s in history.sightings if s.frame_id == rejection.frame_id and not tiles.isdisjoint(s.tiles))
+    if any(each.frame.rescored and len(each.tiles) > OUTGROWN * len(tiles) for each in judged):
+        return True
+    if finding.last_seen <= as_of:
+        return False
+    before = max((name for name in history.visits if name < as_of), default="")
+    return bool(history.change(before).growing if rejection.was_growing else finding.growing)
+
+
+def _figures(history: History, kind: str, still_repaired: bool) -> list[VerdictRow]:
+    """The ratings or readings in force. A crack that shows again after a repair does not take up its old ones."""
+    record = history.record
+
+    def ended_by(entry: VerdictRow, repair: VerdictRow) -> bool:
+        before = entry.id < repair.id and (entry.as_of or "") <= (repair.as_of or "")
+        return before and not record.seen[entry.id].isdisjoint(record.seen[repair.id])
+
+    ends = [] if still_repaired else repairs(record.entries)
+    figures = (each for each in in_force(record.entries, kind) if each.value)
+    return [each for each in figures if not any(ended_by(each, repair) for repair in ends)]
+
+
+def _in_one_sitting(first: VerdictRow, second: VerdictRow) -> bool:
+    return first.by == second.by and second.at - first.at < _SAME_SITTING
+
+
+def _shows_worse(
+    history: History, entries: Sequence[VerdictRow], said_mm: float = inf, untraced_mm: float = inf
+) -> bool:
+    """Tell whether a photo that the entries had not seen shows the crack wider, beyond both intervals.
+
+    `said_mm` is the greatest width that they allow for. It counts unless their own photos had shown more, which the
+    person then overruled. `untraced_mm` counts where those photos gave no width at all.
+    """
+    seen_ids, since = history.record.seen_by(entries), max(each.as_of or "" for each in entries)
+    current = set(history.current)
+    unseen = [s for s in history.sightings if s.id not in seen_ids and (s in current or s.frame.inspection >= since)]
+    if not unseen:
+        return False
+    seen = history.latest(each for each in history.sightings if each.id in seen_ids)
+    if _is_wider_in_pixels(history, seen, unseen):
+        return True
+    away = [] if seen else history.session.scalars(select(SightingRow).where(SightingRow.id.in_(seen_ids))).all()
+    then = history.width_mm(history.widest(seen or away))
+    limit_mm = then.high if then else untraced_mm
+    if not then or then.low <= said_mm:
+        limit_mm = min(limit_mm, _MARGIN * said_mm)
+    return any(width.low > limit_mm for each in unseen if (width := history.width_mm(each)))
+
+
+def _is_wider_in_pixels(history: History, seen: Sequence[SightingRow], unseen: Sequence[SightingRow]) -> bool:
+    """On a plane where no photo has a scale."""
+    lows, highs = dict[str, float](), dict[str, float]()
+    for sightings, ends, end in ((unseen, lows, 0), (seen, highs, 2)):
+        for each in sightings:
+            measures, plane = stored_measures(each.measures), history.planes[each.id][0]
+            if (
+                measures
+                and not history.scale_of(each)
+                and (width := in_mm(measures.greatest, history.zoom(each), _ZOOM_ERROR))
+            ):
+                ends[plane] = max(ends.get(plane, 0), width[end] or 0)
+    return any(low > highs.get(plane, inf) for plane, low in lows.items())
