@@ -10,9 +10,14 @@ from spanwatch_cloud.reports.wording import MM_IN_INCH, time_of
 from spanwatch_cloud.store.bridges import bridge_by_id, matching, ranked_bridges
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_dashboard.parts import html
-from spanwatch_dashboard.parts.visit import Visit
+from spanwatch_dashboard.parts.visit import Visit, sentence
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.typed_numbers import POSITIVE, Range, plain
 
+UNREADABLE = -(10**9)
+"""Stands for text that is no number. It is true, and outside every range, so it cannot pass for an empty field."""
 _LISTED = 300
+_DISTANCE = Range(0, 3000, above=True)
 
 
 def bridge_choices(visit: Visit, key: str, first: str | None = None) -> dict[str, str]:
@@ -82,21 +87,60 @@ def place_inputs(key: str, held: Any = None) -> dict[str, str | None]:
     }
 
 
+def number_input(
+    visit: Visit,
+    label: str,
+    key: str,
+    allowed: Range,
+    value: float | None = None,
+    placeholder: str | None = None,
+    required: bool = False,
+    digits: int = 12,
+) -> float | None:
+    """Draw a field for a number, inside or outside a form. Returns None only if it is empty.
+
+    It is a text field, because a browser's number field drops commas and whatever is out of range. Text that cannot
+    be read is explained below the field and gives `UNREADABLE`, and `visit.attempt` then refuses every action.
+    """
+    shown = "" if value is None else plain(value, digits)
+    with st.container(gap="xsmall"):
+        typed = st.text_input(label, shown, key=key, placeholder=placeholder, autocomplete="off").strip()
+        try:
+            if required and not typed:
+                raise SpanwatchError(f"type a number {allowed}")
+            if typed == shown:  # what was rounded for the eye is not a change
+                return value
+            return allowed.read(typed) if typed else None
+        except SpanwatchError as error:
+            html.notice(sentence(error), "bad")
+            visit.unreadable.append(label)
+            return UNREADABLE
+
+
+def whole_number_input(
+    visit: Visit, label: str, key: str, least: int, most: int, value: int | None = None, required: bool = False
+) -> int | None:
+    """Draw a `number_input` that takes whole numbers alone."""
+    number = number_input(visit, label, key, Range(least, most, whole=True), value, required=required)
+    return None if number is None else int(number)
+
+
 def length_input(visit: Visit, label: str, key: str, mm: float | None = None, per: str = "") -> float | None:
-    """Typed in the chosen units, and returned in mm."""
+    """Draw a `number_input` for a length that is typed in the chosen units, and returned in mm."""
     units, factor = visit.chosen.units, MM_IN_INCH if visit.chosen.units == "in" else 1
     shown = None if mm is None else mm / factor
-    typed = st.number_input(
-        f"{label} ({units}{per})", 0.0, None, None, 0.001, "%.4g", key=start_at(f"{key}-{units}", shown)
-    )
-    return mm if typed == shown else typed * factor if typed else None
+    typed = number_input(visit, f"{label} ({units}{per})", f"{key}-{units}", POSITIVE, shown, digits=4)
+    return mm if typed == shown else _converted(typed, factor)
 
 
 def distance_input(visit: Visit, key: str) -> float | None:
-    """In metres."""
+    """Draw a `number_input` for the distance to the surface, which is returned in metres."""
     units, factor = ("ft", 0.3048) if visit.chosen.units == "in" else ("m", 1)
-    typed = st.number_input(f"Distance to the surface ({units})", 0.0, 3000.0, None, 0.1, key=f"{key}-{units}")
-    return typed * factor if typed else None
+    return _converted(number_input(visit, f"Distance to the surface ({units})", f"{key}-{units}", _DISTANCE), factor)
+
+
+def _converted(typed: float | None, factor: float) -> float | None:
+    return typed if typed is None or typed == UNREADABLE else typed * factor
 
 
 def pager(key: str, shown: int, size: int) -> None:

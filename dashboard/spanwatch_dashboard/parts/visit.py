@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
@@ -29,6 +29,13 @@ class Visit:
     person: Person
     chosen: Preferences
     query: Mapping[str, str]
+    unreadable: list[str] = field(default_factory=list)
+    """The labels of the number fields drawn so far whose text cannot be read."""
+
+    def require_readable(self) -> None:
+        """Raise if a number on the page cannot be read."""
+        if self.unreadable:
+            raise SpanwatchError(f"nothing was saved: correct the field “{self.unreadable[0]}” first")
 
     def reading(self) -> AbstractContextManager[Session]:
         return self._checked(self.site.store.reading())
@@ -40,6 +47,7 @@ class Visit:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         """Run an action in a transaction of its own. Actions check the role."""
+        self.require_readable()
         with self._checked(self.site.store.writing()) as session:
             return action(session, self.person, *args, **kwargs)
 
