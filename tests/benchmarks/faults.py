@@ -207,7 +207,7 @@ class Run:
 
         (quiet := Site(self.root / "quiet")).run("import", self.root / "photos", "--bridge", "B1")
         found, expected = (
-            [each for each in site.findings() if bytes.fromhex(each["seen"][0]["sha256"]) in whole]
+            [each for each in site.cracks() if bytes.fromhex(each["seen"][0]["sha256"]) in whole]
             for site in (self.site, quiet)
         )
         assert found == expected != [], [pair for pair in zip_longest(found, expected) if pair[0] != pair[1]][:2]

@@ -48,7 +48,7 @@ def fill(site, bridges):
                                 "standing": "iif(i % 5, 'confirmed', 'new')", "review_order": "iif(i % 5, NULL, -1)"}),
         "sightings": (findings, {"id": "'f' || i", "finding_id": "'f' || i", "frame_id": f"1000 + i / {A_FRAME}",
                                  "trace": "zeroblob(100)"}),
-        "alerts": (findings // 20, {"id": "'a' || i", "sighting_id": "'f' || i", "raised_at": day}),
+        "alerts": (findings // 20, {"id": "'a' || i", "finding_id": "'f' || i", "raised_at": day}),
     }  # fmt: skip
     with closing(open_store(site.folder)) as store, store.writing() as session:
         for table, (number, own) in copies.items():

@@ -51,11 +51,13 @@ def test_revisit_keeps_each_cracks_id_and_number(site):
     assert {(row["id"], row["number"]) for row in table(site)} == before
 
 
-def test_late_older_photo_keeps_the_number_and_the_old_id_still_leads_there(site):
+def test_older_photo_and_another_of_the_same_day_change_neither_number_nor_id(site):
     (before,) = add(site, photo(1))
-    add(site, photo(0))
-    site.run("verdict", "crack", before["id"])
-    assert [(row["number"], row["sightings"], row["standing"]) for row in table(site)] == [("1", "2", "confirmed")]
+    (after,) = add(site, photo(0), *(photo(1, left=left) for left in (10, 20, 30)))
+    site.run("verdict", "crack", after["seen"][0]["id"])
+    assert [(f["id"], f["number"], f["sightings"], f["standing"]) for f in site.findings()] == [
+        (before["id"], 1, 5, "confirmed")
+    ]
 
 
 def test_same_shape_on_other_concrete_is_another_crack(site):
@@ -73,9 +75,10 @@ def test_position_only_narrows_the_search(site, position, expected):
     assert counts(add(site, photo(0, position=(60, 10)), photo(1, position=position))) == expected
 
 
-def test_every_order_of_arrival_gives_the_same_export(make_site):
+def test_every_order_of_arrival_gives_the_same_findings(make_site):
     photos = photo(0, BOTH), photo(1, BOTH, 8), photo(2, ("short",), 8)
-    first, *others = (add(make_site(), *order) for order in permutations(photos))
+    sites = {order: make_site() for order in permutations(photos)}
+    first, *others = (add(site, *order) and site.cracks() for order, site in sites.items())
     assert {(each["sightings"], each["growing"], each["presence"]) for each in first} == {
         (3, True, "seen"),
         (2, False, "not seen"),
@@ -87,7 +90,8 @@ def test_workers_racing_on_one_crack_give_what_one_would(send, store, any_site, 
     photos = photo(0), photo(1, width_px=8), photo(2, width_px=8), photo(3, ())
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(stream, [Sender(store) for _ in photos], photos[::-1], ["drone", "other"] * 2))
-    assert any_site.findings() == add(make_site(), *photos, options=("--mm-per-px", 0.1))
+    add(quiet := make_site(), *photos, options=("--mm-per-px", 0.1))
+    assert any_site.cracks() == quiet.cracks()
     assert [row["number"] for row in table(any_site)] == ["1"]
 
 

@@ -23,10 +23,12 @@ def standing(site, *photos):
     return finding["standing"]
 
 
-def test_rejected_stays_rejected_until_it_grows(site, crack):
+def test_rejected_stays_rejected_until_a_photo_shows_it_worse_or_it_grows(site, crack):
     site.run("verdict", "not-crack", crack)
-    assert (standing(site, photo(1), photo(2, width_px=8)), alerts(site)) == ("rejected", [])
-    assert (standing(site, photo(3, width_px=8)), alerts(site)) == ("reopened", ["growth"])
+    assert (standing(site, photo(1)), alerts(site)) == ("rejected", [])
+    assert (standing(site, photo(2, width_px=8)), alerts(site)) == ("reopened", ["reopened"])
+    site.run("verdict", "not-crack", crack)
+    assert (standing(site, photo(3, width_px=8)), alerts(site)) == ("reopened", ["reopened", "growth"])
     site.run("verdict", "not-crack", crack)
     assert standing(site, photo(4, width_px=8)) == "rejected", "that growth was known"
 
@@ -99,7 +101,7 @@ def test_finding_cannot_be_kept_apart_from_itself(act, crack):
 
 @pytest.fixture
 def unverified(site, drone, monkeypatch):
-    """It starts at a tile that the verifier will clear, so its id will change."""
+    """It starts at a tile that the verifier will clear, so its sighting's id will change."""
 
     def with_the_tile_before(*arguments):
         return [replace(run, tiles=(run.tiles[0] - 1, *run.tiles)) for run in find_sightings(*arguments)]
@@ -110,11 +112,11 @@ def unverified(site, drone, monkeypatch):
     return site.findings()[0]["id"]
 
 
-def test_verdict_and_number_survive_the_pixels_turning_up(site, unverified):
+def test_verdict_id_and_number_survive_the_pixels_turning_up(site, unverified):
     site.run("verdict", "not-crack", unverified)
     add(site, photo(0, ("other",)))
     (row,) = table(site)
-    assert (row["id"] != unverified, row["verified"], row["standing"], row["number"]) == (True, "true", "rejected", "1")
+    assert (row["id"], row["verified"], row["standing"], row["number"]) == (unverified, "true", "rejected", "1")
 
 
 def test_alert_follows_its_finding_when_the_pixels_turn_up(site, unverified):

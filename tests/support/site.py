@@ -78,6 +78,15 @@ class Site:
     def findings(self):
         return self.json("export", "--format", "json")
 
+    def cracks(self):
+        """The export, less the names that go by the order of arrival."""
+        findings = self.findings()
+        first = {each["id"]: each["seen"][0]["id"] for each in findings}
+        for each in findings:
+            alike = sorted(map(first.get, each["may_be_the_same_as"]))
+            each |= {"id": first[each["id"]], "number": None, "may_be_the_same_as": alike}
+        return sorted(findings, key=lambda each: each["id"])
+
     def set_up_tls(self, *options):
         require("mosquitto")
         self.run("setup", "--host", "localhost", *options)

@@ -15,8 +15,8 @@ from tests.support.services import lacking, wait_for
 
 def imported(make_site, photos):
     (quiet := make_site()).run("import", photos, "--bridge", "B1")
-    assert quiet.findings()
-    return quiet.findings()
+    assert quiet.cracks()
+    return quiet.cracks()
 
 
 def metrics(port):
@@ -37,11 +37,11 @@ def test_streamed_findings_equal_imported_ones_and_a_repeat_adds_nothing(broker_
     output = site.deliver(config, photos, status=1)
     assert "empty.jpg: the file is empty" in output
     assert re.search(r"4 frames complete, \d+ bytes sent, 1 unreadable", output)
-    assert site.findings() == expected
+    assert site.cracks() == expected
     (photos / "empty.jpg").unlink()
     site.deliver(config, photos)
     site.deliver(site.add_device("second"), photos)
-    assert (site.findings(), site.status()["frames"], site.status()["backlog"]) == (expected, 4, 0)
+    assert (site.cracks(), site.status()["frames"], site.status()["backlog"]) == (expected, 4, 0)
 
 
 def test_view_and_scale_from_different_runs_add_up(site, tmp_path):
@@ -53,7 +53,7 @@ def test_view_and_scale_from_different_runs_add_up(site, tmp_path):
     site.deliver(config, photos)
     site.deliver(config, photos, "--mm-per-px", 0.25)
     assert "keeps its scale of 0.25" in site.deliver(config, photos, "--mm-per-px", 0.1)
-    seen = site.findings()[0]["seen"][0]
+    seen = site.cracks()[0]["seen"][0]
     assert (seen["view"], seen["mm_per_px"]) == ("span 2", 0.25)
 
 
@@ -61,7 +61,7 @@ def test_real_photos(site, make_site, real_data):
     site.serve("--no-dashboard")
     site.deliver(site.add_device(), real_data / "sdnet/test")
     assert site.status()["frames_complete"] == 16
-    assert site.findings() == imported(make_site, real_data / "sdnet/test")
+    assert site.cracks() == imported(make_site, real_data / "sdnet/test")
 
 
 def test_frames_wait_in_the_spool_through_an_outage_and_a_kill(site, tmp_path):
@@ -82,7 +82,7 @@ def test_card_larger_than_the_spool_loses_nothing(site, make_site, tmp_path, spo
     config.write_text(config.read_text() + f"spool_mb = {spool_mb}\n")
     site.serve("--no-dashboard")
     site.deliver(config, photos)
-    assert site.findings() == imported(make_site, photos)
+    assert site.cracks() == imported(make_site, photos)
 
 
 def test_workers_share_the_load(broker_site, make_site, tmp_path):
@@ -95,7 +95,7 @@ def test_workers_share_the_load(broker_site, make_site, tmp_path):
     handled = [re.findall(r'replies_total{kind="(?:complete|wanted)"} (\d+)', metrics(port)) for port in ports]
     assert all(handled)
     assert sum(int(number) for numbers in handled for number in numbers) == 12
-    assert site.findings() == imported(make_site, tmp_path / "card")
+    assert site.cracks() == imported(make_site, tmp_path / "card")
 
 
 def test_after_a_restore_a_device_sends_again_what_it_holds(broker_site, tmp_path):
@@ -104,11 +104,11 @@ def test_after_a_restore_a_device_sends_again_what_it_holds(broker_site, tmp_pat
     config = site.add_device()
     site.run("backup", tmp_path / "b.zip")
     site.deliver(config, photos)
-    findings = site.findings()
+    findings = site.cracks()
     site.run("restore", tmp_path / "b.zip")
-    assert site.findings() == []
+    assert site.cracks() == []
     site.deliver(config, write_photos(tmp_path / "next", [9], cracks=0))
-    assert site.findings() == findings
+    assert site.cracks() == findings
 
 
 def test_daily_budget_stops_the_link_and_keeps_the_frames(site, tmp_path):

@@ -30,11 +30,11 @@ def raise_alerts(
         events["crack"] = str(finding.state)
     if not finding.growing and (standing.worse_than or repaired):
         events["reopened"] = f"{standing.worse_than.id:012}" if standing.worse_than else ""
-    had, about = _alerts_of(session, record), {"number_id": record.numbers[0].id, "finding_id": finding.id}
+    had, number_id = _alerts_of(session, record), record.numbers[0].id
     for kind in sorted(texts.keys() & events.keys()):
         event = f"{repaired:0<11}/{events[kind]}"
         if not any(each.kind == kind and each.event >= event for each in had):
-            raise_alert(session, kind, event, texts[kind], bridge=bridge.id, **about)
+            raise_alert(session, kind, event, texts[kind], bridge=bridge.id, number_id=number_id, finding_id=finding.id)
 
 
 def update_alerts(

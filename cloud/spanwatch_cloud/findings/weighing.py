@@ -47,12 +47,13 @@ def weigh_entries(finding: FindingRow, history: History, limits: Limits) -> Stan
     rating_belied = bool(rating) and _shows_worse(history, ratings, rated_mm)
     gauge_belied = bool(gauge and gauge.value and _shows_worse(history, gauges, gauge.value))
     latest, worse_than = max([*judgements, *ratings, *gauges], key=lambda each: each.id, default=None), None
-    if name == "rejected" and _shows_worse(history, decided, inf, ceilings[0]):
+    belied = [*(ratings if rating_belied else ()), *(gauges if gauge_belied else ())]
+    # Whoever has spoken since the worse photo came has reviewed it. The worse figure still counts.
+    unreviewed = latest and belied and (latest in belied or _shows_worse(history, [latest]))
+    if name == "rejected" and _shows_worse(history, decided, untraced_mm=ceilings[0]):
         name, worse_than = "reopened", decided[-1]
-    elif latest and name not in (*CLOSED, "disputed") and (rating_belied or gauge_belied):
-        # Whoever has spoken since the worse photo came has reviewed it. The worse figure still counts.
-        if latest in [*ratings * rating_belied, *gauges * gauge_belied] or _shows_worse(history, [latest]):
-            name, worse_than = "reopened", latest
+    elif unreviewed and name not in (*CLOSED, "disputed"):
+        name, worse_than = "reopened", latest
     gauged_since = bool(rating and gauge and gauge.id > rating.id and not _in_one_sitting(rating, gauge))
     return Standing(
         name,

@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import SCALE_SOURCES, History
 from spanwatch_cloud.reports import pictures, series, wording
 from spanwatch_cloud.store.bridges import bridge_by_id
 from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.findings import finding_by_id, suggested_merges, why_gone
+from spanwatch_cloud.store.findings import finding_by_id, photo_path, suggested_merges, why_gone
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
 from spanwatch_dashboard.parts import charts, html
 from spanwatch_dashboard.parts.findings import last_seen, state_badges
 from spanwatch_dashboard.parts.visit import Visit, sentence
 from spanwatch_dashboard.screens import finding_acts
 from spanwatch_dashboard.web import downloads
-from spanwatch_shared.pictures.scale import SOURCES, too_coarse
+from spanwatch_shared.pictures.scale import too_coarse
 
 _LISTED = 200
 
@@ -22,7 +22,7 @@ def draw(visit: Visit) -> None:
     with visit.reading() as session:
         finding = finding_by_id(session, visit.query.get("id", ""))
         if not finding or not (bridge := bridge_by_id(session, finding.bridge)):
-            cause = why_gone(session, visit.query.get("id", "")) or "its photos may have been withdrawn"
+            cause = why_gone(session, visit.query.get("id", "")) or "check the address"
             html.notice(html.join(["There is no such finding.", sentence(cause), html.link("Go to Today", "")]))
             return
         history = History(session, finding.id)
@@ -33,9 +33,9 @@ def draw(visit: Visit) -> None:
         with left:
             sighting, traced = _draw_picture(session, finding, history)
         with right:
-            _draw_figures(visit, finding, bridge, sighting)
+            _draw_figures(visit, finding, bridge, history, sighting)
             if visit.person.may("reviewer"):
-                finding_acts.draw_verdicts(visit, finding)
+                finding_acts.draw_verdicts(visit, history)
             st.image(
                 pictures.place_in_frame(sighting.frame, [sighting.tiles]), "Its place in the photo", width="stretch"
             )
@@ -55,7 +55,10 @@ def _draw_picture(session: Session, finding: FindingRow, history: History) -> tu
         chosen = finding.shown
         if ids[1:]:
             chosen = st.selectbox(
-                "Photo", ids, format_func=lambda each: finding_acts.name_of(by_id[each]), label_visibility="collapsed"
+                "Photo",
+                ids,
+                format_func=lambda each: finding_acts.name_of(history, by_id[each]),
+                label_visibility="collapsed",
             )
         shown = st.segmented_control(
             "Part", ("Close", "Whole"), default="Close", required=True, label_visibility="collapsed"
@@ -75,13 +78,15 @@ def _draw_picture(session: Session, finding: FindingRow, history: History) -> tu
     return sighting, traced
 
 
-def _draw_figures(visit: Visit, finding: FindingRow, bridge: BridgeRow, sighting: SightingRow) -> None:
+def _draw_figures(
+    visit: Visit, finding: FindingRow, bridge: BridgeRow, history: History, sighting: SightingRow
+) -> None:
     frame, chosen = sighting.frame, visit.chosen
     photo_width = wording.photo_width(finding)
     scale = None
-    if frame.mm_per_px and frame.scale_source:
-        per_px = f"{wording.in_units(frame.mm_per_px, chosen):.3g} {chosen.units}/px ± {frame.scale_error or 0:.0%}"
-        scale = html.lines(per_px, html.faint(SOURCES[frame.scale_source]), html.faint(too_coarse(frame.mm_per_px)))
+    if known := history.scale_of(sighting):
+        per_px = f"{wording.in_units(known.mm_per_px, chosen):.3g} {chosen.units}/px ± {known.error:.0%}"
+        scale = html.lines(per_px, html.faint(SCALE_SOURCES[known.source]), html.faint(too_coarse(known.mm_per_px)))
     fix = (
         html.link("Set one", "corrections", bridge=bridge.id, photo=frame.id) if visit.person.may("reviewer") else None
     )
@@ -95,13 +100,17 @@ def _draw_figures(visit: Visit, finding: FindingRow, bridge: BridgeRow, sighting
                 ),
             ),
             ("Greatest width", wording.width_of(finding, chosen)),
-            ("In the photos", wording.interval(photo_width, chosen) if finding.gauge_mm and photo_width else None),
+            (
+                "In the photos",
+                wording.interval(photo_width, chosen) if wording.counted_gauge_mm(finding) and photo_width else None,
+            ),
             (
                 "Suggested",
                 f"state {finding.suggested_state}"
-                if finding.suggested_state and (finding.rated_state or finding.gauge_mm)
+                if finding.suggested_state and finding.state and (finding.rated_state or finding.gauge_mm)
                 else None,
             ),
+            ("Rated", f"state {finding.rated_state}" if finding.rated_state and not finding.state else None),
             ("Length", wording.extent(finding.length_mm, chosen)),
             ("Material", finding.material or "not known"),
             ("First seen", finding.first_seen[:10]),
@@ -109,7 +118,8 @@ def _draw_figures(visit: Visit, finding: FindingRow, bridge: BridgeRow, sighting
             (
                 "This photo",
                 html.lines(
-                    html.link(frame.name, "photo", id=frame.id), html.faint(series.describe_sighting(sighting, chosen))
+                    html.link(photo_path(history.session, frame), "photo", id=frame.id),
+                    html.faint(series.describe_sighting(history, sighting, chosen)),
                 ),
             ),
             ("Its scale", scale or html.join(["none.", fix])),
@@ -144,11 +154,11 @@ def _draw_change(visit: Visit, session: Session, finding: FindingRow, history: H
 
 
 def _draw_verdicts(visit: Visit, history: History) -> None:
-    if not history.verdicts:
+    if not history.record.entries:
         html.note("No person has said anything of it yet.")
         return
     rows = (
         (wording.local(v.at, visit.chosen), v.by, wording.verdict_of(v, visit.chosen))
-        for v in history.verdicts[::-1][:_LISTED]
+        for v in history.record.entries[::-1][:_LISTED]
     )
     html.table(("When", "Who", "What"), rows)

@@ -7,7 +7,7 @@ from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.reports import pictures, wording
 from spanwatch_cloud.store.bridges import bridge_by_id
 from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.findings import evidence_of
+from spanwatch_cloud.store.findings import evidence_of, photo_path
 from spanwatch_cloud.store.inspections import shortcoming
 from spanwatch_cloud.store.tables import FindingRow, FrameRow
 from spanwatch_dashboard.parts import html, inputs, scripts
@@ -43,14 +43,18 @@ def _draw_list(session: Session, choice: corrections.Choice) -> None:
                         frame, [each.tiles for each in sightings_in(session, frame.id)], most_px=232
                     )
                 )
-                html.show(html.lines(html.link(frame.name, "photo", id=frame.id), html.faint(shortcoming(frame))))
+                html.show(
+                    html.lines(
+                        html.link(photo_path(session, frame), "photo", id=frame.id), html.faint(shortcoming(frame))
+                    )
+                )
     inputs.pager(key, len(frames), _LISTED)
 
 
 def _draw_photo(visit: Visit, session: Session, frame: FrameRow) -> None:
     bridge, sightings = bridge_by_id(session, frame.bridge or ""), sightings_in(session, frame.id)
     belongs = html.link(bridge.name, "bridge", id=bridge.id) if bridge else "waiting for a bridge"
-    html.title(frame.name, belongs, wording.place_of(frame), "withdrawn" * frame.withdrawn)
+    html.title(photo_path(session, frame), belongs, wording.place_of(frame), "withdrawn" * frame.withdrawn)
     if why := shortcoming(frame):
         html.notice(f"{why[0].upper()}{why[1:]}.{' Blue parts were not inspected.' * bool(frame.skipped)}", "warn")
     left, right = st.columns([3, 2], gap="large")
@@ -93,8 +97,13 @@ def _draw_tile(visit: Visit, session: Session, frame: FrameRow, tile: int) -> No
         marking = st.button("Mark a missed crack here")
         asking = frame.device and st.button("Ask the device for more pixels")
     if marking:
-        with telling("It is now a confirmed finding."):
-            visit.attempt(tiles.judge_tile, frame.id, tile, "crack")
+        with telling():
+            finding = visit.attempt(tiles.mark_crack, frame.id, tile)
+            if finding.standing == "confirmed":
+                tell(f"It is now in finding {finding.number}, which is confirmed.")
+            else:
+                said = f"which had another verdict. That now stands as “{wording.STANDINGS[finding.standing]}”."
+                tell(html.join(["It is part of", finding_link(finding), said]), "warn")
     if asking:
         with telling():
             tell(

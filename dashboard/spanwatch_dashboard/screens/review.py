@@ -7,11 +7,15 @@ from functools import partial
 import streamlit as st
 
 from spanwatch_cloud.actions import tiles, verdicts
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.reports import pictures, wording
 from spanwatch_cloud.store import review
 from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameRow, SightingRow, VerdictRow
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.entries import enter
 from spanwatch_dashboard.parts.findings import finding_link, state_badges
 from spanwatch_dashboard.parts.visit import Visit, on_click, tell
 from spanwatch_shared.console import count
@@ -67,7 +71,11 @@ def draw(visit: Visit) -> None:
 
 
 def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | None) -> None:
-    findings = review.to_review(session, bridge, 1, skipped=sitting.skipped)
+    with (claims := visit.site.claims).lock:
+        taken = claims.of_others(visit.person.name)
+        findings = review.to_review(session, bridge, 1, skipped={*sitting.skipped, *taken})
+        if findings := findings or review.to_review(session, bridge, 1, skipped=sitting.skipped):
+            claims.take(visit.person.name, findings[0].id)
     audit_due = not findings or review.audit_is_due(len(sitting.done))
     if audit := audit_due and review.next_audit(session, bridge, sitting.skipped_frames):
         frame, evidence = audit
@@ -77,8 +85,10 @@ def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
         )
         _draw_audit(session, frame, evidence)
     elif findings:
-        judge = visit.bound(verdicts.judge, findings[0].id)
+        judge = partial(enter, visit, Snapshot.of(History(session, findings[0].id)), verdicts.judge)
         _draw_keys(visit, sitting, findings[0].id, judge, partial(sitting.skipped.add, findings[0].id), True)
+        if other := taken.get(findings[0].id):
+            html.notice(f"No other finding waits, and {other} is looking at this one too.", "warn")
         _draw_finding(visit, session, findings[0])
     else:
         html.notice(
@@ -142,7 +152,8 @@ def _draw_finding(visit: Visit, session: Session, finding: FindingRow) -> None:
     left, right = st.columns([3, 2], gap="large")
     with right:
         html.heading(
-            finding_link(finding), html.join([bridge.name, wording.place_of(finding), sighting.frame.name], " · ")
+            finding_link(finding),
+            html.join([bridge.name, wording.place_of(finding), photo_path(session, sighting.frame)], " · "),
         )
         again = wording.STANDINGS[finding.standing] if finding.standing != "new" else None
         html.show(state_badges(finding), wording.width_of(finding, visit.chosen), again and html.badge(again, "warn"))
@@ -186,19 +197,19 @@ def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
     with st.container(horizontal=True, vertical_alignment="center"):
         turn = hash((len(sitting.done), *(each.id for each in shown)))
         every_one = st.checkbox("Tick all", key=f"all-{turn}")
-        boxes = {each.id: f"tick-{each.id}-{turn}-{every_one}" for each in shown}
+        boxes = {Snapshot.of(History(session, each.id)): f"tick-{each.id}-{turn}-{every_one}" for each in shown}
         for label, kind in (("Crack", "crack"), ("Not a crack", "not-crack"), ("Unsure", "unsure")):
             st.button(
                 label, f"bulk-{kind}", on_click=on_click(_judge_ticked, visit, sitting, boxes, kind), disabled=not shown
             )
         _draw_undo(visit, sitting)
     with st.container(horizontal=True):
-        for finding in shown:
+        for finding, box in zip(shown, boxes.values(), strict=True):
             with st.container(width=192, gap=None):
                 st.image(
                     pictures.close_up(session, session.get_one(SightingRow, finding.shown), True, (256, 224)), width=192
                 )
-                st.checkbox(f"Finding {finding.number}", every_one, boxes[finding.id])
+                st.checkbox(f"Finding {finding.number}", every_one, box)
                 html.note(
                     html.link(
                         html.join([finding.bridge, wording.width_of(finding, visit.chosen)], " · "),
@@ -209,13 +220,13 @@ def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
     inputs.pager(key, len(findings), _IN_GRID)
 
 
-def _judge_ticked(visit: Visit, sitting: _Sitting, boxes: dict[str, str], kind: str) -> None:
-    if not (ticked := [finding_id for finding_id, box in boxes.items() if st.session_state.get(box)]):
+def _judge_ticked(visit: Visit, sitting: _Sitting, boxes: dict[Snapshot, str], kind: str) -> None:
+    if not (ticked := [shown for shown, box in boxes.items() if st.session_state.get(box)]):
         tell("Tick some findings first.", "warn")
         return
     sitting.done.append(made := [])
-    for finding_id in ticked:
-        made.append(visit.attempt(verdicts.judge, finding_id, kind).id)
+    for shown in ticked:  # one that fails costs no other
+        on_click(lambda each: made.append(enter(visit, each, verdicts.judge, kind).id), shown)()
 
 
 def _draw_misses(misses: review.Misses) -> None:

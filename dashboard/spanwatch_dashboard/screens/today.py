@@ -113,9 +113,7 @@ def _draw_alerts(visit: Visit, most: int) -> None:
 
 def _alert_link(alert: AlertRow) -> html.Html:
     return (
-        html.link(alert.text, "finding", id=alert.sighting_id)
-        if alert.sighting_id
-        else html.link(alert.text, "devices")
+        html.link(alert.text, "finding", id=alert.finding_id) if alert.finding_id else html.link(alert.text, "devices")
     )
 
 

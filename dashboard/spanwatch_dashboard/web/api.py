@@ -14,7 +14,7 @@ from spanwatch_cloud.actions.signing_in import is_api_token
 from spanwatch_cloud.alerts.channels import describe_alert
 from spanwatch_cloud.reports.export import describe_finding, feature_of
 from spanwatch_cloud.store.bridges import bridges_after, describe_bridge
-from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.store.database import Session, StoreUnavailableError
 from spanwatch_cloud.store.findings import finding_by_id, findings_after
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
@@ -47,25 +47,25 @@ def _read(site: Site, session: Session, path: str, query: QueryParams) -> Any:
         bridges = bridges_after(session, after, limit)
         return {"bridges": list(map(describe_bridge, bridges)), "next": following(bridges)}
     if path in ("v1/findings", "v1/findings.geojson"):
-        findings = findings_after(
-            session, find_bridge(session, query["bridge"]).id if "bridge" in query else None, after, limit
-        )
+        try:
+            bridge = find_bridge(session, query["bridge"]).id if "bridge" in query else None
+        except StoreUnavailableError:
+            raise
+        except SpanwatchError:
+            return None
+        findings = findings_after(session, bridge, after, limit)
         if path == "v1/findings":
-            return {
-                "findings": [describe_finding(session, f) | {"number": f.number} for f in findings],
-                "next": following(findings),
-            }
+            return {"findings": [describe_finding(session, each) for each in findings], "next": following(findings)}
         return {
             "type": "FeatureCollection",
             "features": [feature_of(session, f) for f in findings],
             "next": following(findings),
         }
     if path.startswith("v1/findings/") and (finding := finding_by_id(session, path.removeprefix("v1/findings/"))):
-        return describe_finding(session, finding) | {"number": finding.number}
+        return describe_finding(session, finding)
     if path == "v1/alerts":
-        return {
-            "alerts": [describe_alert(each, site.settings.dashboard_url) for each in list_alerts(session, limit=limit)]
-        }
+        alerts, url = list_alerts(session, limit=limit, after=after), site.settings.dashboard_url
+        return {"alerts": [describe_alert(each, url) for each in alerts], "next": following(alerts)}
     return None
 
 

@@ -89,7 +89,7 @@ def _add_tables() -> None:
         op.create_index(f"ix_{table}_{'_'.join(columns)}", table, columns)
 
 
-def _rows(query: str, **values: object) -> Sequence[sa.Row[Any]]:
+def _rows(query: str, **values: object) -> Sequence[Any]:
     return op.get_bind().execute(sa.text(query), values).all()
 
 
@@ -100,10 +100,8 @@ def _run(statement: str, **values: object) -> None:
 def _number(bridge: str, number: int, finding_id: str) -> int:
     """The id of that number's row, which is made if there is none."""
     values = {"bridge": bridge, "number": number, "finding_id": finding_id}
-    _run(
-        "INSERT INTO numbers (bridge, number, finding_id) VALUES (:bridge, :number, :finding_id) ON CONFLICT DO NOTHING",
-        **values,
-    )
+    columns = "(bridge, number, finding_id) VALUES (:bridge, :number, :finding_id)"
+    _run(f"INSERT INTO numbers {columns} ON CONFLICT DO NOTHING", **values)
     return int(_rows("SELECT id FROM numbers WHERE bridge = :bridge AND number = :number", **values)[0].id)
 
 
