@@ -24,6 +24,7 @@ from spanwatch_shared.pictures.photos import Photo, decode
 from spanwatch_shared.pictures.quality import describe_skipped, judge
 from spanwatch_shared.pictures.scale import too_coarse
 from spanwatch_shared.pictures.shots import shots_in
+from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.device_file import DeviceFile
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.views import EVERY_S, FULL_EVERY_S, ViewSettings
@@ -33,10 +34,10 @@ _MONTH_S = 30 * 86_400
 _SMALL_EXCHANGE_BYTES = 1_100  # a heartbeat or an `unchanged`, with its reply, acknowledgements and headers
 
 
-def take_picture(source: CameraPlan | Path) -> Photo:
+def take_picture(source: CameraPlan | Path, video_clock: VideoClock | None) -> Photo:
     try:
         if isinstance(source, Path):
-            return next(shots_in([source])).photo()
+            return next(shots_in([source], video_clock)).photo()
         return decode("check.jpg", Capture(source.address).take())
     except UnreadableError as error:
         raise SpanwatchError(f"{source if isinstance(source, Path) else source.address}: {error}") from error

@@ -93,7 +93,9 @@ def run(config_path: Path, spool_path: Path | None, once: bool, timeout_s: float
         # A fixed view's old picture, read again, would pass for how it looks today.
         journal = Journal(spool.folder / "journal") if plan.caption.fixed or not once else None
         if plan.paths:
-            sources.append(folders := Folders(plan.paths, plan.caption, journal, watch=not once))
+            sources.append(
+                folders := Folders(plan.paths, plan.caption, journal, watch=not once, video_clock=plan.video_clock)
+            )
         if once and not plan.cameras and not folders.found and not spool.slots("waiting") and not spool.losses:
             raise SpanwatchError(f"no photos in {', '.join(map(str, plan.paths))}, and none waiting in the spool")
         agent = Agent(config, Job(sources, hasher, once), spool, clock, Pace())
@@ -137,7 +139,7 @@ def check(config_path: Path, out: Path, no_upload: bool, timeout_s: float, **wha
     for number, (source, caption) in enumerate(tried, 1):
         settings = (views or {}).get(key_of(caption) or ViewKey("", ""), ViewSettings())
         try:
-            photo = aiming.take_picture(source)
+            photo = aiming.take_picture(source, plan.video_clock)
             out.mkdir(parents=True, exist_ok=True)
             for line in aiming.judge_picture(photo, caption, settings, out / f"check-{number}{MARKED_SUFFIX}"):
                 say(line)
@@ -169,7 +171,13 @@ def bench(photo: Path | None) -> None:
 
 
 def _hasher(config: DeviceFile, config_path: Path) -> CrackHasher:
-    return read_hasher(config_path.parent / config.crack_hash) if config.crack_hash else shipped_hasher()
+    if not config.crack_hash:
+        return shipped_hasher()
+    path, credentials = config_path.parent / config.crack_hash, os.environ.get("CREDENTIALS_DIRECTORY")
+    # systemd hands over a private copy of the device file, away from the files that lie beside the original.
+    if credentials and config_path.parent == Path(credentials) and not path.exists():
+        path = Path(os.environ.get("CONFIGURATION_DIRECTORY", "/etc/spanwatch"), config.crack_hash)
+    return read_hasher(path)
 
 
 def _default_spool(config: DeviceFile) -> Path:

@@ -23,7 +23,7 @@ from spanwatch_edge.spool import Spool
 from spanwatch_edge.views import key_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.parallel import cores
+from spanwatch_shared.parallel import cores, within_memory
 from spanwatch_shared.pictures.scale import too_coarse
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption
@@ -109,7 +109,7 @@ class Intake:
         return order
 
     def _begin(self, source: Source, order: Order) -> None:
-        reading = self._pool.submit(read, order, self._hasher, self._spool, self._clock)
+        reading = self._pool.submit(within_memory, read, order, self._hasher, self._spool, self._clock)
         reading.add_done_callback(lambda _: self._wake.set())
         self._reading.append((source, order, reading))
 

@@ -1,13 +1,18 @@
 """Cut evidence from spooled photos."""
 
+import logging
 from collections.abc import Sequence
 
 from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool
-from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.console import one_line
+from spanwatch_shared.errors import OutOfMemoryError, UnreadableError
+from spanwatch_shared.parallel import within_memory
 from spanwatch_shared.pictures.masks import Masks, paint
 from spanwatch_shared.signatures.evidence import encode_evidence
+
+log = logging.getLogger(__name__)
 
 _MAX_TILES_A_MESSAGE = 128
 _AHEAD_BYTES = 500_000
@@ -25,7 +30,12 @@ class Pixels:
         """The first of the wanted tiles, until they fill `about_bytes`. Empty if the pixels are gone."""
         ready = self._ahead.pop(key := (record.frame.key.sha256, masks), {})
         if wanted[0] not in ready:
-            ready = self._cut(record, masks, wanted)
+            try:
+                ready = within_memory(self._cut, record, masks, wanted)
+            except UnreadableError as error:
+                if isinstance(error, OutOfMemoryError):
+                    log.error("%s: %s", one_line(record.frame.name), error)
+                return {}
         tiles: dict[int, bytes] = {}
         for tile in wanted[:_MAX_TILES_A_MESSAGE]:
             if tile in ready and about_bytes > 0:
@@ -38,10 +48,7 @@ class Pixels:
         return tiles
 
     def _cut(self, record: Record, masks: Masks, wanted: Sequence[int]) -> dict[int, bytes]:
-        try:
-            gray = paint(decode_in_turn(record.frame.name, self._spool.pixels(record) or b"").gray, masks)
-        except UnreadableError:
-            return {}
+        gray = paint(decode_in_turn(record.frame.name, self._spool.pixels(record) or b"").gray, masks)
         boxes, tiles, size = record.frame.grid.boxes, {}, 0
         for tile in wanted:
             if tile < len(boxes) and size < _AHEAD_BYTES:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from spanwatch_edge.sources.address import Address, is_camera, parse
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
+from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.device_file import CameraEntry, DeviceFile
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import BY_POSITION
@@ -29,9 +30,12 @@ class Plan:
     caption: Caption
     """Of the paths."""
     cameras: list[CameraPlan]
+    video_clock: VideoClock | None
 
 
-def make_plan(config: DeviceFile, sources: Sequence[str], every_s: float | None, **said: Any) -> Plan:
+def make_plan(
+    config: DeviceFile, sources: Sequence[str], every_s: float | None, video_clock: VideoClock | None, **said: Any
+) -> Plan:
     """With no sources, the file's cameras are meant. A fixed view with no name has the device's."""
     only_bridge = config.bridges[0] if len(config.bridges) == 1 else BY_POSITION
     said |= {"bridge": said["bridge"] or only_bridge, "timezone": said["timezone"] or config.timezone}
@@ -52,7 +56,7 @@ def make_plan(config: DeviceFile, sources: Sequence[str], every_s: float | None,
 
     entries = [CameraEntry(source=source) for source in sources if is_camera(source)] if sources else config.cameras
     paths = [Path(source) for source in sources if not is_camera(source)]
-    plan = Plan(paths, checked(told), list(map(camera, entries)))
+    plan = Plan(paths, checked(told), list(map(camera, entries)), video_clock or config.video_clock)
     fixed = [each.caption for each in plan.cameras] + [plan.caption] * bool(paths and told.fixed)
     if len({(caption.bridge, (caption.view or "").casefold()) for caption in fixed}) < len(fixed):
         raise click.UsageError("each camera needs a view of its own: list them as [[cameras]] in the device file")

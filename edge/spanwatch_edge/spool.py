@@ -26,7 +26,7 @@ from filelock import FileLock, Timeout
 from spanwatch_edge.losses import Losses
 from spanwatch_edge.records import DamagedError, Ledger, Record, pack, unpack
 from spanwatch_edge.views import Views
-from spanwatch_shared.errors import SpanwatchError, UnreadableError
+from spanwatch_shared.errors import OutOfMemoryError, SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.photos import read_content
 from spanwatch_shared.private_files import TEMPORARY_SUFFIX, make_private_folder, write_private
 from spanwatch_shared.protocol.messages import FrameKey, Loss, LossCause
@@ -151,9 +151,13 @@ class Spool:
         """The photo's bytes, from the spool or else from where it was read, if they are still the same."""
         key = record.frame.key
         for path in filter(None, (self.folder / "pixels" / slot_of(key), record.photo)):
-            with suppress(UnreadableError):
+            try:
                 if hashlib.sha256(content := read_content(path)).digest() == key.sha256:
                     return content
+            except OutOfMemoryError:  # the copy is sound, and must be kept
+                raise
+            except UnreadableError:
+                continue
         if self.has_pixels(slot_of(key)):
             self._count_loss(record, "pixels-damaged")
             self._remove_pixels(slot_of(key))

@@ -58,9 +58,14 @@ NAME, ZONE = Cleaned("name", clean_name), Cleaned("zone", clean_zone)
 
 
 def caption_options(command: Callable[..., None]) -> Callable[..., None]:
-    """What an operator may say of any photos. The names are fields of `Caption`."""
+    """Add what an operator may say of any photos. The names are fields of `Caption`, but for `video_clock`."""
     dates = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"])
     for option in (
+        click.option(
+            "--video-clock",
+            type=click.Choice(["local", "utc"], case_sensitive=False),
+            help="Whether videos hold local time or UTC. [default: UTC, but local for GoPros before the HERO12]",
+        ),
         click.option("--taken-at", type=dates, metavar="TIME", help="For photos with no time, as '2026-05-04 09:30'."),
         click.option("--timezone", type=ZONE, help="The zone of the camera's clock, such as America/Chicago."),
         click.option("--distance-m", type=Positive(), help="From the camera to the surface. Gives a scale, with EXIF."),

@@ -136,4 +136,18 @@ def test_real_subtitles_give_the_right_position_or_none(real_data, name, positio
     assert subtitles.at(cues, cues[-1].end_s + 5) == (None, None)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "EV 0, RTK (-91.993800, 46.842800, 24), HOME (-91.994100, 46.843000, 190.20m), D 31.00m",
+        "HOME (-91.9941, 46.8430, 190.20m), GPS (0.0, 0.0, 0), RTK (-91.9938, 46.8428, 24)",
+        "RTK(46.8428,-91.9938,12.0M) BAROMETER:0.3M",
+        "GPS(-91.9938, 46.8428)",
+    ],
+)
+def test_position_in_subtitles_is_that_of_either_receiver_and_never_home(tmp_path, body):
+    (path := tmp_path / "a.srt").write_text(f"1\n00:00:00,000 --> 00:00:01,000\n{body}\n")
+    assert subtitles.at(subtitles.read_subtitles(path), 0)[0] == (46.8428, -91.9938)
+
+
 WHOLE = {kind: photo(LOCAL | LENS, {1: "N", 2: (1.0, 2.0, 3.0)}, kind=kind) for kind in ("JPEG", "PNG", "WEBP")}

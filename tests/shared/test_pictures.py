@@ -2,6 +2,7 @@ import io
 import os
 import struct
 import sys
+import tracemalloc
 import zlib
 from contextlib import suppress
 
@@ -84,6 +85,25 @@ def test_whole_jpeg_that_ends_in_plain_gray_is_not_taken_for_a_cut_one(progressi
     assert decode("", saved(padded, "JPEG", progressive=progressive)).gray.shape == (400, 40)
 
 
+TRAILER = b"\0\0\1\nImage_UTC_Data1700000000000\0\0\0 ftypisom" + np.random.default_rng(0).bytes(5000)
+
+
+@pytest.mark.parametrize("after", [b"", bytes(90_000), b"\xff" * 5000, TRAILER, jpeg()], ids=len)
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True}], ids=str
+)
+def test_jpeg_with_no_end_mark_is_read_only_if_it_is_whole(options, after):
+    (exif := Image.Exif())[ExifTags.Base.Make] = "samsung"
+    content = saved(Image.fromarray(GRAY).convert("RGB"), "JPEG", quality=95, exif=exif, **options)
+    photo = decode("", content[:-2] + after)
+    assert np.array_equal(photo.gray, decode("", content).gray)
+    assert (photo.metadata.camera, photo.content) == ("samsung", content[:-2] + after)
+    between_scans = content.rindex(b"\xff\xda")
+    for cut in (between_scans, len(content) // 2, len(content) - 800):
+        with pytest.raises(UnreadableError, match="damaged"):
+            decode("", content[:cut] + after)
+
+
 def test_a_pipe_or_missing_file_is_reported_and_never_waited_for(tmp_path):
     os.mkfifo(tmp_path / "pipe.jpg")
     for name, cause in (("pipe.jpg", "not a file"), ("absent.jpg", "No such file")):
@@ -135,6 +155,36 @@ def test_raw_file_is_refused_with_advice_and_its_thumbnail_is_never_inspected(tm
     (tmp_path / name).write_bytes(saved(Image.fromarray(GRAY), "TIFF", tiffinfo=tags))
     with pytest.raises(UnreadableError, match="RAW file: set the camera"):
         read_photo(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        (b"PK\3\4", "not a picture"),
+        (jpeg()[:20], "not a picture"),
+        (b"RIFF\0\0\0\0AVI LIST", "not a picture"),
+        (b"II*\0", "not a picture"),
+        (png_claiming(20_000, 10_001), "past the limit"),
+    ],
+    ids=["zip", "JPEG", "AVI", "TIFF", "PNG"],
+)
+def test_large_file_is_refused_by_its_header(tmp_path, start, cause):
+    (path := tmp_path / "a.jpg").write_bytes(start)
+    os.truncate(path, 1_400_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(UnreadableError, match=cause):
+            read_photo(path)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "BMP"])
+def test_large_file_with_a_sound_header_is_read(tmp_path, kind):
+    (path := tmp_path / "a").write_bytes(saved(Image.fromarray(GRAY), kind))
+    os.truncate(path, 51_000_000)
+    assert read_photo(path).gray.shape == GRAY.shape
 
 
 def test_folders_give_each_picture_once_and_pass_over_clutter(tmp_path):

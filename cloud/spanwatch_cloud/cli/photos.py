@@ -25,9 +25,10 @@ from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import printable
 from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.frames import Caption
 
-_NO_LENS = "no scale: the file does not give its focal length, or has been cropped or resized"
+_NO_LENS = "no scale: the file does not give its focal length, or may have been cropped or resized"
 _photos_argument = click.argument("photos", nargs=-1, required=True, type=PATH)
 
 
@@ -37,7 +38,14 @@ _photos_argument = click.argument("photos", nargs=-1, required=True, type=PATH)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for annotated pictures.")
 @caption_options
 @data_option
-def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: DataFolder, **said: Any) -> None:
+def scan(
+    photos: tuple[Path, ...],
+    as_json: bool,
+    out: Path | None,
+    folder: DataFolder,
+    video_clock: VideoClock | None,
+    **said: Any,
+) -> None:
     """Find cracks in PHOTOS, which are photos, videos and folders. Nothing is stored.
 
     \b
@@ -51,10 +59,7 @@ def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: Data
     caption, stems = Caption("", **said), _picture_stems(paths, out) if out else {}
 
     def work(shot: Shot) -> dict[str, Any]:
-        try:
-            photo = shot.photo()
-        except UnreadableError as error:
-            return scan_line(str(shot), str(error), [], Metadata(), None)
+        photo = shot.photo()
         result, scale = scanning.scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
         cracks, _ = scanning.trace_scan(photo.gray, result)
         if out:
@@ -66,10 +71,12 @@ def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: Data
         line["notes"] += [_NO_LENS] * bool(caption.distance_m and not scale)
         return line
 
-    for shot, working in run_ahead(work, shots_in(paths)):
-        line = working.result()
-        if line["status"] == "unreadable":
-            failures(f"{shot}: {line['reason']}")
+    for shot, working in run_ahead(work, shots_in(paths, video_clock)):
+        try:
+            line = working.result()
+        except UnreadableError as error:
+            line = scan_line(str(shot), str(error), [], Metadata(), None)
+            failures(f"{shot}: {error}")
         if as_json:
             echo_json(line)
         elif line["status"] != "unreadable":
@@ -84,7 +91,7 @@ def scan(photos: tuple[Path, ...], as_json: bool, out: Path | None, folder: Data
 @place_options
 @caption_options
 @data_option
-def import_(photos: tuple[Path, ...], folder: DataFolder, **said: Any) -> None:
+def import_(photos: tuple[Path, ...], folder: DataFolder, video_clock: VideoClock | None, **said: Any) -> None:
     """Find cracks in PHOTOS, which are photos, videos and folders, and store them. None is stored twice.
 
     \b
@@ -92,7 +99,7 @@ def import_(photos: tuple[Path, ...], folder: DataFolder, **said: Any) -> None:
       spanwatch import flight/ --bridge B-17 --view "span 2, soffit" --span 2 --material reinforced
     """
     failures, stored, place = Failures(), [], {field: said.pop(field) for field in PLACE_FIELDS}
-    shots, caption = shots_in(some_photos(photos)), Caption(**said)
+    shots, caption = shots_in(some_photos(photos), video_clock), Caption(**said)
     for shot, result in import_photos(store_of(folder), OPERATOR, shots, caption, place):
         if isinstance(result, Imported):
             notes = result.caveats + [_NO_LENS] * bool(caption.distance_m and not result.has_scale)

@@ -14,6 +14,7 @@ from spanwatch_edge.sources.journal import MARK_BYTES, Journal
 from spanwatch_shared.pictures.files import find_photos, is_video
 from spanwatch_shared.pictures.shots import Shot, shots_in
 from spanwatch_shared.pictures.subtitles import subtitles_of
+from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.frames import Caption
 
 _LOOK_EVERY_S = 2.0
@@ -23,9 +24,16 @@ _SUBTITLES_S = 120.0
 
 
 class Folders:
-    def __init__(self, paths: Sequence[Path], caption: Caption, journal: Journal | None, watch: bool) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        caption: Caption,
+        journal: Journal | None,
+        watch: bool,
+        video_clock: VideoClock | None = None,
+    ) -> None:
         """Files in the journal are passed over."""
-        self._watch = watch
+        self._watch, self._video_clock = watch, video_clock
         self.caption, self._journal, self.wake = caption, journal, threading.Event()
         self._paths = [path.absolute() for path in paths]
         self.found = [] if watch else find_photos(paths, videos=True)
@@ -117,6 +125,8 @@ class Folders:
             stamp: object = status.st_size, status.st_mtime_ns, status.st_ctime_ns
             if is_video(path) and (subtitles := subtitles_of(path)):
                 stamp = stamp, subtitles.stat().st_size
+            if is_video(path) and self._video_clock:
+                stamp = stamp, self._video_clock
         except OSError:
             stamp = None
         return hashlib.sha256(os.fsencode(path.absolute()) + ascii((stamp, self.caption)).encode()).digest()[
@@ -134,7 +144,7 @@ class Folders:
         return self.next(now_s)
 
     def _read_video(self, path: Path, stills: queue.Queue[Shot | None]) -> None:
-        for shot in shots_in([path]):
+        for shot in shots_in([path], self._video_clock):
             stills.put(shot)
             self.wake.set()
         stills.put(None)

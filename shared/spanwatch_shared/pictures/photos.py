@@ -4,17 +4,23 @@ import hashlib
 import io
 import stat
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spanwatch_shared.arrays import Gray
-from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.errors import UnreadableError, is_out_of_memory, memory_guard
+from spanwatch_shared.pictures import jpeg
 from spanwatch_shared.pictures.files import RAW_SUFFIXES
-from spanwatch_shared.pictures.metadata import Metadata, attempt, is_thermal, read_metadata, read_xmp
-from spanwatch_shared.pictures.stripping import without_metadata
+from spanwatch_shared.pictures.metadata import Metadata, read_metadata
+from spanwatch_shared.pictures.stripping import PNG_START, without_metadata
+from spanwatch_shared.pictures.tags import Tags, Xmp, attempt, read_tags, read_xmp
+from spanwatch_shared.pictures.thermal import is_thermal
 
 MAX_PIXELS = 200_000_000
 MAX_SIDE_PX = 65_535
@@ -36,9 +42,11 @@ _UPRIGHT = {
     8: (True, -1, 1),
 }
 _BAND_ROWS = 256
+_LARGE_FILE_BYTES, _HEAD_BYTES, _BARE_HEAD_BYTES = 50_000_000, 16_000_000, 200_000
 _JPEG_FILL = 128
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
 _RAW = "a RAW file: set the camera to JPEG + RAW, or export it as a full-size JPEG or TIFF"
+_Decoded = tuple[Gray, Metadata, Tags, Xmp]
 
 
 class _DamagedError(UnreadableError):
@@ -60,13 +68,17 @@ def read_photo(path: Path) -> Photo:
 
 
 def read_content(path: Path) -> bytes:
+    """Read a picture's file. A large one is read only if its header is that of a picture within the limits."""
     size_bytes = check_file(path)
     if path.suffix.lower() in RAW_SUFFIXES:
         raise UnreadableError(_RAW)
     if size_bytes > MAX_FILE_BYTES:
         raise UnreadableError(f"the file is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
     try:
-        return path.read_bytes()
+        with memory_guard():
+            if size_bytes > _LARGE_FILE_BYTES:
+                _check_header(path)
+            return path.read_bytes()
     except OSError as error:
         raise UnreadableError(error.strerror or str(error)) from error
 
@@ -88,35 +100,70 @@ def printable(name: str) -> str:
 
 
 def decode(name: str, content: bytes) -> Photo:
+    """Decode a file's content, or raise UnreadableError with the cause."""
     if not content:
         raise UnreadableError("the file is empty")
-    try:
-        gray, metadata, thermal = _decode(content)
-    except _DamagedError:
-        if len(bare := without_metadata(content)) == len(content):
-            raise
-        gray, metadata, thermal = _decode(bare)
+    with memory_guard():
+        try:
+            gray, metadata, tags, xmp = _decode_whole(content)
+        except _DamagedError:
+            if len(bare := without_metadata(content)) == len(content):
+                raise
+            gray, metadata, tags, xmp = _decode_whole(bare)
+    thermal = is_thermal(name, content, tags, xmp, (gray.shape[1], gray.shape[0]))
     return Photo(name, content, hashlib.sha256(content).digest(), gray, metadata, thermal)
 
 
-def _decode(content: bytes) -> tuple[Gray, Metadata, bool]:
+def _decode_whole(content: bytes) -> _Decoded:
+    """Looking for the end of a JPEG's picture takes time, so a file that ends as it should is tried first."""
+    if not content.startswith(jpeg.START):
+        return _decode(content)
+    if content.endswith(jpeg.END):
+        with suppress(_DamagedError):
+            return _decode(content)
+    with _opened(io.BytesIO(content), FORMATS):  # the limits apply before any pixel is read
+        closed = jpeg.with_end_mark(content)
+    return _decode(closed)
+
+
+def _decode(content: bytes) -> _Decoded:
+    with _opened(io.BytesIO(content), _formats(content)) as image:
+        image.draft("L", image.size)  # a JPEG then skips its colour channels
+        gray = _to_gray(image)
+        if image.format in ("JPEG", "MPO") and (gray[-8:, -8:] == _JPEG_FILL).all():
+            jpeg.check_scan_is_whole(content)
+        exif, xmp = attempt(image.getexif) or Image.Exif(), read_xmp(image.info.get("xmp"))
+        metadata, tags = read_metadata(exif, xmp, image.size), read_tags(exif)
+        swap, rows, columns = attempt(lambda: _UPRIGHT[exif[ExifTags.Base.Orientation]]) or (False, 1, 1)
+    return np.ascontiguousarray((gray.T if swap else gray)[::rows, ::columns]), metadata, tags, xmp
+
+
+def _check_header(path: Path) -> None:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        if _formats(head) != FORMATS or (head[:4], head[8:15]) == (b"RIFF", b"WEBPVP8"):
+            return  # to open HEIC or WebP is to read it whole
+        # Broken metadata does not cost these their picture, and Pillow would search all of a broken JPEG for one.
+        strippable = head.startswith((jpeg.START, PNG_START))
+        with _opened(io.BytesIO(without_metadata(head)[:_BARE_HEAD_BYTES]) if strippable else file, FORMATS):
+            pass
+
+
+@contextmanager
+def _opened(file: BinaryIO, formats: tuple[str, ...]) -> Iterator[Image.Image]:
+    """Open a picture that is within the limits. Pillow's errors, also those of the block, become ours."""
     try:
-        with Image.open(io.BytesIO(content), formats=_formats(content)) as image:
+        with Image.open(file, formats=formats) as image:
             if image.format == "TIFF" and ExifTags.Base.DNGVersion in image.getexif():
                 raise UnreadableError(_RAW)  # what Pillow would give is its thumbnail
             _check_size(*image.size)
-            image.draft("L", image.size)  # a JPEG then skips its colour channels
-            gray = _to_gray(image)
-            if image.format in ("JPEG", "MPO") and (gray[-8:, -8:] == _JPEG_FILL).all():
-                _check_scan_is_whole(content)
-            exif, xmp = attempt(image.getexif) or Image.Exif(), read_xmp(image.info.get("xmp"))
-            metadata = read_metadata(exif, xmp, image.size)
-            swap, rows, columns = attempt(lambda: _UPRIGHT[exif[ExifTags.Base.Orientation]]) or (False, 1, 1)
+            yield image
     except UnidentifiedImageError as error:
         raise _DamagedError("not a picture (JPEG, PNG, TIFF, WebP, BMP or HEIC), or its start is damaged") from error
     except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
         raise _DamagedError(f"the picture is cut off or damaged ({' '.join(str(error).split())})") from error
-    return np.ascontiguousarray((gray.T if swap else gray)[::rows, ::columns]), metadata, is_thermal(xmp)
 
 
 def _formats(content: bytes) -> tuple[str, ...]:
@@ -135,13 +182,6 @@ def _check_size(width: int, height: int) -> None:
         raise UnreadableError(
             f"{width} × {height} px is past the limit of {MAX_PIXELS // 1_000_000} MP and {MAX_SIDE_PX} px a side"
         )
-
-
-def _check_scan_is_whole(content: bytes) -> None:
-    """A JPEG that was cut off and then closed decodes with a gray fill. Without its end mark, the cut shows."""
-    with Image.open(io.BytesIO(content.rpartition(b"\xff\xd9")[0] + bytes(16)), formats=FORMATS) as image:
-        if not image.info.get("progressive"):
-            image.load()
 
 
 def _to_gray(image: Image.Image) -> Gray:

@@ -1,13 +1,14 @@
 """The pictures in a file: a photo is one, and a video gives several."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.pictures.files import is_video
 from spanwatch_shared.pictures.photos import Photo, decode, printable, read_content
 from spanwatch_shared.pictures.video import stills
+from spanwatch_shared.pictures.video_clock import VideoClock
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,21 @@ class Shot:
         return decode(self.name, self.content())
 
 
-def shots_in(paths: Iterable[Path]) -> Iterator[Shot]:
-    """Never raises: what cannot be read is a shot that says so when it is asked for its content."""
+def shots_in(
+    paths: Iterable[Path], video_clock: VideoClock | None = None, known_as: Mapping[Path, str] | None = None
+) -> Iterator[Shot]:
+    """Yield the shots of these files. `known_as` has the paths that people know, of files that are only copies.
+
+    Never raises: what cannot be read is a shot that says so when it is asked for its content.
+    """
     for path in paths:
+        whole = Shot(path, known_as=(known_as or {}).get(path))
         if not is_video(path):
-            yield Shot(path)
+            yield whole
             continue
         try:
-            for time_s, jpeg in stills(path):
-                yield Shot(path, time_s, jpeg)
+            with memory_guard():
+                for time_s, jpeg in stills(path, whole.name, video_clock):
+                    yield replace(whole, time_s=time_s, made=jpeg)
         except Exception as error:  # one video must never stop the others
-            yield Shot(path, made=error if isinstance(error, UnreadableError) else UnreadableError(repr(error)))
+            yield replace(whole, made=error if isinstance(error, UnreadableError) else UnreadableError(repr(error)))

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.metadata import Position, attempt, fix
+from spanwatch_shared.pictures.metadata import Position, fix
+from spanwatch_shared.pictures.tags import attempt
 
 MAX_BYTES = 100_000_000  # two hours at 30 cues a second are 70 MB
 _REACH_S = 1.0
@@ -15,7 +16,7 @@ _NUMBER = r"\s*([-+]?\d{1,3}(?:\.\d{1,20})?)\s*"
 _STAMP = r"(\d\d):(\d\d):(\d\d)[,.](\d{3})"
 _CUE = re.compile(f"{_STAMP} *--> *{_STAMP}")
 _NAMED = re.compile(rf"\[latitude ?:{_NUMBER}\]\s*\[longt?itude ?:{_NUMBER}\]", re.IGNORECASE)
-_GPS = re.compile(rf"\bGPS ?\({_NUMBER},{_NUMBER},[^)]{{0,20}}?(M?)\)")
+_FIXES = [re.compile(rf"\b{receiver} ?\({_NUMBER},{_NUMBER}(?:,[^)]{{0,20}}?(M?))?\)") for receiver in ("GPS", "RTK")]
 _TIME = re.compile(r"(\d{4})[-.](\d\d?)[-.](\d\d?) (\d\d?):(\d\d):(\d\d)(?:[,.:](\d{3}))?")
 
 
@@ -63,9 +64,11 @@ def _seconds(hours: str, minutes: str, seconds: str, milliseconds: str) -> float
 def _position(body: str) -> Position | None:
     if named := _NAMED.search(body):
         return fix(float(named[1]), float(named[2]))
-    if gps := _GPS.search(body):
-        first, second = float(gps[1]), float(gps[2])
-        return fix(first, second) if gps[3] else fix(second, first)  # those that give a unit put the latitude first
+    for found in filter(None, (pattern.search(body) for pattern in _FIXES)):
+        first, second = float(found[1]), float(found[2])
+        # Those that give a unit put the latitude first.
+        if position := fix(first, second) if found[3] else fix(second, first):
+            return position
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
+from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.messages import MAX_VIEWS, Name
 from spanwatch_shared.protocol.topics import DEVICE_NAME
 from spanwatch_shared.protocol.views import Seconds
@@ -43,6 +44,7 @@ class DeviceFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     crack_hash: str | None = None
     """An ONNX file to use instead of the shipped one, relative to this file."""
     timezone: str | None = None
+    video_clock: VideoClock | None = None
     cameras: Annotated[tuple[CameraEntry, ...], Meta(max_length=MAX_VIEWS // 2)] = ()
 
     def __post_init__(self) -> None:
