@@ -39,7 +39,8 @@ def film(path, grays, tags=(), aspect=1, sound_s=0, first_frame=0, rotation=0):
     with av.open(str(path), "w") as container:
         container.metadata.update(tags)
         video = container.add_stream("libx264", 10, {"crf": "14", "preset": "ultrafast"})
-        (video.height, video.width), video.codec_context.sample_aspect_ratio = grays[0].shape, Fraction(aspect)
+        codec = video.codec_context
+        (codec.height, codec.width), codec.sample_aspect_ratio = grays[0].shape, Fraction(aspect)
         video.set_display_rotation(rotation)
         audio = container.add_stream("aac", 8000, layout="mono") if sound_s else None
         for number, gray in enumerate(grays, first_frame):

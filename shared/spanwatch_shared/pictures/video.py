@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from spanwatch_shared.arrays import Gray
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.pictures import subtitles
@@ -24,6 +24,7 @@ from spanwatch_shared.pictures.video_clock import VideoClock, start_time
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.container import InputContainer
+    from av.stream import Stream
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ def stills(path: Path, name: str, clock: VideoClock | None) -> Iterator[tuple[fl
 
 def upright_gray(frame: "VideoFrame", stream: "VideoStream") -> Gray:
     """Turn a frame upright and make its pixels square. It is stretched and never shrunk, so no detail is lost."""
-    gray = frame.to_ndarray(format="gray")
+    gray: Array = frame.to_ndarray(format="gray")
     # A file's container goes before its codec. A live stream may say it only with its first frame.
     aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
     if abs(aspect - 1) > _SQUARE_WITHIN:
@@ -116,10 +117,11 @@ def _frames(container: "InputContainer", faults: list[str]) -> Iterator[tuple[fl
     import av
 
     stream = container.streams.video[0]
-    stream.thread_type = "SLICE"  # threads by frame hide decoding errors
+    stream.codec_context.thread_type = "SLICE"  # threads by frame hide decoding errors
     start_s = float((stream.start_time or 0) * (stream.time_base or 0))
     time_s, sound, count = 0.0, True, 0
     # Matroska gives only the length of the whole file, whose sound may outlast its video.
+    measured: list[Stream]
     if stream.duration:
         measured, end_s = [stream], start_s + float(stream.duration * (stream.time_base or 0))
     else:
