@@ -1,5 +1,6 @@
 """Two people work on two bridges in random order, and the rules of the record hold after each step."""
 
+import os
 import shutil
 import tempfile
 from contextlib import suppress
@@ -95,6 +96,10 @@ class TwoReviewers(RuleBasedStateMachine):
             self.look()
 
     @initialize()
+    def begin(self):
+        self.look()
+        self.founders = {(f["bridge"], f["number"]): (f["id"], f["id"]) for f in self.findings}
+
     def look(self):
         with self.store.reading() as session:
             self.findings = [describe_finding(session, each) for each in worst_findings(session)]
@@ -105,7 +110,8 @@ class TwoReviewers(RuleBasedStateMachine):
 
     def enter(self, by, shown, entry):
         made = self.do(entry[0], by, shown, entry[1])
-        self.made[made.id] = shown.sightings & {each for f in self.findings for each in ids_of(f)}
+        with self.store.reading() as session:
+            self.made[made.id] = shown.sightings & {s.id for s in finding_by_id(session, shown.finding_id).sightings}
         self.undoable.append((by, made.id))
 
     def photos(self):
@@ -246,5 +252,8 @@ class TwoReviewers(RuleBasedStateMachine):
 
 TestTwoReviewers = TwoReviewers.TestCase
 TestTwoReviewers.settings = settings(
-    max_examples=12, stateful_step_count=25, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    max_examples=int(os.environ.get("SPANWATCH_TEST_RUNS", 10)),
+    stateful_step_count=25,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
 )

@@ -98,7 +98,16 @@ def test_each_roles_limits(shown, sign_in, bridge, tmp_path):
 
 
 def test_api_reads_with_a_token_in_pages_and_does_nothing_else(shown, bridge, tmp_path):
-    shown.run("import", write_photos(tmp_path, [0, 1, 2]), "--bridge", bridge)
+    shown.run(
+        "import",
+        write_photos(tmp_path, [0, 1, 2]),
+        "--bridge",
+        bridge,
+        "--mm-per-px",
+        0.25,
+        "--material",
+        "prestressed",
+    )
     key = {"Authorization": f"Bearer {shown.run('token', 'add', 'gis').stdout.strip()}"}
     url, found = f"{shown.home}/api/v1/findings?bridge={bridge}&limit=2", []
     while url:
@@ -113,8 +122,14 @@ def test_api_reads_with_a_token_in_pages_and_does_nothing_else(shown, bridge, tm
         "alerts": 200,
         f"findings/{found[0]['id']}": 200,
         "findings/x": 404,
+        "findings?bridge=nope": 404,
         "bridges?limit=0": 400,
     }
+    url, alerts = f"{shown.home}/api/v1/alerts?limit=2", []
+    while url:
+        answer = json.loads(fetch(url, **key)[1])
+        url, alerts = answer["next"], alerts + answer["alerts"]
+    assert sorted(each["finding"] for each in alerts if each["bridge"] == bridge) == sorted(f["id"] for f in found)
     assert {path: fetch(f"{shown.home}/api/v1/{path}", **key)[0] for path in statuses} == statuses
     assert (fetch(f"{shown.home}/api/v1/bridges", "POST", **key)[0], fetch(shown.home, **key)[0]) == (405, 401)
     shown.run("token", "revoke", "gis")

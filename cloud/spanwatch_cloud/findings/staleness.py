@@ -37,4 +37,6 @@ def changes_since(session: Session, shown: Snapshot, by: str) -> list[str]:
     changes = [f"{each.by} entered “{verdict_of(each, chosen)}”" for each in others[-_NAMED:]]
     if photos := {each.frame_id for each in history.sightings if each.id not in shown.sightings}:
         changes.append(f"{count(len(photos), 'new photo')} of it came")
+    if left := shown.sightings.difference(each.id for each in history.sightings):
+        changes.append(f"{count(len(left), 'sighting')} left it")
     return changes
