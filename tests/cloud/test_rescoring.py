@@ -101,7 +101,7 @@ def test_newly_suspect_tiles_are_asked_of_the_device_and_give_what_a_fresh_run_d
         tiles = {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in receipt.tiles[:1]}
         receipt = send(Evidence(key=frame.key, tiles=tiles))
     (found,), (fresh,) = any_site.findings(), add(make_site(), photo(0))
-    assert all(found[key] == fresh[key] for key in ("id", "score", "width_mm", "length_mm", "verified"))
+    assert all(found[key] == fresh[key] for key in ("tiles", "score", "width_mm", "length_mm", "verified"))
     assert (wishes(send), any_site.status()["frames_complete"]) == ((), 1)
 
 
