@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from spanwatch_shared.console import run_program
 
-_CLOUD_EXTRA = ("alembic", "amqtt", "cryptography", "prometheus_client", "skl2onnx", "streamlit", "tomli_w", "tqdm")
+_CLOUD_EXTRA = ("alembic", "amqtt", "cryptography", "prometheus_client", "sklearn", "streamlit", "tomli_w", "tqdm")
 
 
 def main() -> None:

@@ -3,10 +3,13 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from spanwatch_cloud.detection.model import shipped_model
-from spanwatch_cloud.learning.export import export_screen
+from spanwatch_cloud.learning.base_set import BaseSet
+from spanwatch_cloud.learning.estimators import fit_svm
+from spanwatch_cloud.learning.export import export_screen, export_verifier
 from spanwatch_cloud.learning.figures import calibration_error
 from spanwatch_cloud.learning.label_file import read_label_file
 from spanwatch_cloud.learning.labelled import tile_labels
+from spanwatch_cloud.learning.verifier_parts import VerifierParts
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.signatures.tiles import Box, Grid
 from tests.support.photos import jpeg, write_photos
@@ -61,6 +64,23 @@ def test_export_that_answers_differently_is_refused():
     forest.predict_proba = lambda rows: np.zeros((len(rows), 2))
     with pytest.raises(SpanwatchError, match="differs from scikit-learn"):
         export_screen(forest, rows)
+
+
+def test_forest_takes_the_same_branch_between_neighbouring_floats():
+    low = np.nextafter(np.float32(100), np.float32(200))  # halfway to the next one rounds up
+    rows = np.array([[low], [np.nextafter(low, np.float32(200))]])
+    forest = RandomForestClassifier(1, bootstrap=False).fit(rows, [0, 1])
+    assert forest.predict(rows).tolist() == [0, 1]
+    assert export_screen(forest, rows)
+
+
+def test_new_svm_keeps_its_margins_inside_the_shipped_verifier():
+    files = shipped_model().files
+    lessons = BaseSet.unpack(files.base).fitted
+    seen = lessons[lessons.has_evidence]
+    svm = fit_svm(rows := seen.reduced[::10, 1:], seen.cracked[::10] > 0.5)
+    swapped = VerifierParts(VerifierParts(files.verifier).with_svm(export_verifier(svm, rows)))
+    assert swapped.margins(rows) == pytest.approx(svm.decision_function(rows), abs=1e-3)
 
 
 def test_trained_model_is_used_scores_well_and_can_be_taken_back(site, tmp_path):

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from spanwatch_cloud.detection.model import Card, Model, ModelFiles, log_odds, opinions
 from spanwatch_cloud.learning.base_set import BaseSet
 from spanwatch_cloud.learning.estimators import calibrate, fit_screen, fit_svm, folds
-from spanwatch_cloud.learning.export import export_screen, export_svm
+from spanwatch_cloud.learning.export import export_screen, export_verifier
 from spanwatch_cloud.learning.lessons import Lessons, joined
 from spanwatch_cloud.learning.verifier_parts import VerifierParts
 from spanwatch_shared.arrays import Array
@@ -44,7 +44,9 @@ def refit(origin: Model, base: BaseSet, site: Lessons, seed: int, on_step: Calla
     return ModelFiles(
         origin.files.crack_hash,
         export_screen(_forest(lessons, seed), lessons.features[:: 1 + len(lessons) // 5000]),
-        VerifierParts(origin.files.verifier).with_svm(export_svm(_svm(lessons), lessons.reduced[seen, 1:][-1000:])),
+        VerifierParts(origin.files.verifier).with_svm(
+            export_verifier(_svm(lessons), lessons.reduced[seen, 1:][-1000:])
+        ),
         Card(1, origin.recipe, calibration, origin.card.tiles | {"this site": len(site)}, origin.id).pack(),
         base.pack(),
     )
