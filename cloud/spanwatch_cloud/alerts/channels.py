@@ -94,8 +94,8 @@ def mail(settings: Settings, target: str, alerts: Sequence[AlertRow]) -> None:
         raise SpanwatchError("no mail server is set; see `spanwatch setup --smtp-host`")
     if settings.mail_from and not _is_email(settings.mail_from):
         raise SpanwatchError("the sender is not one e-mail address; see `spanwatch setup --mail-from`")
-    message, sender = EmailMessage(), settings.mail_from or f"spanwatch@{settings.host or 'localhost'}"
-    message["From"], message["To"], message["Date"] = sender, target, formatdate(usegmt=True)
+    message = EmailMessage()
+    message["To"], message["Date"] = target, formatdate(usegmt=True)
     subject = count(len(alerts), "alert") if alerts[1:] else alerts[0].text[:150]
     message["Subject"] = f"spanwatch: {subject.replace(_ENCODED_WORD, '= ?')}"
     message["Message-ID"] = f"<{alerts[0].id}.{len(alerts)}@spanwatch.invalid>"
@@ -104,10 +104,12 @@ def mail(settings: Settings, target: str, alerts: Sequence[AlertRow]) -> None:
     context, port = ssl.create_default_context(), settings.smtp_port
     try:
         with (
-            smtplib.SMTP_SSL(host, port, "localhost", timeout=_TIMEOUT_S, context=context)
+            smtplib.SMTP_SSL(host, port, timeout=_TIMEOUT_S, context=context)
             if port == smtplib.SMTP_SSL_PORT
-            else smtplib.SMTP(host, port, "localhost", _TIMEOUT_S)
+            else smtplib.SMTP(host, port, timeout=_TIMEOUT_S)
         ) as server:
+            server.local_hostname = _own_name(settings, server)
+            message["From"] = settings.mail_from or f"spanwatch@{server.local_hostname}"
             if port != smtplib.SMTP_SSL_PORT and not is_loopback(host):
                 server.starttls(context=context)
             if settings.smtp_username:
@@ -117,3 +119,13 @@ def mail(settings: Settings, target: str, alerts: Sequence[AlertRow]) -> None:
         raise SpanwatchError("the mail server's user name and password must be ASCII") from None
     except OSError as error:
         raise SpanwatchError(f"the mail server {host}:{port}: {error}"[:300]) from None
+
+
+def _own_name(settings: Settings, server: smtplib.SMTP) -> str:
+    """Name this machine as SMTP asks: by a fully qualified name, or else by its address in brackets."""
+    for name in (settings.host or "", server.local_hostname):
+        if re.fullmatch(r"(?!localhost\.)([a-z0-9-]+\.)+[a-z][a-z0-9-]*", name, re.IGNORECASE | re.ASCII):
+            return name
+    assert server.sock
+    address = server.sock.getsockname()[0].partition("%")[0]
+    return f"[IPv6:{address}]" if ":" in address else f"[{address}]"
