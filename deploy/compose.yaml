@@ -10,7 +10,8 @@ x-spanwatch: &spanwatch
   restart: unless-stopped
   volumes: [data:/data]
   environment:
-    SPANWATCH_DATABASE_URL: postgresql://spanwatch@postgres/spanwatch
+    # The database has no published port, so its traffic stays on this project's own network.
+    SPANWATCH_DATABASE_URL: postgresql://spanwatch@postgres/spanwatch?sslmode=prefer
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
 
 services:

@@ -39,7 +39,8 @@ def wait_for(probe, timeout_s=60):
 class Postgres:
     """A cluster of its own, on loopback, with a password."""
 
-    def __init__(self):
+    def __init__(self, certificate=None, key=None):
+        """With a certificate and its key, it offers TLS too."""
         self._bin = Path(require("pg_ctl")).resolve().parent
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         self._folder = Path(tempfile.mkdtemp(prefix="spanwatch-pg-", dir="/tmp"))
@@ -48,6 +49,13 @@ class Postgres:
         if self._user:
             shutil.chown(self._folder, self._user)
         self._run("initdb", "-U", "spanwatch", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--no-locale")
+        if certificate:
+            for name, source in (("server.crt", certificate), ("server.key", key)):
+                shutil.copy(source, copy := self._folder / "data" / name)
+                copy.chmod(0o600)
+                if self._user:
+                    shutil.chown(copy, self._user)
+            (self._folder / "data/postgresql.auto.conf").write_text("ssl = on\n")
         self.start()
 
     def start(self):

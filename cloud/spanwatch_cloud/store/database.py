@@ -20,6 +20,7 @@ from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
 from sqlalchemy.orm import Session as Session
 
 from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.postgres_tls import tls_defaults, with_advice
 from spanwatch_cloud.store.tables import Row, SiteRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
@@ -110,7 +111,7 @@ class Store:
         if type(original) is sqlite3.DatabaseError:
             return StoreDamagedError(f"{self.name}: {cause}; `spanwatch restore` brings back a backup")
         if isinstance(error, OperationalError | InterfaceError) or (error and context.is_disconnect):
-            return StoreUnavailableError(f"{self.name}: {cause}")
+            return StoreUnavailableError(f"{self.name}: {with_advice(cause)}")
         return None
 
 
@@ -184,6 +185,12 @@ def _sqlite_engine(url: URL) -> Engine:
 def _postgres_engine(url: URL) -> Engine:
     timeouts = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
     try:
-        return create_engine(url, connect_args=timeouts, hide_parameters=True, pool_pre_ping=True, max_overflow=20)
+        engine = create_engine(url, connect_args=timeouts, hide_parameters=True, pool_pre_ping=True, max_overflow=20)
     except ImportError as error:
         raise SpanwatchError("PostgreSQL needs the postgres extra: pip install '.[postgres]' in the source") from error
+
+    @event.listens_for(engine, "do_connect")
+    def secure(_dialect: Any, _record: Any, _arguments: Any, options: dict[str, Any]) -> None:
+        options.update(tls_defaults(options))
+
+    return engine
