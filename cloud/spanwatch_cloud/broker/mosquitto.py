@@ -7,8 +7,10 @@ import resource
 import shutil
 import signal
 import socket
+import sysconfig
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.certificates import certificate_files
@@ -21,6 +23,8 @@ from spanwatch_shared.protocol.messages import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
+APPARMOR_PROFILES = Path("/etc/apparmor.d")
+
 
 def find_mosquitto() -> str:
     if not (program := shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")):
@@ -30,14 +34,17 @@ def find_mosquitto() -> str:
 
 class Mosquitto:
     def __init__(self, folder: DataFolder, settings: Settings, access: Access) -> None:
-        self._folder = folder
+        self._folder, program = folder, find_mosquitto()
         self._write_access(access)
-        write_private(folder.broker / "mosquitto.conf", configuration(folder, settings).encode())
+        write_private(folder.broker / "mosquitto.conf", configuration(folder, settings, program).encode())
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the usual 1,024 would be as many devices
         with suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
-        self._child = Child("Mosquitto", [find_mosquitto(), "-c", str(folder.broker.absolute() / "mosquitto.conf")])
-        self._child.wait_for(lambda: _listens(settings.local_address, settings.broker_port))
+        self._child = Child("Mosquitto", [program, "-c", str(folder.broker.absolute() / "mosquitto.conf")])
+        try:
+            self._child.wait_for(lambda: _listens(settings.local_address, settings.broker_port))
+        except SpanwatchError as error:
+            raise SpanwatchError(f"{error}{_apparmor_advice(folder, settings)}") from error
 
     def keep_running(self) -> None:
         self._child.keep_running()
@@ -65,14 +72,14 @@ def acl(workers: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def configuration(folder: DataFolder, settings: Settings) -> str:
+def configuration(folder: DataFolder, settings: Settings, program: str) -> str:
     certificate, key = certificate_files(folder, settings, "broker")
     return f"""\
 # Written by spanwatch at every start.
 user {pwd.getpwuid(os.geteuid()).pw_name}
 allow_anonymous false
-password_file {folder.broker.absolute() / "passwords"}
-acl_file {folder.broker.absolute() / "acl"}
+{_access_file(program, "password_file", folder.broker.absolute() / "passwords")}
+{_access_file(program, "acl_file", folder.broker.absolute() / "acl")}
 
 # Devices hold everything until a worker's receipt, so the broker keeps nothing.
 persistence false
@@ -94,6 +101,29 @@ tls_version tlsv1.2
 certfile {certificate.absolute()}
 keyfile {key.absolute()}
 """
+
+
+def _access_file(program: str, option: str, file: Path) -> str:
+    """Load a file through the plugin that Mosquitto has for it from 2.1, which deprecates the plain option."""
+    prefix = Path(program).resolve().parent.parent
+    for libraries in (f"lib/{sysconfig.get_config_var('MULTIARCH')}", "lib64", "lib"):
+        for folder in (prefix / libraries / "mosquitto", prefix / libraries):
+            if (plugin := folder / f"mosquitto_{option}.so").exists():
+                return f"plugin {plugin}\nplugin_opt_{option} {file}"
+    return f"{option} {file}"
+
+
+def _apparmor_advice(folder: DataFolder, settings: Settings) -> str:
+    """Say how to let a confined Mosquitto read our files. Its own message says only that it cannot open one."""
+    if not (profile := next(APPARMOR_PROFILES.glob("*mosquitto"), None)):
+        return ""
+    files = (folder.broker.resolve() / "*", *(each.resolve() for each in certificate_files(folder, settings, "broker")))
+    rules = "".join(f'  "{file}" r,\n' for file in files)
+    return (
+        f".\nIf it could not open a file, the cause is AppArmor, whose profile {profile} keeps Mosquitto to its own "
+        f"folders. Add these lines to {APPARMOR_PROFILES / 'local' / profile.name}:\n{rules}"
+        f"Then run: sudo apparmor_parser --replace {profile}"
+    )
 
 
 def _listens(address: str, port: int) -> bool:
