@@ -312,3 +312,56 @@ def test_the_real_nbi_file_reads_the_same_after_a_spreadsheet(real_data):
     assert sum(entry.material is not None for entry in entries) == 78
     assert read(resaved(text))[0] == entries
     assert read(saved(workbook(as_spreadsheet(text))))[0] == entries
+
+
+INFOBRIDGE_ROW = {
+    "1 - State Code": "6",
+    "1 - State Name": "California",
+    "8 - Structure Number": "000420   ",
+    "22 - Owner Agency": "County Highway Agency",
+    "27 - Year Built": "1961",
+    "43A - Main Span Material": "Prestressed Concrete Continuous",
+    "43B - Main Span Design": "Slab",
+    "45 - Number of Spans in Main Unit": "3",
+    "46 - Number of Approach Spans": "2",
+    "48 - Length of Maximum Span (ft.)": "40",
+    "49 - Structure Length (ft.)": "100",
+    "6A - Features Intersected": "CANAL   ",
+    "7 - Facility Carried By Structure": "MILL ROAD",
+    "16 - Latitude (decimal)": "36.5",
+    "17 - Longitude (decimal)": "-119.26",
+    "58 - Deck Condition Rating": "6",
+    "62 - Culverts Condition Rating": "N",
+}
+
+
+def infobridge(*changes, without=""):
+    rows = [{key: value for key, value in (INFOBRIDGE_ROW | each).items() if key != without} for each in changes]
+    return "\n".join(",".join(cells) for cells in (rows[0], *(row.values() for row in rows)))
+
+
+@pytest.mark.parametrize("without", ["", "1 - State Code", "1 - State Name"])
+def test_infobridge_export_gives_the_same_id_as_the_national_file(without):
+    facts = {
+        "Year built": "1961",
+        "Carries": "MILL ROAD",
+        "Crosses": "CANAL",
+        "Main span": "Prestressed Concrete Continuous, Slab",
+        "Owner": "County Highway Agency",
+        "Deck rating": "6 (satisfactory)",
+    }
+    expected = Entry("CA-420", "MILL ROAD over CANAL", (36.5, -119.26), "prestressed", 5, 30.48, facts)
+    assert read(infobridge({}, without=without)) == ([expected], [])
+
+
+def test_infobridge_export_of_all_years_gives_the_latest():
+    ratings = {"2019": "7", "2024": "4", "1992": "bad"}
+    (entry,), errors = read(infobridge(*({"Year": y, "58 - Deck Condition Rating": r} for y, r in ratings.items())))
+    assert (entry.facts["Deck rating"], errors) == ("4 (poor)", [])
+
+
+def test_real_infobridge_export(real_data):
+    entries, errors = read((real_data / "nbi/infobridge-NE.csv").read_bytes())
+    first = entries[0]
+    assert (len(entries), errors, first.id, first.position) == (13, [], "NE-C002841205P", (41.3154, -96.0524))
+    assert (first.material, first.spans, first.length_m) == ("reinforced", 3, 50.902)

@@ -18,3 +18,4 @@ class Entry:
     spans: int | None  # main and approach spans
     length_m: float | None
     facts: dict[str, str]
+    year: int | None = None  # of the inventory, where a file holds several

@@ -25,6 +25,7 @@ class Layout:
 
 NBI = Layout(national.nbi_meaning, national.nbi_entry, "STATE_CODE_001")
 SNBI = Layout(national.snbi_meaning, national.snbi_entry, "BL01")
+INFOBRIDGE = Layout(national.infobridge_meaning, national.infobridge_entry, "'1 - State Code'")
 AGENCY = Layout(agency.meaning, agency.entry)
 
 
@@ -82,7 +83,7 @@ def _best_table(sheet: Sheet) -> Table | None:
     tables = []
     for number, cells in islice(sheet.rows(), MAX_TITLE_ROWS):
         headings = [words(cell, MAX_HEADING_CHARS) for cell in (cells or [])[:MAX_COLUMNS]]
-        for layout in (NBI, SNBI, AGENCY):
+        for layout in (NBI, SNBI, INFOBRIDGE, AGENCY):
             if columns := _columns(layout, headings):
                 tables.append(Table(sheet, number, headings, layout, columns))
                 break
@@ -97,4 +98,6 @@ def _columns(layout: Layout, headings: list[str]) -> dict[str, list[int]] | None
     # By itself, a cell that says "No" or "Bridge" is more likely data or a title.
     if (other := columns.pop("other id", None)) and columns:
         columns.setdefault("id", other)
+    if state_name := columns.pop("state name", None):
+        columns.setdefault("state", state_name)
     return dict(columns) if "id" in columns else None

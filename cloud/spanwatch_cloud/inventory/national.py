@@ -1,4 +1,4 @@
-"""Rows of the National Bridge Inventory: the Coding Guide's layout (NBI) and its successor's (SNBI)."""
+"""Rows of the National Bridge Inventory: the Coding Guide's layout (NBI), its successor's (SNBI) and InfoBridge's."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from functools import partial
 from spanwatch_cloud.inventory import codes
 from spanwatch_cloud.inventory.angles import LATITUDE, LONGITUDE, angle, sexagesimal
 from spanwatch_cloud.inventory.cells import FOOT_M, heading_key, intact_id, length_m, span_count, whole_number, words
-from spanwatch_cloud.inventory.entries import Entry, Position
+from spanwatch_cloud.inventory.entries import Entry, Material, Position
 from spanwatch_cloud.inventory.rows import Header, Row
 from spanwatch_shared.names import clean_name
 
@@ -53,7 +53,30 @@ _SNBI = {
 }
 # Exports write the tag alone or beside the item's name: BID01, "B.ID.01 Bridge Number", BridgeNo_BID01.
 _SNBI_TAG = re.compile(r"(?<![a-z0-9])b[._ ]?[a-z]{1,2}[._ ]?\d\d(?!\d)")
-_STATE_NAMES = frozenset(codes.STATES.values())
+# InfoBridge heads a column with the Coding Guide's item number and a name that has varied: "22 - Owner Agency".
+_INFOBRIDGE = {
+    "year": "year",
+    "state": "1statecode",
+    "state name": "1state(name)?",
+    "id": "8structure(number|no)",
+    "crosses": "6afeature.*",
+    "carries": "7facility.*",
+    "location": "9location",
+    "latitude": "16latitude.*",
+    "longitude": "17longitude.*",
+    "owner": "22owner(agency)?",
+    "built": "27yearbuilt",
+    "kind": "43amainspanmaterials?",
+    "design": "43bmainspandesign",
+    "main spans": "45.*spans.*",
+    "approach spans": "46.*spans.*",
+    "length": "49structurelength(ft|feet)",
+    "deck": "58deck.*",
+    "superstructure": "59superstructure.*",
+    "substructure": "60substructure.*",
+    "culvert": "62culvert.*",
+}
+_STATES_BY_NAME = {heading_key(name): state for state, full in codes.STATE_NAMES.items() for name in (state, full)}
 _EASTERN = ("GU", "MP")
 _SOUTHERN = ("AS",)
 
@@ -64,6 +87,11 @@ def nbi_meaning(heading: str) -> str | None:
 
 def snbi_meaning(heading: str) -> str | None:
     return _SNBI.get(heading_key(tag[0])) if (tag := _SNBI_TAG.search(heading.lower())) else None
+
+
+def infobridge_meaning(heading: str) -> str | None:
+    key = heading_key(heading)
+    return next((meaning for meaning, pattern in _INFOBRIDGE.items() if re.fullmatch(pattern, key)), None)
 
 
 def rejoin_quoted(header: Header, cells: list[str]) -> list[str]:
@@ -101,7 +129,7 @@ def nbi_entry(row: Row) -> Entry | None:
     }
     return Entry(
         id=bridge_id,
-        name=words(f"{carries} over {crosses}" if carries and crosses else carries or crosses) or None,
+        name=_name(carries, crosses),
         position=_nbi_position(row, state),
         material=codes.MATERIALS.get(kind),
         spans=_spans(row),
@@ -116,12 +144,41 @@ def snbi_entry(row: Row) -> Entry:
     return Entry(
         id=_bridge_id(row, state),
         name=_text(row.text("name")) or None,
-        position=row.position(partial(angle, axis=LATITUDE), partial(_snbi_longitude, state)),
+        position=row.position(partial(angle, axis=LATITUDE), partial(_longitude, state)),
         material=None,
         spans=None,
         length_m=_length_m(row, FOOT_M),
         facts=_facts(row, {}),
     )
+
+
+def infobridge_entry(row: Row) -> Entry:
+    """Read a row of FHWA's InfoBridge portal, which has words for codes, decimal degrees, and feet."""
+    state = row.required("state", _state)
+    carries, crosses, kind, design, owner = (
+        _text(row.text(each)) for each in ("carries", "crosses", "kind", "design", "owner")
+    )
+    main_span = ", ".join(filter(None, (kind, design)))
+    return Entry(
+        id=_bridge_id(row, state),
+        name=_name(carries, crosses),
+        position=row.position(partial(angle, axis=LATITUDE), partial(_longitude, state)),
+        material=_named_material(kind),
+        spans=_spans(row),
+        length_m=_length_m(row, FOOT_M),
+        facts=_facts(row, {"Carries": carries, "Crosses": crosses, "Main span": main_span, "Owner": owner}),
+        year=row.required("year", whole_number) if "year" in row.header.columns else None,
+    )
+
+
+def _name(carries: str, crosses: str) -> str | None:
+    return words(f"{carries} over {crosses}" if carries and crosses else carries or crosses) or None
+
+
+def _named_material(kind: str) -> Material | None:
+    """In item 43A, plain "Concrete" is reinforced."""
+    named: dict[str, Material] = {"concrete": "reinforced", "prestressedconcrete": "prestressed"}
+    return named.get(heading_key(kind).replace("continuous", ""))
 
 
 def _is_carried(text: str) -> bool:
@@ -131,11 +188,10 @@ def _is_carried(text: str) -> bool:
 
 
 def _state(text: str) -> str:
-    if text.upper() in _STATE_NAMES:
-        return text.upper()
-    if state := codes.STATES.get(whole_number(text)):
-        return state
-    raise ValueError("is not a state's two-digit code")
+    state = codes.STATES.get(whole_number(text)) if text[-1].isdigit() else _STATES_BY_NAME.get(heading_key(text))
+    if not state:
+        raise ValueError("is not a state's two-digit code or name")
+    return state
 
 
 def _bridge_id(row: Row, state: str) -> str:
@@ -176,7 +232,7 @@ def _packed_angle(low: int, high: int) -> Callable[[str], float]:
     return parse
 
 
-def _snbi_longitude(state: str, text: str) -> float:
+def _longitude(state: str, text: str) -> float:
     """Only Alaska has land on both sides of 180°; elsewhere a forgotten sign is certain."""
     degrees = angle(text, LONGITUDE)
     return degrees if state in _EASTERN or (state == "AK" and degrees > 172) else -abs(degrees)

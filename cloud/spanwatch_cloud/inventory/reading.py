@@ -27,7 +27,7 @@ def read_inventory(name: str, file: BinaryIO, on_error: Report, on_warning: Repo
         # A hash stands for each entry, so that the national file is not held in memory.
         seen: dict[str, tuple[int, int]] = {}
         row_word = table.sheet.row_word
-        for number, entry in _entries(name, table, on_error, on_warning):
+        for number, entry in _entries(name, table, on_error, on_warning, _latest_years(name, table)):
             digest = hash((entry.name, repr(entry.position), entry.material, entry.spans, entry.length_m))
             digest = hash((digest, *entry.facts.items()))
             first_number, first_digest = seen.setdefault(entry.id, (number, digest))
@@ -42,7 +42,18 @@ def read_inventory(name: str, file: BinaryIO, on_error: Report, on_warning: Repo
         raise SpanwatchError(f"{name}: no bridge could be read below the header")
 
 
-def _entries(name: str, table: Table, on_error: Report, on_warning: Report) -> Iterator[tuple[int, Entry]]:
+def _latest_years(name: str, table: Table) -> dict[str, int]:
+    """Find each bridge's latest year, in a file that has a row for every year."""
+    latest: dict[str, int] = {}
+    if "year" in table.columns:
+        for _, entry in _entries(name, table, lambda _: None, lambda _: None, {}):
+            latest[entry.id] = max(entry.year or 0, latest.get(entry.id, 0))
+    return latest
+
+
+def _entries(
+    name: str, table: Table, on_error: Report, on_warning: Report, latest_years: dict[str, int]
+) -> Iterator[tuple[int, Entry]]:
     header = check_header(name, table, on_error)
     for number, cells in table.sheet.rows():
         if number <= table.header_number:
@@ -57,7 +68,7 @@ def _entries(name: str, table: Table, on_error: Report, on_warning: Report) -> I
         except (ValueError, SpanwatchError) as error:
             on_error(f"{name}, {table.sheet.row_word} {number}: {error}; the row is left out")
             continue
-        if entry:
+        if entry and (entry.year or 0) >= latest_years.get(entry.id, 0):
             for cause in bad_cells:
                 on_warning(f"{name}, {table.sheet.row_word} {number}: {cause}; {entry.id} is read without it")
             yield number, entry
