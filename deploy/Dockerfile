@@ -9,7 +9,7 @@ RUN useradd --system --uid 900 --create-home spanwatch && install -d -o spanwatc
 COPY --from=wheel /wheel /wheel
 
 FROM base AS edge
-RUN pip install --no-cache-dir --only-binary=:all: /wheel/*.whl
+RUN pip install --no-cache-dir --only-binary=:all: "$(echo /wheel/*.whl)[video]"
 USER spanwatch
 ENV XDG_STATE_HOME=/data
 VOLUME /data
