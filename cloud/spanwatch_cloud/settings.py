@@ -113,6 +113,10 @@ class DataFolder:
         return self.path / "uploads"
 
     @property
+    def originals(self) -> Path:
+        return self.path / "originals"
+
+    @property
     def in_use(self) -> bool:
         return self.settings_file.exists() or self.database_file.exists() or "SPANWATCH_DATABASE_URL" in os.environ
 

@@ -26,6 +26,9 @@ class Agent:
     def __init__(self, config: DeviceFile, job: Job, spool: Spool, clock: Clock, pace: Pace) -> None:
         self._once, self._clock, self._wake = job.once, clock, threading.Event()
         self.spool = spool
+        if spool.folder.name == f"{config.device}-{config.site}":
+            # A spool is named after its site by default, and a site that is set up anew has another id.
+            spool.views.inherit_masks(spool.folder.parent.glob(f"{config.device}-{'[0-9a-f]' * 8}/views"))
         self.uplink = Uplink(config, self._wake)
         self.delivery = Delivery(spool, clock, job.hasher, pace, job.trial)
         self.intake = Intake(job, spool, clock, self.delivery, self._wake)

@@ -179,7 +179,7 @@ class Delivery:
         if not (heartbeat := self._heartbeat) or answer.serial != heartbeat.serial:
             return
         self._spool.losses.reported(heartbeat.losses)
-        self._spool.views.brief(heartbeat.views, answer.views)
+        self._spool.views.brief(heartbeat.views, answer)
         self._heartbeat, self._unanswered_heartbeats, self._greeted = None, 0, True
         self._clock.check(answer.time)
         self.answered_at_s = self._clock.elapsed_s()
@@ -218,6 +218,7 @@ class Delivery:
             trimmed=self._spool.ledger.trimmed,
             losses=unanswered.losses if unanswered else self._spool.losses.unreported(),
             views=unanswered.views if unanswered else self._spool.views.reports(),
+            keeps_masks=True,
         )
         return self._heartbeat
 

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from spanwatch_edge.records import DamagedError, ViewMemory, pack, unpack
 from spanwatch_shared.console import count, one_line
+from spanwatch_shared.pictures.masks import MAX_MASKS, Masks, joined, without
 from spanwatch_shared.private_files import make_private_folder, write_private
 from spanwatch_shared.protocol.frames import Caption
-from spanwatch_shared.protocol.messages import MAX_VIEWS, ViewKey, ViewReport
+from spanwatch_shared.protocol.messages import MAX_VIEWS, Answer, ViewKey, ViewReport
 from spanwatch_shared.protocol.views import ViewSettings
 
 log = logging.getLogger(__name__)
@@ -22,7 +24,10 @@ def key_of(caption: Caption) -> ViewKey | None:
 
 
 class Views:
-    """Settings are kept on disk, but only those that the server gave on this connection allow an upload."""
+    """Settings are kept on disk, but only those that the server gave on this connection allow an upload.
+
+    A mask stays until the server says that an admin removed it. A server that merely lacks it may have lost its data.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = make_private_folder(folder)
@@ -31,14 +36,21 @@ class Views:
         self._watched: set[ViewKey] = set()
         self._briefed: set[ViewKey] = set()
         self._told: dict[ViewKey, int] = {}
+        self._unconfirmed: dict[ViewKey, Masks] = {}
+        """The masks that the server's last settings lacked, and that it has not lifted."""
 
     def memory(self, key: ViewKey) -> ViewMemory:
         if key not in self._memories:
-            try:
-                self._memories[key] = unpack(self._path(key).read_bytes(), ViewMemory)
-            except (OSError, DamagedError):
-                self._memories[key] = ViewMemory()
+            self._memories[key] = _read(self._path(key))
         return self._memories[key]
+
+    def inherit_masks(self, folders: Iterable[Path]) -> None:
+        """Take the masks of views that are new here from the device's other spools, the latest first."""
+        paths = (path for folder in folders for path in folder.glob("[!.]*"))
+        for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
+            if not (own := self._folder / path.name).exists() and (masks := _read(path).settings.masks):
+                write_private(own, pack(ViewMemory(ViewSettings(masks=masks))))
+                self._memories = {key: memory for key, memory in self._memories.items() if self._path(key) != own}
 
     def save(self, key: ViewKey) -> None:
         try:
@@ -63,16 +75,13 @@ class Views:
         return key in self._briefed
 
     def reports(self) -> tuple[ViewReport, ...]:
-        return tuple(
-            ViewReport(key, memory.settings.digest, *((memory.state, memory.detail) if key in self._watched else ()))
-            for key in self._in_use
-            for memory in [self.memory(key)]
-        )
+        return tuple(map(self._report, self._in_use))
 
-    def brief(self, asked: Iterable[ViewReport], changes: Iterable[tuple[ViewKey, ViewSettings]]) -> None:
-        for key, settings in changes:
-            self.memory(key).settings = settings
-            self.save(key)
+    def brief(self, asked: Iterable[ViewReport], answer: Answer) -> None:
+        """Take the answer to a heartbeat that carried these reports."""
+        lifted = dict(answer.lifted)
+        for key, settings in answer.views:
+            self._take(key, settings, lifted.get(key, ()))
         for key in (report.key for report in asked if report.key in self._in_use):
             self._briefed.add(key)
             if self._told.get(key) != (masks := len(self.settings(key).masks)):
@@ -82,5 +91,25 @@ class Views:
     def disconnected(self) -> None:
         self._briefed.clear()
 
+    def _report(self, key: ViewKey) -> ViewReport:
+        memory = self.memory(key)
+        state, detail = (memory.state, memory.detail) if key in self._watched else (None, None)
+        return ViewReport(key, memory.settings.digest, state, detail, self._unconfirmed.get(key, ())[:MAX_MASKS])
+
+    def _take(self, key: ViewKey, settings: ViewSettings, lifted: Masks) -> None:
+        memory = self.memory(key)
+        if settings.aim < memory.settings.aim == memory.aim:
+            memory.aim = settings.aim  # the server has lost count; nobody has accepted that the camera moved
+        self._unconfirmed[key] = without(memory.settings.masks, settings.masks, lifted)
+        memory.settings = replace(settings, masks=joined(settings.masks, self._unconfirmed[key]))
+        self.save(key)
+
     def _path(self, key: ViewKey) -> Path:
         return self._folder / hashlib.sha256(msgspec.msgpack.encode(key)).hexdigest()[:32]
+
+
+def _read(path: Path) -> ViewMemory:
+    try:
+        return unpack(path.read_bytes(), ViewMemory)
+    except (OSError, DamagedError):
+        return ViewMemory()

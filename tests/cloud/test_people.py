@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 from spanwatch_cloud.actions import alerts, bridges, corrections, devices, people, photos, signing_in, tiles, uploads
 from spanwatch_cloud.actions.people import OPERATOR, NotAllowedError, Person
 from spanwatch_cloud.actions.setup import set_preferences
-from spanwatch_cloud.actions.views import set_view
+from spanwatch_cloud.actions.views import calibrate_view, change_masks, set_view
 from spanwatch_cloud.store.tables import FailureRow, TokenRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.frames import Caption
@@ -64,6 +64,14 @@ def test_sign_in_expires_and_a_reset_ends_the_password(site, site_store, secret)
     assert (who(site_store, again), signing_in.sign_in_by_password(site_store, "ana", PASSWORD, "a")) == (None, None)
 
 
+@pytest.mark.parametrize("options", [(), ("--reset",)])
+def test_new_password_ends_the_lockout(site, site_store, secret, options):
+    for _ in range(5):
+        signing_in.sign_in_by_password(site_store, "ana", "guess", "a")
+    signing_in.set_password(site_store, by_link(site, site_store, "ana", *options), "another long password", "")
+    assert signing_in.sign_in_by_password(site_store, "ana", "another long password", "a")
+
+
 def test_restore_brings_back_no_removed_user_or_revoked_token(site, make_site, secret, tmp_path):
     site.run("token", "add", "gis")
     site.run("backup", tmp_path / "b.zip")
@@ -76,9 +84,9 @@ def test_restore_brings_back_no_removed_user_or_revoked_token(site, make_site, s
 
 def test_admin_cannot_lock_themselves_out(site, site_store):
     site.run("user", "add", "ana", "--role", "admin")
-    for action, *arguments in ((people.remove_user,), (people.set_role, "viewer")):
+    for action, *arguments in ((people.remove_user, site.folder, "Ana"), (people.set_role, "Ana", "viewer")):
         with pytest.raises(SpanwatchError, match="another admin"), site_store.writing() as session:
-            action(session, Person("ana", "admin"), "Ana", *arguments)
+            action(session, Person("ana", "admin"), *arguments)
 
 
 def test_roles_are_checked_below_the_pages(site, site_store):
@@ -100,15 +108,23 @@ def test_roles_are_checked_below_the_pages(site, site_store):
         "reviewer": [
             (people.add_user, "x", "admin"),
             (people.set_role, "x", "admin"),
-            (people.remove_user, "x"),
+            (people.remove_user, site.folder, "x"),
             (people.list_users,),
             (people.latest_acts,),
             (signing_in.sign_in_link, "x", ""),
             (signing_in.add_api_token, "x"),
-            (signing_in.revoke_api_token, "x"),
+            (signing_in.revoke_api_token, site.folder, "x"),
+            (signing_in.reset_password, site.folder, "x"),
             (bridges.add_bridge, "x"),
+            (bridges.change_bridge, "B1", "x", None),
+            (bridges.follow_inventory, "B1"),
+            (bridges.rename_bridge, "B1", "x"),
+            (bridges.release_id, "x"),
+            (bridges.remove_bridge, "B1", bridges.Holdings(0, 0, 0)),
+            (change_masks, "B1", "v"),
+            (calibrate_view, "B1", "v", 1, 0.2),
             (devices.add_device, site.folder, "x", ["B1"]),
-            (devices.revoke_device, "x"),
+            (devices.revoke_device, site.folder, "x"),
             (alerts.add_address, "a@example.org"),
             (set_preferences,),
             (set_view, "B1", "v", True),
@@ -120,5 +136,5 @@ def test_roles_are_checked_below_the_pages(site, site_store):
                 action(session, Person("p", role), *arguments)
     with site_store.reading() as session:
         assert [(act.by, act.what) for act in people.latest_acts(session, OPERATOR)] == [
-            ("operator", "added or changed bridge B1")
+            ("operator", "added bridge B1")
         ]

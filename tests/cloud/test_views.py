@@ -22,7 +22,15 @@ def scales(site):
 
 
 @pytest.mark.parametrize(
-    "text", ["10,20,30,40", "10 20 30 40", "10%, 20%; 30%, 40%", "(10,20) (30,20) (30,40) (10,40)"]
+    "text",
+    [
+        "10,20,30,40",
+        "10 20 30 40",
+        "10%, 20%; 30%, 40%",
+        "(10,20) (30,20) (30,40) (10,40)",
+        "10,20 30,20 30,40 10,40",
+        "10,20 30,40",
+    ],
 )
 def test_mask_as_typed(text):
     assert read_mask(text) == ((10, 20), (30, 20), (30, 40), (10, 40))
@@ -31,6 +39,12 @@ def test_mask_as_typed(text):
 @pytest.mark.parametrize("text", ["", "1,2,3", "0,0,640,480", "0,0,0,50", "0,0,1,0.5", "a,b,c,d", "0,0,nan,5"])
 def test_mask_that_may_not_be_what_was_meant_is_refused(text):
     with pytest.raises(SpanwatchError, match="mask"):
+        read_mask(text)
+
+
+@pytest.mark.parametrize("text", ["0 0 12,5 20,5", "0; 0; 12,5; 20,5", "10,5 20,3 30,5 40,8", "(1,5 2,5) (9 2) (9 9)"])
+def test_mask_with_decimal_commas_is_not_taken_for_another_shape(text):
+    with pytest.raises(SpanwatchError, match="ambiguous"):
         read_mask(text)
 
 
@@ -100,7 +114,7 @@ def test_photos_are_assigned_by_position_or_wait_for_a_person(send, any_site, tm
         "2 already stored"
         in any_site.run("import", write_photos(tmp_path, [0, 3]), "--bridge", "B1").stdout.splitlines()[-1]
     )
-    any_site.run("bridge", "add", "B2", "--position", 61, 10)
+    any_site.run("bridge", "set", "B2", "--position", 61, 10)
     any_site.run("photo", "assign", "--all")
     placed = {each["photos"][0]: each["bridge"] for each in any_site.findings()}
     assert placed == {"p0.jpg": "B1", "p1.jpg": "B3", "p2.jpg": "B2", "p3.jpg": "B1"}

@@ -1,84 +1,216 @@
-"""The inventory."""
+"""Add, change, rename and remove bridges."""
 
 import difflib
 import shlex
-from itertools import islice
-from typing import BinaryIO
+from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.inventory.entries import Entry
-from spanwatch_cloud.inventory.reading import Report, read_inventory
-from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.findings import derive
+from spanwatch_cloud.inventory.entries import Position
+from spanwatch_cloud.store.bridge_ids import bridges_named, change_id, delete_bridge, search_text
+from spanwatch_cloud.store.tables import (
+    BridgeAliasRow,
+    BridgeRow,
+    DeviceRow,
+    FindingRow,
+    FrameRow,
+    GrantRow,
+    UploadFileRow,
+    UploadRow,
+    VerdictRow,
+)
+from spanwatch_cloud.store.views import list_views
+from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name, fold
-from spanwatch_shared.pictures.photos import printable
+from spanwatch_shared.typed_numbers import Range, plain
 
-_BRIDGES_AT_ONCE = 1000
-
-
-def add_bridge(
-    session: Session, by: Person, bridge_id: str, name: str | None = None, position: tuple[float, float] | None = None
-) -> BridgeRow:
-    """A bridge that exists keeps its findings, and takes whatever is given."""
-    by.require("admin")
-    bridge_id = clean_name(bridge_id)
-    bridge = session.get(BridgeRow, bridge_id) or BridgeRow(id=bridge_id, name=bridge_id)
-    if name is not None:
-        bridge.name = clean_name(name, limit=200)
-    if position:
-        if not (abs(position[0]) <= 90 and abs(position[1]) <= 180):
-            raise SpanwatchError(f"{position[0]}, {position[1]} is not a latitude and a longitude in degrees")
-        bridge.latitude, bridge.longitude = position
-    bridge.search = fold(f"{bridge.id} {bridge.name}")
-    session.add(bridge)
-    record(session, by, f"added or changed bridge {bridge_id}")
-    session.flush()
-    return bridge
+LATITUDE, LONGITUDE = Range(-90, 90), Range(-180, 180)
+MAX_BRIDGE_NAME_CHARS = 200
 
 
-def import_bridges(
-    store: Store, by: Person, name: str, file: BinaryIO, on_error: Report, on_warning: Report
-) -> tuple[int, int]:
-    """Returns how many were added, and how many were known. What the file does not say is left alone.
+@dataclass(frozen=True)
+class Holdings:
+    """What would be lost with a bridge."""
 
-    It commits in batches, so that workers are not held up. If it fails midway it can simply be run again.
-    """
-    by.require("admin")
-    entries, added, known = read_inventory(name, file, on_error, on_warning), 0, 0
-    while batch := list(islice(entries, _BRIDGES_AT_ONCE)):
-        with store.writing() as session:
-            held = {
-                row.id: row for row in session.scalars(select(BridgeRow).where(BridgeRow.id.in_(e.id for e in batch)))
-            }
-            for entry in batch:
-                session.add(_updated(held.get(entry.id) or BridgeRow(id=entry.id, name=entry.id, facts={}), entry))
-        added, known = added + len(batch) - len(held), known + len(held)
-    with store.writing() as session:
-        record(session, by, f"imported {added + known:,} bridges from {printable(name)}")
-    return added, known
+    photos: int
+    entries: int
+    masks: int
 
+    def __bool__(self) -> bool:
+        return bool(self.photos or self.entries or self.masks)
 
-def _updated(bridge: BridgeRow, entry: Entry) -> BridgeRow:
-    """The main span's material is only shown: a deck on prestressed girders is not prestressed itself."""
-    bridge.name, bridge.spans = entry.name or bridge.name, entry.spans or bridge.spans
-    bridge.search = fold(f"{bridge.id} {bridge.name}")
-    bridge.length_m = entry.length_m or bridge.length_m
-    bridge.latitude, bridge.longitude = entry.position or (bridge.latitude, bridge.longitude)
-    bridge.facts = bridge.facts | ({"Main span's concrete": entry.material} if entry.material else {}) | entry.facts
-    return bridge
+    def __str__(self) -> str:
+        entries = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'} by people"
+        return f"{count(self.photos, 'photo')}, {entries} and {count(self.masks, 'mask')}"
 
 
 def find_bridge(session: Session, bridge_id: str) -> BridgeRow:
-    """An unknown id is an error: a slip of the finger must not file cracks under a new bridge."""
-    if bridge := session.get(BridgeRow, bridge_id := clean_name(bridge_id)):
-        return bridge
+    """Find a bridge by its id or a former one, in any letter case.
+
+    An unknown id is an error: a slip of the finger must not file cracks under a new bridge.
+    """
+    found = bridges_named(session, [bridge_id := clean_name(bridge_id)])[bridge_id]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise SpanwatchError(ambiguity(bridge_id, found))
     known = {each.casefold(): each for each in session.scalars(select(BridgeRow.id))}
     near = difflib.get_close_matches(bridge_id.casefold(), known, n=1)
     hint = f"did you mean {known[near[0]]}? Otherwise " if near else ""
     raise SpanwatchError(
         f"there is no bridge {bridge_id}; {hint}add it with: spanwatch bridge add {shlex.quote(bridge_id)}"
     )
+
+
+def ambiguity(bridge_id: str, found: list[BridgeRow]) -> str:
+    """Say that an id fits several bridges."""
+    return f"{bridge_id} could be bridge {' or '.join(each.id for each in found)}; give the id in its exact letter case"
+
+
+def require_free(session: Session, bridge_id: str, own: BridgeRow | None = None) -> None:
+    """Raise if a bridge other than `own` has or had that id, in any letter case."""
+    for other in bridges_named(session, [bridge_id := clean_name(bridge_id)])[bridge_id]:
+        if other is not own:
+            name = "" if other.name == other.id else f" ({other.name})"
+            how = "is taken by" if other.key == fold(bridge_id) else "is a former id of"
+            raise SpanwatchError(f"the id {bridge_id} {how} bridge {other.id}{name}")
+
+
+def add_bridge(
+    session: Session, by: Person, bridge_id: str, name: str | None = None, position: Position | None = None
+) -> BridgeRow:
+    """Add a bridge. Adding it again fills in a name or position that it lacks, and never replaces one."""
+    by.require("admin")
+    name = None if name is None else clean_name(name, MAX_BRIDGE_NAME_CHARS)
+    if bridge := session.get(BridgeRow, bridge_id := clean_name(bridge_id)):
+        if _replaces(name, None if bridge.name == bridge.id else bridge.name) or _replaces(position, bridge.position):
+            raise SpanwatchError(
+                f"there is a bridge {describe(bridge)} already; nothing was changed. "
+                f"To change it, use: spanwatch bridge set {shlex.quote(bridge_id)}"
+            )
+        return change_bridge(session, by, bridge_id, name, position or bridge.position)
+    require_free(session, bridge_id)
+    session.add(bridge := BridgeRow(id=bridge_id, name=bridge_id, edited=[]))
+    _edit(bridge, name, position)
+    record(session, by, f"added bridge {describe(bridge)}")
+    session.flush()
+    return bridge
+
+
+def change_bridge(
+    session: Session, by: Person, bridge_id: str, name: str | None, position: Position | None
+) -> BridgeRow:
+    """Set a bridge's position and, if one is given, its name. Inventory imports leave alone what this changes."""
+    by.require("admin")
+    bridge = derive.lock_bridge(session, find_bridge(session, bridge_id).id)
+    before, old_name = describe(bridge), bridge.name
+    _edit(bridge, name, position)
+    if describe(bridge) != before:
+        record(session, by, f"changed bridge {before} to {describe(bridge)}")
+    if bridge.name != old_name:
+        refresh_findings(session, bridge.id)
+    return bridge
+
+
+def follow_inventory(session: Session, by: Person, bridge_id: str) -> None:
+    """Let the next inventory import replace the name and position that were set by hand."""
+    by.require("admin")
+    bridge = find_bridge(session, bridge_id)
+    bridge.edited = []
+    record(session, by, f"let bridge {bridge.id} follow the inventory")
+
+
+def rename_bridge(session: Session, by: Person, bridge_id: str, new_id: str) -> BridgeRow:
+    """Give a bridge another id. The old one still leads to it, so devices need no new file."""
+    by.require("admin")
+    bridge, new_id = find_bridge(session, bridge_id), clean_name(new_id)
+    if (old_id := bridge.id) == new_id:
+        raise SpanwatchError(f"bridge {new_id} has that id already")
+    require_free(session, new_id, bridge)
+    change_id(session, old_id, new_id)
+    record(session, by, f"changed the id of bridge {old_id} to {new_id}")
+    return refresh_findings(session, new_id)
+
+
+def release_id(session: Session, by: Person, former_id: str) -> None:
+    """Free a bridge's former id for another bridge, once no device can have it in its file."""
+    by.require("admin")
+    if not (alias := session.get(BridgeAliasRow, former_id := clean_name(former_id))):
+        raise SpanwatchError(f"{former_id} is not a former id of any bridge")
+    if names := [each.name for each in _devices_of(session, alias.bridge) if each.added_at < alias.renamed_at]:
+        raise SpanwatchError(f"the files of {', '.join(names)} may name {former_id}; revoke and add them again first")
+    offered = (FrameRow.offered_as == former_id, FrameRow.bridge == alias.bridge)
+    session.execute(update(FrameRow).where(*offered).values(offered_as=alias.bridge))
+    session.delete(alias)
+    record(session, by, f"released {former_id}, a former id of bridge {alias.bridge}")
+
+
+def holdings_of(session: Session, bridge_id: str) -> Holdings:
+    """Count what a bridge holds, withdrawn photos included."""
+    frames = select(FrameRow.id).where(FrameRow.bridge == bridge_id)
+    return Holdings(
+        session.scalars(select(func.count()).select_from(frames.subquery())).one(),
+        session.scalars(select(func.count()).where(VerdictRow.frame_id.in_(frames))).one(),
+        sum(len(view.masks) for view in list_views(session, bridge_id)),
+    )
+
+
+def require_idle(session: Session, bridge_id: str) -> None:
+    """Raise if photos of a bridge may still be on their way."""
+    if names := [each.name for each in _devices_of(session, bridge_id)]:
+        raise SpanwatchError(f"{', '.join(names)} may still report on bridge {bridge_id}; revoke that first")
+    queued = select(UploadFileRow.id).join(UploadRow).where(UploadFileRow.state == "queued")
+    if session.scalar(queued.where(UploadRow.bridge == bridge_id).limit(1)):
+        raise SpanwatchError(f"an upload to bridge {bridge_id} is still being inspected; wait until it is done")
+
+
+def remove_bridge(session: Session, by: Person, bridge_id: str, expected: Holdings) -> None:
+    """Delete a bridge with all that it holds, if that is still what the caller expects."""
+    by.require("admin")
+    bridge = find_bridge(session, bridge_id)
+    session.refresh(bridge, with_for_update=True)
+    require_idle(session, bridge.id)
+    if (held := holdings_of(session, bridge.id)) != expected:
+        raise SpanwatchError(f"bridge {bridge.id} has changed meanwhile, and now has {held}; nothing was removed")
+    record(session, by, f"removed bridge {describe(bridge)}, with {held}")
+    delete_bridge(session, bridge.id)
+
+
+def describe(bridge: BridgeRow) -> str:
+    """Give a bridge's id, with its name and position if it has them."""
+    place = f"at {', '.join(map(plain, bridge.position))}" if bridge.position else None
+    details = ", ".join(filter(None, (None if bridge.name == bridge.id else bridge.name, place)))
+    return f"{bridge.id} ({details})" if details else bridge.id
+
+
+def refresh_findings(session: Session, bridge_id: str) -> BridgeRow:
+    """Work out a bridge's findings again, since their alerts give its name."""
+    bridge = derive.lock_bridge(session, bridge_id)
+    derive.refresh(session, bridge, session.scalars(select(FindingRow.id).where(FindingRow.bridge == bridge_id)).all())
+    return bridge
+
+
+def _replaces(given: object, held: object) -> bool:
+    return given is not None and held is not None and given != held
+
+
+def _edit(bridge: BridgeRow, name: str | None, position: Position | None) -> None:
+    if position and not (position[0] in LATITUDE and position[1] in LONGITUDE):
+        raise SpanwatchError(f"{position[0]}, {position[1]} is not a latitude and a longitude in degrees")
+    edited = set(bridge.edited)
+    if name is not None and (name := clean_name(name, MAX_BRIDGE_NAME_CHARS)) != bridge.name:
+        bridge.name = name
+        edited.add("name")
+    if position != bridge.position:
+        bridge.latitude, bridge.longitude = position or (None, None)
+        edited.add("position")
+    bridge.edited, bridge.search = sorted(edited), search_text(bridge.id, bridge.name)
+
+
+def _devices_of(session: Session, bridge_id: str) -> list[DeviceRow]:
+    query = select(DeviceRow).join(GrantRow).where(GrantRow.bridge == bridge_id, DeviceRow.revoked_at.is_(None))
+    return list(session.scalars(query.order_by(DeviceRow.name)))

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.actions.revocations import note_revocation
 from spanwatch_cloud.broker import access
 from spanwatch_cloud.broker.certificates import trusted_authority
 from spanwatch_cloud.settings import DataFolder
@@ -17,6 +18,10 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
 from spanwatch_shared.protocol.passwords import new_password
 from spanwatch_shared.protocol.topics import DEVICE_NAME
+from spanwatch_shared.typed_numbers import Range
+
+DAILY_MB = Range(0.5, 1e6)
+"""A large photo's first message may never fit into a smaller budget."""
 
 
 def add_device(
@@ -52,14 +57,21 @@ def add_device(
     )
 
 
-def revoke_device(session: Session, by: Person, name: str) -> None:
+def revoke_device(session: Session, by: Person, folder: DataFolder, name: str) -> None:
     """Its frames and findings stay."""
     by.require("admin")
     if not DEVICE_NAME.fullmatch(name) or not (device := session.get(DeviceRow, name)):
         raise SpanwatchError(f"there is no device {name!r}; see `spanwatch device list`")
     device.revoked_at = device.revoked_at or now()
     record(session, by, f"revoked device {name}")
+    note_revocation(folder, "device", name)
     access.changed(session)
+
+
+def still_works(session: Session, file: DeviceFile) -> bool:
+    """Tell whether a device file's password is the one that its device is enrolled with."""
+    device = session.get(DeviceRow, file.device)
+    return bool(device and not device.revoked_at and access.password_matches(file.password, device.password_hash))
 
 
 def device_file_text(file: DeviceFile) -> bytes:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.actions.revocations import note_revocation
+from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.tables import ActRow, TokenRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name, fold
@@ -75,12 +77,13 @@ def set_role(session: Session, by: Person, name: str, role: str) -> None:
     record(session, by, f"made {user.name} {role}")
 
 
-def remove_user(session: Session, by: Person, name: str) -> None:
+def remove_user(session: Session, by: Person, folder: DataFolder, name: str) -> None:
     """Their verdicts stay, under their name."""
     user = _another_user(session, by, name)
     session.execute(delete(TokenRow).where(TokenRow.user == user.name))
     session.delete(user)
     record(session, by, f"removed {user.name}")
+    note_revocation(folder, "user", user.name)
 
 
 def _another_user(session: Session, by: Person, name: str) -> UserRow:

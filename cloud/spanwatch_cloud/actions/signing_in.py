@@ -13,6 +13,8 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import OPERATOR, Person, add_user, find_user, list_users, record, user_named
+from spanwatch_cloud.actions.revocations import note_revocation
+from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, insert
 from spanwatch_cloud.store.tables import ApiTokenRow, FailureRow, TokenRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
@@ -32,14 +34,31 @@ class TooManyTriesError(SpanwatchError):
     pass
 
 
-def sign_in_link(session: Session, by: Person, name: str, dashboard_url: str, reset: bool = False) -> str:
-    """It replaces the user's earlier links. With `reset`, their password and sign-ins end too."""
+def sign_in_link(session: Session, by: Person, name: str, dashboard_url: str) -> str:
+    """Make a link that signs a user in once. It replaces their earlier links."""
     by.require("admin")
     user = find_user(session, name)
-    session.execute(delete(TokenRow).where(TokenRow.user == user.name, *[TokenRow.kind == "link"] * (not reset)))
-    user.password_hash = None if reset else user.password_hash
-    record(session, by, f"{'reset the password of' if reset else 'made a sign-in link for'} {user.name}")
+    session.execute(delete(TokenRow).where(TokenRow.user == user.name, TokenRow.kind == "link"))
+    record(session, by, f"made a sign-in link for {user.name}")
     return f"{dashboard_url}{SIGN_IN_PATH}?token={_issue(session, user.name, 'link', LINK_LASTS)}"
+
+
+def reset_password(session: Session, by: Person, folder: DataFolder, name: str) -> str:
+    """End a user's password, sign-ins and lockout. Returns a link with which they choose a new password."""
+    by.require("admin")
+    user = find_user(session, name)
+    session.execute(delete(TokenRow).where(TokenRow.user == user.name))
+    user.password_hash = None
+    _lift_lockout(session, user.name)
+    record(session, by, f"reset the password of {user.name}")
+    note_revocation(folder, "password", user.name)
+    return sign_in_link(session, by, name, folder.settings().dashboard_url)
+
+
+def is_unused_link(session: Session, link: str) -> bool:
+    """Tell whether a link from `sign_in_link` would still sign its user in."""
+    token = session.get(TokenRow, _hash(link.rpartition("=")[2]))
+    return token is not None and token.expires_at > now()
 
 
 def first_admin_link(session: Session, dashboard_url: str) -> str | None:
@@ -92,10 +111,12 @@ def set_password(store: Store, secret: str, new: str, old: str) -> None:
     with _hashing:
         hashed = _hasher.hash(new)
     with store.writing() as session:
-        if token := session.scalar(select(TokenRow).where(*_valid(secret))):
-            token.kind, session.get_one(UserRow, person.name).password_hash = "by-password", hashed
-            session.execute(delete(TokenRow).where(TokenRow.user == person.name, TokenRow.sha256 != token.sha256))
-            record(session, person, "set their password")
+        if not (token := session.scalar(select(TokenRow).where(*_valid(secret)))):
+            raise SpanwatchError("you were signed out meanwhile, so your password is not set")
+        token.kind, session.get_one(UserRow, person.name).password_hash = "by-password", hashed
+        session.execute(delete(TokenRow).where(TokenRow.user == person.name, TokenRow.sha256 != token.sha256))
+        _lift_lockout(session, person.name)
+        record(session, person, "set their password")
 
 
 def add_api_token(session: Session, by: Person, name: str) -> str:
@@ -107,12 +128,13 @@ def add_api_token(session: Session, by: Person, name: str) -> str:
     return secret
 
 
-def revoke_api_token(session: Session, by: Person, name: str) -> None:
+def revoke_api_token(session: Session, by: Person, folder: DataFolder, name: str) -> None:
     by.require("admin")
     if not (token := session.get(ApiTokenRow, clean_name(name))):
         raise SpanwatchError(f"there is no token {name}; see `spanwatch token list`")
     session.delete(token)
     record(session, by, f"revoked the API token {token.name}")
+    note_revocation(folder, "token", token.name)
 
 
 def list_api_tokens(session: Session, by: Person) -> list[ApiTokenRow]:
@@ -126,7 +148,7 @@ def is_api_token(session: Session, secret: str) -> bool:
 
 def _check_password(store: Store, name: str, password: str, address: str) -> str | None:
     """Returns the hash that it matches. A try is counted before it is made, so many at once gain nothing."""
-    limits = {_hash(f"from {address or name}"): _TRIES_FROM_ADDRESS, _hash(f"name {fold(name)}"): _TRIES_FOR_NAME}
+    limits = _limits(name, address)
     with store.writing() as session:
         session.execute(delete(FailureRow).where(FailureRow.until < now()))
         for key, limit in limits.items():
@@ -142,6 +164,15 @@ def _check_password(store: Store, name: str, password: str, address: str) -> str
                 row.tries = 0 if limits[row.key] == _TRIES_FOR_NAME else row.tries - 1
         return stored
     return None
+
+
+def _limits(name: str, address: str) -> dict[bytes, int]:
+    return {_hash(f"from {address or name}"): _TRIES_FROM_ADDRESS, _hash(f"name {fold(name)}"): _TRIES_FOR_NAME}
+
+
+def _lift_lockout(session: Session, name: str) -> None:
+    """The tries were at a password that is gone. Those from an address still count, or guessing could go on."""
+    session.execute(delete(FailureRow).where(FailureRow.key.in_(_limits(name, ""))))
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import msgspec
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
@@ -12,10 +12,10 @@ from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.tables import FrameRow, ViewRow, now
-from spanwatch_cloud.store.views import ensure_view
+from spanwatch_cloud.store.views import latest_frame, lock_view, masks_of, note_present_settings, removed_masks_of
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
-from spanwatch_shared.pictures.masks import MAX_CORNERS, MAX_MASKS, Mask
+from spanwatch_shared.pictures.masks import MAX_CORNERS, MAX_MASKS, Mask, Masks, joined, without
 from spanwatch_shared.protocol.views import ViewSettings
 
 MATERIALS = ("reinforced", "prestressed")
@@ -23,6 +23,10 @@ MATERIALS = ("reinforced", "prestressed")
 
 def read_mask(text: str) -> Mask:
     """A box's left, top, right and bottom, or a polygon's corners, in percent of the picture."""
+    if _may_have_decimal_commas(text):
+        raise SpanwatchError(
+            f"the mask {text[:80]!r} is ambiguous: write decimals with a point, and a polygon's corners as (x,y)"
+        )
     try:
         numbers = [float(word) for word in re.split(r"[\s,;%()\[\]]+", text) if word]
         corners = list(zip(numbers[::2], numbers[1::2], strict=True))
@@ -42,6 +46,21 @@ def read_mask(text: str) -> Mask:
     return mask
 
 
+def _may_have_decimal_commas(text: str) -> bool:
+    """Commas part a mask's numbers, so `0 0 12,5 20,5` would be a triangle where a box was meant."""
+    if len(corners := re.findall(r"[(\[]([^()\[\]]*)[)\]]", text)) > 1:
+        return any(len(re.findall(r"[^\s,;%]+", corner)) > 2 for corner in corners)
+    words = re.split(r",\s+|[\s;%()\[\]]+", text)
+    numbers = [word for word in words if word]
+    if not all(re.fullmatch(r"\d+(,\d+)?", word) for word in numbers):
+        return False
+    with_comma = sum("," in word for word in numbers)
+    if len(numbers) == with_comma == 4:
+        left, top, right, bottom = (float(word.replace(",", ".")) for word in numbers)
+        return left < right and top < bottom
+    return len(numbers) >= 4 and 0 < with_comma < len(numbers)
+
+
 def clean_place(field: str, text: str | None) -> str | None:
     if not text or not text.strip():
         return None
@@ -53,10 +72,16 @@ def clean_place(field: str, text: str | None) -> str | None:
 def set_view(
     session: Session, by: Person, /, bridge_id: str, name: str, reaimed: bool = False, **changes: Any
 ) -> ViewRow:
-    """`changes` are the view's columns, and None clears one. Its stored frames follow, apart from new masks."""
+    """Add or change a view. Its stored frames follow, apart from new masks.
+
+    `changes` are the view's columns, and None clears one. `calibrated_px` is the longer side of the picture on which
+    a new scale was measured.
+    """
     by.require("reviewer" if not reaimed and set(changes) <= set(placing.PLACE_FIELDS) else "admin")
-    view = ensure_view(session, find_bridge(session, bridge_id).id, clean_name(name))
-    told = [*changes, *["aim"] * reaimed]
+    view = lock_view(session, find_bridge(session, bridge_id).id, clean_name(name))
+    note_present_settings(session, view)
+    calibrated_px = changes.pop("calibrated_px", None)
+    told = [*changes, "aim"] if reaimed else list(changes)
     its_frames = (FrameRow.bridge == view.bridge, FrameRow.view == view.name)
     if reaimed:  # the distance may have changed too
         view.aim, view.aimed_at, view.mm_per_px, view.calibrated_px = view.aim + 1, now(), None, None
@@ -65,16 +90,18 @@ def set_view(
         uncorrected = getattr(FrameRow, field).is_(None) | (getattr(FrameRow, field) == old)
         session.execute(update(FrameRow).where(*its_frames, uncorrected).values({field: new}))
         setattr(view, field, new)
-    if len(changes.get("masks", ())) > MAX_MASKS:
+    if len(changes.get("masks", ())) > max(MAX_MASKS, len(view.masks)):  # a restore can leave it with more
         raise SpanwatchError(f"a view can have {MAX_MASKS} masks")
     try:
         settings = msgspec.convert(changes, ViewSettings)
     except msgspec.ValidationError as error:
         raise SpanwatchError(str(error)) from error
+    if "masks" in changes:
+        view.removed_masks = list(without((*removed_masks_of(view), *masks_of(view)), settings.masks))
     for field in changes:
         setattr(view, field, getattr(settings, field))
     if "mm_per_px" in changes:
-        view.calibrated_px = None
+        view.calibrated_px = calibrated_px
         query = select(FrameRow).where(*its_frames, FrameRow.scale_source.is_(None) | (FrameRow.scale_source == "view"))
         for row in session.scalars(query.order_by(FrameRow.taken_at.desc())):
             if not view.aimed_at or row.taken_at >= view.aimed_at:
@@ -84,3 +111,27 @@ def set_view(
     if set(told) & {*placing.PLACE_FIELDS, "mm_per_px"}:
         derive.refresh_frames(session, view.bridge, select(FrameRow.id).where(*its_frames))
     return view
+
+
+def change_masks(session: Session, by: Person, bridge_id: str, name: str, add: Masks = (), remove: Masks = ()) -> None:
+    """Add and remove masks, and leave alone any that the caller has not seen."""
+    by.require("admin")
+    view = lock_view(session, find_bridge(session, bridge_id).id, clean_name(name))
+    set_view(session, by, view.bridge, name, masks=joined(without(masks_of(view), remove), add))
+
+
+def calibrate_view(session: Session, by: Person, bridge_id: str, name: str, frame_id: int, mm_per_px: float) -> ViewRow:
+    """Set a view's scale from a measurement on one of its pictures, which must show where the camera points now."""
+    by.require("admin")
+    view = lock_view(session, find_bridge(session, bridge_id).id, clean_name(name))
+    frame, latest = session.get(FrameRow, frame_id), latest_frame(session, view)
+    if not frame or not latest or frame.moved or latest.moved or (view.aimed_at and frame.taken_at < view.aimed_at):
+        raise SpanwatchError("the camera has moved or was re-aimed; measure on a picture taken after that was accepted")
+    return set_view(session, by, view.bridge, name, calibrated_px=max(frame.width, frame.height), mm_per_px=mm_per_px)
+
+
+def count_calibrated(session: Session, view: ViewRow) -> int:
+    """Count the photos that have the view's present scale."""
+    query = select(func.count()).where(FrameRow.bridge == view.bridge, FrameRow.view == view.name, ~FrameRow.withdrawn)
+    query = query.where(FrameRow.scale_source == "view")
+    return session.scalars(query.where(FrameRow.taken_at >= view.aimed_at) if view.aimed_at else query).one()

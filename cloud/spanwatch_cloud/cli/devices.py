@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from spanwatch_cloud.actions.devices import add_device, device_file_text, revoke_device
+from spanwatch_cloud.actions.devices import DAILY_MB, add_device, device_file_text, revoke_device
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.broker.access import wait_until_applied
-from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of
+from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.devices import latest_losses, list_devices
 from spanwatch_shared.console import Positive
@@ -48,6 +48,8 @@ def add(name: str, bridges: tuple[str, ...], out: Path, daily_mb: float | None, 
     wait_until_applied(folder, store)
     reach = "over TLS" if file.tls else "from this machine only (for a network, see `spanwatch setup`)"
     click.echo(f"wrote {out}: {name} connects to {file.host}:{file.port} {reach}")
+    if daily_mb and daily_mb not in DAILY_MB:
+        warn(f"with under {DAILY_MB.least:g} MB a day, a large photo may never be sent")
     if folder.settings().broker == "external":
         click.echo("give your broker the name and password in that file, and the rules in docs/deployment.md")
 
@@ -64,7 +66,7 @@ def revoke(name: str, folder: DataFolder) -> None:
     """
     store = store_of(folder)
     with store.writing() as session:
-        revoke_device(session, OPERATOR, name)
+        revoke_device(session, OPERATOR, folder, name)
     wait_until_applied(folder, store)
     click.echo(f"revoked {name}")
 

@@ -23,6 +23,7 @@ from spanwatch_shared.errors import SpanwatchError
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False)
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_ENTRIES_SHOWN = 20
 
 
 @click.command()
@@ -91,7 +92,7 @@ def setup(folder: DataFolder, **options: Any) -> None:
 @click.argument("file", type=_FILE)
 @data_option
 def backup(file: Path, folder: DataFolder) -> None:
-    """Write the whole installation to FILE, while it runs. The file holds secrets.
+    """Write the whole installation to FILE, with its original photos, while it runs. The file holds secrets.
 
     \b
     Example:
@@ -114,13 +115,32 @@ def restore(file: Path, folder: DataFolder) -> None:
     """
     restored = restoring.restore(folder, file)
     click.echo(f"restored {count(restored.frames, 'frame')}; everyone must sign in again (`spanwatch user link NAME`)")
+    if restored.originals:
+        click.echo(f"added {count(restored.originals, 'original photo')}")
     if restored.undo:
         click.echo(f"what it replaced is in {restored.undo}")
+    _echo_set_aside(restored)
     if restored.new_settings and broker_is_running(folder):
         click.echo("the settings were restored too: restart `spanwatch serve`")
     if restored.unconfirmed_devices:
         names = ", ".join(restored.unconfirmed_devices)
         click.echo(f"only the backup knew these devices; revoke again any that were revoked since: {names}")
+    failures = Failures()
+    for name in restored.damaged_originals:
+        failures(f"{file}: {name} is damaged, and was left out")
+    failures.exit()
+
+
+def _echo_set_aside(restored: restoring.Restored) -> None:
+    if restored.set_aside is None:
+        click.echo("no earlier database could be read here, so verdicts made since the backup cannot be listed")
+        return
+    entries = restored.set_aside.entries
+    click.echo(f"verdicts and other entries made since the backup, and now set aside: {len(entries):,}")
+    for line in entries[:_ENTRIES_SHOWN]:
+        click.echo(f"  {line}")
+    if restored.set_aside_file:
+        click.echo(f"all that was entered or changed since the backup is listed in {restored.set_aside_file}")
 
 
 @click.group()

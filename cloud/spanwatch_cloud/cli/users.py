@@ -37,7 +37,7 @@ def add(name: str, role: str, folder: DataFolder) -> None:
 
 @user.command()
 @click.argument("name")
-@click.option("--reset", is_flag=True, help="Also end their password and their sign-ins.")
+@click.option("--reset", is_flag=True, help="Also end their password, their sign-ins and a lockout.")
 @data_option
 def link(name: str, reset: bool, folder: DataFolder) -> None:
     """Print a new link that signs a user in, to choose a password. It works once, within a day.
@@ -47,7 +47,10 @@ def link(name: str, reset: bool, folder: DataFolder) -> None:
       spanwatch user link admin
     """
     with store_of(folder).writing() as session:
-        url = signing_in.sign_in_link(session, OPERATOR, name, folder.settings().dashboard_url, reset)
+        if reset:
+            url = signing_in.reset_password(session, OPERATOR, folder, name)
+        else:
+            url = signing_in.sign_in_link(session, OPERATOR, name, folder.settings().dashboard_url)
     click.echo(url)
 
 
@@ -62,7 +65,7 @@ def remove(name: str, folder: DataFolder) -> None:
       spanwatch user remove inspector
     """
     with store_of(folder).writing() as session:
-        people.remove_user(session, OPERATOR, name)
+        people.remove_user(session, OPERATOR, folder, name)
     click.echo(f"removed {name}")
 
 
@@ -116,7 +119,7 @@ def revoke(name: str, folder: DataFolder) -> None:
       spanwatch token revoke gis
     """
     with store_of(folder).writing() as session:
-        signing_in.revoke_api_token(session, OPERATOR, name)
+        signing_in.revoke_api_token(session, OPERATOR, folder, name)
     click.echo(f"revoked {name}")
 
 

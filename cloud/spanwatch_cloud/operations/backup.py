@@ -1,7 +1,7 @@
 """Back up a running installation.
 
-A backup is a ZIP of the data folder's files and an SQLite copy of one snapshot of the database, whichever kind
-that is. So it also moves an installation from SQLite to PostgreSQL, or back.
+A backup is a ZIP of the data folder's files, the original photos, and an SQLite copy of one snapshot of the database,
+whichever kind that is. So it also moves an installation from SQLite to PostgreSQL, or back.
 """
 
 import os
@@ -13,9 +13,10 @@ from pathlib import Path
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.operations.archived_originals import pack_originals
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, site, sqlite_url
-from spanwatch_cloud.store.tables import FailureRow, FrameRow, Row, TokenRow, WorkerRow
+from spanwatch_cloud.store.tables import FailureRow, FrameRow, Row, TokenRow, WorkerRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 FILES = ("settings.toml", "tls/ca.crt", "tls/ca.key")  # the other certificates and the broker's files are made anew
@@ -24,11 +25,18 @@ _OF_THE_MOMENT = (WorkerRow.__tablename__, TokenRow.__tablename__, FailureRow.__
 _ROWS_AT_ONCE = 200
 
 
-def back_up(folder: DataFolder, store: Store, target: Path) -> int:
-    """Returns the number of frames in it."""
+def safety_copy_path(folder: DataFolder, occasion: str) -> Path:
+    """Name the backup that is made before data is replaced or removed."""
+    return folder.path / f"{occasion}-{now():%Y%m%d-%H%M%S-%f}.zip"
+
+
+def back_up(folder: DataFolder, store: Store, target: Path, with_originals: bool = True) -> int:
+    """Write a backup, and return the number of frames in it."""
     with store.reading() as session:
         site_id = site(session).id.encode()
     _check_target(target, site_id)
+    if target.resolve().is_relative_to(folder.originals.resolve()):
+        raise SpanwatchError(f"{target}: a backup cannot lie among the originals, since it holds them")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".spanwatch-") as scratch:
         database, archive = Path(scratch, DATABASE), Path(scratch, "backup.zip")
         with closing(Store(sqlite_url(database))) as copy:
@@ -43,6 +51,8 @@ def back_up(folder: DataFolder, store: Store, target: Path) -> int:
                 for name in FILES:
                     if (folder.path / name).exists():
                         zipped.write(folder.path / name, name)
+                if with_originals:  # after the snapshot, so that every frame in it has its photo
+                    pack_originals(folder, zipped)
             file.flush()
             os.fsync(file.fileno())
         archive.replace(target)

@@ -3,10 +3,9 @@
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,88 +13,134 @@ from msgspec.structs import replace
 from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.actions.revocations import revoke_again
 from spanwatch_cloud.broker import access
-from spanwatch_cloud.operations.backup import DATABASE, FILES, back_up, replace_rows
+from spanwatch_cloud.operations.archived_originals import DAMAGE, missing_originals, unpack_originals
+from spanwatch_cloud.operations.backup import DATABASE, FILES, back_up, replace_rows, safety_copy_path
+from spanwatch_cloud.operations.carry_over import Present, carry_over, keep_logins, read_logins, read_present, rows_of
+from spanwatch_cloud.operations.set_aside import SetAside, newer_than
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store.database import Store, StoreDamagedError, insert, new_epoch, open_store, site, sqlite_url
-from spanwatch_cloud.store.registry import register_shipped
-from spanwatch_cloud.store.tables import (
-    ApiTokenRow,
-    BridgeRow,
-    DeviceRow,
-    FrameRow,
-    GrantRow,
-    LossRow,
-    Row,
-    UserRow,
-    now,
+from spanwatch_cloud.store.database import (
+    Store,
+    StoreDamagedError,
+    StoreUnavailableError,
+    insert,
+    new_epoch,
+    open_store,
+    site,
+    sqlite_url,
 )
+from spanwatch_cloud.store.registry import register_shipped
+from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, FrameRow, GrantRow, LossRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder, write_private
-
-_LOGINS: tuple[type[Row], ...] = (UserRow, ApiTokenRow)
-_INVENTORY = ("id", "name", "latitude", "longitude", "length_m", "spans", "facts", "search")
 
 
 @dataclass(frozen=True)
 class Restored:
     frames: int
+    originals: int
+    """Those that were missing, and were added."""
+    damaged_originals: list[str]
     undo: Path | None
     """What it replaced: a backup, or the damaged database itself."""
+    set_aside: SetAside | None
+    """None if the database that it replaced was lost, or too damaged to tell."""
+    set_aside_file: Path | None
     new_settings: bool
     unconfirmed_devices: list[str]
-    """Enrolled in the backup and unknown to the database that it replaced, so a later revocation is not known."""
+    """Enrolled in the backup and unknown to the database that it replaced, so a later revocation may not be known."""
+
+
+@dataclass
+class _Replaced:
+    """Where the present database was put, and what could still be read from a damaged one."""
+
+    undo: Path | None = None
+    damaged: bool = False
+    salvaged: Present = field(default_factory=Present)
+    set_aside: SetAside | None = None
 
 
 def restore(folder: DataFolder, archive: Path) -> Restored:
-    """Replace the database's content in one transaction.
+    """Replace the database's content in one transaction, and add the originals that are missing.
 
-    Who may connect stays as it is now: a device revoked since the backup stays revoked, and one added since
-    keeps working. Settings are restored where the folder has not been set up, and the certificate authority
+    Masks and who may connect stay as they are now: a device revoked since the backup stays revoked, and one added
+    since keeps working. Settings are restored where the folder has not been set up, and the certificate authority
     where no device depends on the folder's own.
     """
     make_private_folder(folder.path)
-    with _unpacked(archive, folder) as (unpacked, copy):
-        undo, settings = _save_current(folder), folder.settings()
+    with _unpacked(archive, folder) as (unpacked, copy), zipfile.ZipFile(archive) as zipped:
+        missing = missing_originals(folder, zipped)
+        _require_room(archive, folder, sum(member.file_size for member in missing.values()))
+        replaced, settings = _save_current(folder, copy), folder.settings()
         with closing(open_store(folder)) as store:
             with copy.reading() as source, store.writing(alone=True) as session:
-                devices, grants, bridges = (_rows(session, kind) for kind in (DeviceRow, GrantRow, BridgeRow))
-                losses = _rows(session, LossRow) + _frames_since(source, session)
-                own_site = site(session).id
-                another_site = not devices and own_site != site(source).id
-                group, version = site(session).worker_group, site(session).access_version
-                logins = {kind: _rows(session, kind) for kind in _LOGINS}
-                session.expunge_all()
-                frames = replace_rows(source, session)
-                _keep_devices(session, devices, grants, bridges)
-                _keep_losses(session, losses)
-                if site(source).id == own_site:
-                    _keep_logins(session, logins)
-                restored = site(session)
-                restored.epoch, restored.worker_group, restored.access_version = new_epoch(), group, version + 1
-                register_shipped(session)
+                present = replaced.salvaged if replaced.damaged else read_present(session)
+                if replaced.undo and not replaced.damaged:
+                    replaced.set_aside = newer_than(source, session)
+                listing = None
+                if replaced.undo and replaced.set_aside:
+                    replaced.set_aside.write(listing := replaced.undo.with_suffix(".txt"), archive)
+                another_site = not present.devices and site(session).id != site(source).id
+                frames = _replace_data(folder, source, session, present)
                 enrolled = set(session.scalars(select(DeviceRow.name).where(DeviceRow.revoked_at.is_(None))))
             _restore_files(unpacked, folder, replace_authority=another_site)
             access.wait_until_applied(folder, store)
-    return Restored(frames, undo, folder.settings() != settings, sorted(enrolled - {each["name"] for each in devices}))
+        # Only now does the database refer to them, so that retention cannot take them for leftovers.
+        damaged = unpack_originals(folder, zipped, missing)
+    return Restored(
+        frames=frames,
+        originals=len(missing) - len(damaged),
+        damaged_originals=damaged,
+        undo=replaced.undo,
+        set_aside=replaced.set_aside,
+        set_aside_file=listing,
+        new_settings=folder.settings() != settings,
+        unconfirmed_devices=sorted(enrolled - {each["name"] for each in present.devices}),
+    )
 
 
-def _save_current(folder: DataFolder) -> Path | None:
-    stamp = f"{now():%Y%m%d-%H%M%S-%f}"
+def _replace_data(folder: DataFolder, source: Session, session: Session, present: Present) -> int:
+    losses = rows_of(session, LossRow) + _frames_since(source, session)
+    own = site(session)
+    same_site, group, version = own.id == site(source).id, own.worker_group, own.access_version
+    logins = read_logins(session)
+    session.expunge_all()
+    frames = replace_rows(source, session)
+    revoke_again(session, folder)
+    carry_over(session, present)
+    _keep_losses(session, losses)
+    if same_site:
+        keep_logins(session, logins)
+    restored = site(session)
+    restored.epoch, restored.worker_group, restored.access_version = new_epoch(), group, version + 1
+    register_shipped(session)
+    return frames
+
+
+def _save_current(folder: DataFolder, copy: Store) -> _Replaced:
     try:
         with closing(open_store(folder)) as store:
             with store.reading() as session:
-                if not session.scalar(select(exists(BridgeRow) | exists(UserRow))):
-                    return None
-            back_up(folder, store, undo := folder.path / f"before-restore-{stamp}.zip")
-            return undo
+                if not session.scalar(select(exists(BridgeRow) | exists(UserRow) | exists(DeviceRow))):
+                    return _Replaced()
+            back_up(folder, store, undo := safety_copy_path(folder, "before-restore"), with_originals=False)
+            return _Replaced(undo)
     except StoreDamagedError as error:
         if access.broker_is_running(folder):
             raise SpanwatchError(f"{folder.database_file} is damaged: stop `spanwatch serve`, then restore") from error
-    aside = make_private_folder(folder.path / f"damaged-{stamp}")
+    aside = make_private_folder(safety_copy_path(folder, "damaged").with_suffix(""))
+    replaced = _Replaced(aside, damaged=True)
+    with closing(Store(sqlite_url(folder.database_file))) as damaged, copy.reading() as source:
+        # The damage may have spared the few tables that these need.
+        with suppress(StoreUnavailableError, ValueError), damaged.reading() as session:
+            replaced.salvaged = read_present(session)
+        with suppress(StoreUnavailableError, ValueError), damaged.reading() as session:
+            replaced.set_aside = newer_than(source, session)
     for file in folder.path.glob(f"{folder.database_file.name}*"):
         file.rename(aside / file.name)
-    return aside
+    return replaced
 
 
 def _frames_since(backup: Session, current: Session) -> list[dict[str, Any]]:
@@ -104,13 +149,6 @@ def _frames_since(backup: Session, current: Session) -> list[dict[str, Any]]:
     if latest := backup.scalar(select(func.max(FrameRow.received_at))):
         query = query.where(FrameRow.received_at > latest)
     return [{**row, "cause": "restored-over", "reported_at": now()} for row in current.execute(query).mappings()]
-
-
-def _keep_logins(session: Session, logins: dict[type[Row], list[dict[str, Any]]]) -> None:
-    """A user who was removed since the backup must not come back, nor an old password or a revoked token."""
-    for kind, rows in logins.items():
-        session.execute(delete(kind))
-        session.add_all(kind(**row) for row in rows)
 
 
 def _keep_losses(session: Session, losses: list[dict[str, Any]]) -> None:
@@ -126,10 +164,9 @@ def _unpacked(archive: Path, folder: DataFolder) -> Iterator[tuple[DataFolder, S
     with tempfile.TemporaryDirectory(dir=folder.path, prefix=".restore-") as scratch:
         try:
             with zipfile.ZipFile(archive) as zipped:
-                if zipped.getinfo(DATABASE).file_size > shutil.disk_usage(scratch).free:
-                    raise SpanwatchError(f"{archive}: there is no room to unpack it in {folder.path}")
+                _require_room(archive, folder, zipped.getinfo(DATABASE).file_size)
                 zipped.extractall(scratch, [DATABASE, *(name for name in FILES if name in zipped.namelist())])
-        except (zipfile.BadZipFile, KeyError, zlib.error, EOFError) as error:
+        except (KeyError, *DAMAGE) as error:
             raise SpanwatchError(f"{archive}: not a whole spanwatch backup; nothing was changed") from error
         unpacked = DataFolder(Path(scratch))
         unpacked.settings()
@@ -138,25 +175,9 @@ def _unpacked(archive: Path, folder: DataFolder) -> Iterator[tuple[DataFolder, S
             yield unpacked, copy
 
 
-def _rows(session: Session, kind: type[Row]) -> list[dict[str, Any]]:
-    return [dict(row) for row in session.execute(select(kind.__table__)).mappings()]
-
-
-def _keep_devices(
-    session: Session, devices: list[dict[str, Any]], grants: list[dict[str, Any]], bridges: list[dict[str, Any]]
-) -> None:
-    for device in devices:
-        login = {column: device[column] for column in ("password_hash", "added_at", "revoked_at")}
-        session.execute(
-            insert(session, DeviceRow).values(device).on_conflict_do_update(index_elements=["name"], set_=login)
-        )
-        session.execute(delete(GrantRow).where(GrantRow.device == device["name"]))
-    granted = {grant["bridge"] for grant in grants}
-    for bridge in bridges:
-        if bridge["id"] in granted:
-            listed = {column: bridge[column] for column in _INVENTORY}  # its findings are not in the backup
-            session.execute(insert(session, BridgeRow).values(listed).on_conflict_do_nothing())
-    session.add_all(GrantRow(**grant) for grant in grants)
+def _require_room(archive: Path, folder: DataFolder, size_bytes: int) -> None:
+    if size_bytes > shutil.disk_usage(folder.path).free:
+        raise SpanwatchError(f"{archive}: there is no room to unpack it in {folder.path}")
 
 
 def _restore_files(unpacked: DataFolder, folder: DataFolder, replace_authority: bool) -> None:

@@ -9,9 +9,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import DeviceRow, FrameDataRow, FrameRow, GrantRow, ViewRow
+from spanwatch_cloud.store.tables import BriefingRow, DeviceRow, FrameDataRow, FrameRow, GrantRow, ViewRow
 from spanwatch_shared.names import fold
-from spanwatch_shared.pictures.masks import Masks, joined
+from spanwatch_shared.pictures.masks import Mask, Masks, joined, without
 from spanwatch_shared.protocol.messages import BY_POSITION, ViewKey, ViewReport
 from spanwatch_shared.protocol.views import ViewSettings
 
@@ -41,6 +41,14 @@ def find_view(session: Session, bridge: str, name: str) -> ViewRow | None:
     return session.get(ViewRow, (bridge, key_of(name)))
 
 
+def lock_view(session: Session, bridge: str, name: str) -> ViewRow:
+    """Add the view if it is new, and lock it, so that two changes of its masks cannot undo each other."""
+    view = ensure_view(session, bridge, name)
+    session.flush()
+    session.refresh(view, with_for_update={"key_share": True})
+    return view
+
+
 def ensure_view(session: Session, bridge: str, name: str) -> ViewRow:
     if not (view := find_view(session, bridge, name)):
         values = {"bridge": bridge, "key": key_of(name), "name": name}
@@ -53,19 +61,50 @@ def list_views(session: Session, bridge: str | None = None) -> list[ViewRow]:
     return list(session.scalars(query if bridge is None else query.where(ViewRow.bridge == bridge)))
 
 
-def masks_of(view: ViewRow | FrameRow | None) -> Masks:
+def masks_of(view: ViewRow | FrameRow | BriefingRow | None) -> Masks:
     masks: Masks = msgspec.convert(view.masks, Masks) if view else ()
     return masks
 
 
-def settings_for(session: Session, device: str, key: ViewKey) -> ViewSettings:
-    """A photo whose bridge is not known yet gets the masks of every view that it may be of."""
+def removed_masks_of(view: ViewRow) -> Masks:
+    """Read the masks that an admin removed from a view."""
+    return tuple(msgspec.convert(view.removed_masks, list[Mask]))
+
+
+def restore_masks(view: ViewRow, masks: Masks) -> Masks:
+    """Give a view those of the masks that it lacks and that no admin removed. Returns those."""
+    if missing := without(masks, masks_of(view), removed_masks_of(view)):
+        view.masks = list(joined(masks_of(view), missing))
+    return missing
+
+
+def views_behind(session: Session, device: str, key: ViewKey) -> list[ViewRow]:
+    """Find the view that a device means. With no bridge, it may mean that of any of its bridges."""
     query = select(ViewRow).join(GrantRow, GrantRow.bridge == ViewRow.bridge)
     query = query.where(GrantRow.device == device, ViewRow.key == key_of(key.name)).order_by(ViewRow.bridge)
-    if key.bridge == BY_POSITION:
-        return ViewSettings(masks=joined(*map(masks_of, session.scalars(query))))
-    if not (view := session.scalar(query.where(ViewRow.bridge == key.bridge))):
-        return ViewSettings()
+    return list(session.scalars(query if key.bridge == BY_POSITION else query.where(ViewRow.bridge == key.bridge)))
+
+
+def note_briefing(session: Session, device: str, digest: str, masks: Masks, inferred: bool = False) -> None:
+    """Remember which masks a device holds when it reports that digest."""
+    values = {"device": device, "digest": digest, "masks": masks, "inferred": inferred}
+    session.execute(insert(session, BriefingRow).values(values).on_conflict_do_nothing())
+
+
+def note_present_settings(session: Session, view: ViewRow) -> None:
+    """Before a view changes, remember what its devices may hold, even if they have not called since an upgrade."""
+    for device in session.scalars(select(GrantRow.device).where(GrantRow.bridge == view.bridge)).all():
+        for bridge in (view.bridge, BY_POSITION):
+            settings = settings_for(session, device, ViewKey(bridge, view.name))
+            note_briefing(session, device, settings.digest, settings.masks)
+
+
+def settings_for(session: Session, device: str, key: ViewKey) -> ViewSettings:
+    """A photo whose bridge is not known yet gets the masks of every view that it may be of."""
+    views = views_behind(session, device, key)
+    if key.bridge == BY_POSITION or not views:
+        return ViewSettings(masks=joined(*map(masks_of, views)))
+    (view,) = views
     return ViewSettings(
         masks=masks_of(view),
         mm_per_px=view.mm_per_px,
@@ -95,10 +134,12 @@ def cameras_of(session: Session, devices: Iterable[DeviceRow]) -> list[CameraSum
 
 
 def latest_frame(session: Session, view: ViewRow) -> FrameRow | None:
+    """Find the view's latest usable picture, if that was taken since the camera was last re-aimed."""
     query = select(FrameRow).join(FrameDataRow).where(FrameRow.bridge == view.bridge, FrameRow.view == view.name)
-    return session.scalar(
-        query.where(FrameRow.unusable.is_(None)).order_by(FrameRow.inspection.desc(), FrameRow.id.desc()).limit(1)
-    )
+    query = query.where(FrameRow.unusable.is_(None), ~FrameRow.withdrawn)
+    if view.aimed_at:
+        query = query.where(FrameRow.taken_at >= view.aimed_at)
+    return session.scalar(query.order_by(FrameRow.taken_at.desc(), FrameRow.id.desc()).limit(1))
 
 
 def cameras_on(session: Session, bridge: str) -> list[CameraSummary]:

@@ -4,7 +4,8 @@ import logging
 from typing import Literal
 
 import msgspec
-from sqlalchemy import exists, false, func, select, update
+from msgspec.structs import replace
+from sqlalchemy import false, func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.alerts.raising import alert_on_cameras, alert_on_loss
@@ -13,11 +14,12 @@ from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.ingest.evidence import add_evidence, ask_again, screened
+from spanwatch_cloud.store.bridge_ids import current_id
 from spanwatch_cloud.store.database import insert, site
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.registry import active_model, active_model_id
-from spanwatch_cloud.store.tables import AttemptRow, DeviceRow, FrameRow, GrantRow, LossRow, now
-from spanwatch_cloud.store.views import settings_for
+from spanwatch_cloud.store.tables import AttemptRow, BridgeAliasRow, DeviceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_cloud.worker import briefing
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.pictures.quality import skips_of
@@ -32,6 +34,8 @@ from spanwatch_shared.protocol.messages import (
     Heartbeat,
     Loss,
     Receipt,
+    Unchanged,
+    ViewKey,
 )
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
 from spanwatch_shared.signatures.signing import unpack
@@ -45,20 +49,37 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
     def receipt(kind: Literal["complete", "later", "unknown", "rejected"], reason: str | None = None) -> Receipt:
         return Receipt(kind=kind, key=message.key, serial=message.serial, epoch=epoch, reason=reason)
 
-    epoch = site(session).epoch
-    if message.key.bridge != BY_POSITION and not session.get(GrantRow, (device, message.key.bridge)):
+    epoch, key = site(session).epoch, FrameKey(current_id(session, message.key.bridge), message.key.sha256)
+    if key.bridge != BY_POSITION and not session.get(GrantRow, (device, key.bridge)):
         return receipt("rejected", f"{device} may not report on bridge {message.key.bridge}")
     if fault := _picture_fault(message):
         return receipt("rejected", fault)
+    if (
+        isinstance(message, Frame)
+        and message.view
+        and not briefing.learn_from_frame(session, device, ViewKey(key.bridge, message.view), message)
+    ):
+        return receipt("later", "its view has more masks, which the device gets with its next heartbeat")
     row = frames.lock_frame(session, message.key, device)
-    if not row and isinstance(message, Frame) and message.key.bridge != BY_POSITION:
-        row = frames.adopt(session, message.key, device)
+    if not row and key != message.key:
+        row = frames.lock_frame(session, key, device)
+    if not row and isinstance(message, Frame) and key.bridge != BY_POSITION:
+        row = frames.adopt(session, key, device)
+    if (
+        isinstance(message, Unchanged)
+        and row
+        and row.view
+        and briefing.awaits_frame(session, device, ViewKey(key.bridge, row.view))
+    ):
+        return receipt("unknown")  # so that it sends the frame, and with it the masks that it holds
     if not row:
         if not isinstance(message, Frame):
             return receipt("unknown")
         if not (model := active_model(session, message.recipe)):
             return receipt("later", f"the server has no model for recipe {message.recipe} yet")
-        row = frames.add_frame(session, message, device, model)
+        row = frames.add_frame(session, replace(message, key=key), device, model)
+        if key != message.key and row.device == device:
+            row.offered_as = message.key.bridge  # wishes must name it as the device's spool does
         _count_photo(session, device, row)
         _watch_for_drift(session, device, message, model)
     if row.device != device:
@@ -79,11 +100,15 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
 
 def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) -> Answer:
     device.version, device.recipe = heartbeat.version, heartbeat.recipe
+    changes, lifts = briefing.brief(session, device, heartbeat.views, heartbeat.keeps_masks)
     if heartbeat.backlog is not None:
         device.backlog, device.trimmed = heartbeat.backlog, heartbeat.trimmed
-        alert_on_cameras(session, device, heartbeat.views)
-        device.expected = heartbeat.backlog > 0 or any(report.state for report in heartbeat.views)
-        device.views = msgspec.json.decode(msgspec.json.encode(heartbeat.views))
+        reports = [
+            replace(report, key=briefing.current_key(session, report.key), unconfirmed=()) for report in heartbeat.views
+        ]
+        alert_on_cameras(session, device, reports)
+        device.expected = heartbeat.backlog > 0 or any(report.state for report in reports)
+        device.views = msgspec.json.decode(msgspec.json.encode(reports))
     for loss in heartbeat.losses:
         _count_loss(session, device, loss)
     return Answer(
@@ -92,23 +117,21 @@ def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) 
         time=now(),
         knows_recipe=active_model_id(session, heartbeat.recipe) is not None,
         wishes=_wishes(session, device.name),
-        views=tuple(
-            (report.key, settings)
-            for report in heartbeat.views
-            if (settings := settings_for(session, device.name, report.key)).digest != report.digest
-        ),
+        views=tuple(changes.items()),
+        lifted=tuple(lifts.items()),
     )
 
 
 def _wishes(session: Session, device: str) -> tuple[FrameKey, ...]:
     """At random, so that frames which cannot be finished do not hide the others."""
     quarantined = select(AttemptRow.sha256).where(AttemptRow.device == device, AttemptRow.payload.is_not(None))
+    granted = select(GrantRow.bridge).where(GrantRow.device == device)
+    former_ids = select(BridgeAliasRow.id).where(BridgeAliasRow.bridge.in_(granted))
     lacking = select(FrameRow.offered_as, FrameRow.sha256).where(
         FrameRow.device == device,
         FrameRow.complete == false(),
         FrameRow.sha256.not_in(quarantined),
-        (FrameRow.offered_as == BY_POSITION)
-        | exists().where(GrantRow.device == device, GrantRow.bridge == FrameRow.offered_as),
+        (FrameRow.offered_as == BY_POSITION) | FrameRow.offered_as.in_(granted.union(former_ids)),
     )
     return tuple(FrameKey(*key) for key in session.execute(lacking.order_by(func.random()).limit(MAX_LISTED)))
 

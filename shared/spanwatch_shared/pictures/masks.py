@@ -13,7 +13,9 @@ MAX_MASKS, MAX_CORNERS = 16, 32
 _Percent = Annotated[float, Meta(ge=0, le=100)]
 Mask = Annotated[tuple[tuple[_Percent, _Percent], ...], Meta(min_length=3, max_length=MAX_CORNERS)]
 """A polygon, in percent of the picture's width and height, so that it outlasts a change of resolution."""
-Masks = Annotated[tuple[Mask, ...], Meta(max_length=16 * MAX_MASKS)]
+_MAX_JOINED = 16 * MAX_MASKS
+Masks = Annotated[tuple[Mask, ...], Meta(max_length=_MAX_JOINED)]
+ALL_OVER: Mask = ((0.0, 0.0), (100.0, 0.0), (100.0, 100.0), (0.0, 100.0))
 
 _MARGIN_PX = 2
 _FILL = 128
@@ -52,4 +54,11 @@ def paint(gray: Gray, masks: Masks, margin_px: int = _MARGIN_PX) -> Gray:
 
 
 def joined(*several: Masks) -> Masks:
-    return tuple(dict.fromkeys(mask for masks in several for mask in masks))
+    """Join masks, each once. More than a message can hold become one that covers everything."""
+    masks = tuple(dict.fromkeys(mask for masks in several for mask in masks))
+    return masks if len(masks) <= _MAX_JOINED else (ALL_OVER,)
+
+
+def without(masks: Masks, *others: Masks) -> Masks:
+    """Leave out the masks that are among the others."""
+    return tuple(mask for mask in masks if not any(mask in each for each in others))

@@ -138,6 +138,8 @@ class ViewReport(Struct, frozen=True, omit_defaults=True):
     state: CameraState | None = None
     """Of a fixed view's camera."""
     detail: Text | None = None
+    unconfirmed: Masks = ()
+    """Masks that the device holds, and that the server's settings lacked."""
 
 
 class Heartbeat(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -152,6 +154,8 @@ class Heartbeat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Repeated until a heartbeat that carried them is answered."""
     views: Annotated[tuple[ViewReport, ...], Meta(max_length=MAX_VIEWS)] = ()
     """Those that it has pictures of."""
+    keeps_masks: bool = False
+    """The agent gives up a mask only when an answer lifts it. Any other takes the settings that it is sent whole."""
 
 
 class Receipt(Struct, frozen=True, kw_only=True, tag="receipt", omit_defaults=True):
@@ -180,6 +184,8 @@ class Answer(Struct, frozen=True, kw_only=True, tag="answer"):
     """This device's frames that lack pixels. It should ask about each, even if it thought it was done."""
     views: Annotated[tuple[tuple[ViewKey, ViewSettings], ...], Meta(max_length=MAX_VIEWS)] = ()
     """The settings of the heartbeat's views, where they differ from what the device holds."""
+    lifted: Annotated[tuple[tuple[ViewKey, Masks], ...], Meta(max_length=MAX_VIEWS)] = ()
+    """Of the heartbeat's unconfirmed masks, those that an admin has removed."""
 
 
 AboutFrame = Frame | Evidence | Unchanged

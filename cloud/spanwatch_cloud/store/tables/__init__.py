@@ -8,7 +8,9 @@ from spanwatch_cloud.store.tables.models import JobRow, ModelRow
 from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
 from spanwatch_cloud.store.tables.site import (
     AttemptRow,
+    BridgeAliasRow,
     BridgeRow,
+    BriefingRow,
     DeviceRow,
     GrantRow,
     LossRow,
@@ -24,7 +26,9 @@ __all__ = [
     "AlertRow",
     "ApiTokenRow",
     "AttemptRow",
+    "BridgeAliasRow",
     "BridgeRow",
+    "BriefingRow",
     "DeviceRow",
     "EvidenceRow",
     "FailureRow",

@@ -10,6 +10,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from spanwatch_cloud.store.tables.base import Located, Placed, Row
+from spanwatch_shared.names import fold
 
 NEVER_INSPECTED = 6 * 10**9 - 1
 """The rank of a new bridge."""
@@ -35,7 +36,11 @@ class BridgeRow(Row, Located):
     __tablename__ = "bridges"
     __table_args__ = (Index(None, "rank", "id"),)
     id: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(index=True, default=lambda context: fold(context.get_current_parameters()["id"]))
+    """Its id, folded. It is not unique, since an installation may hold ids that differ in letter case alone."""
     name: Mapped[str]
+    edited: Mapped[list[Any]] = mapped_column(default=list)
+    """Which of "name" and "position" a person has set. An inventory import leaves those alone."""
     length_m: Mapped[float | None]
     spans: Mapped[int | None]
     facts: Mapped[dict[str, Any]] = mapped_column(default=dict)
@@ -55,6 +60,17 @@ class BridgeRow(Row, Located):
     rank: Mapped[int] = mapped_column(default=NEVER_INSPECTED)
 
 
+class BridgeAliasRow(Row):
+    """A former id of a bridge, which devices' files and spools may still name."""
+
+    __tablename__ = "bridge_aliases"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(index=True)
+    """The former id, folded."""
+    bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"))
+    renamed_at: Mapped[datetime]
+
+
 class ViewRow(Row, Placed):
     __tablename__ = "views"
     bridge: Mapped[str] = mapped_column(ForeignKey("bridges.id"), primary_key=True)
@@ -62,6 +78,8 @@ class ViewRow(Row, Placed):
     """Its name, folded."""
     name: Mapped[str]
     masks: Mapped[list[Any]] = mapped_column(default=list)
+    removed_masks: Mapped[list[Any]] = mapped_column(default=list)
+    """Those that an admin removed. A device gives up no others."""
     mm_per_px: Mapped[float | None]
     calibrated_px: Mapped[int | None]
     """The longer side of the pictures for which `mm_per_px` holds."""
@@ -98,6 +116,17 @@ class DeviceRow(Row):
     views: Mapped[list[Any]] = mapped_column(default=list)
     """The `ViewReport`s of its last heartbeat."""
     grants: Mapped[list[GrantRow]] = relationship(cascade="all, delete-orphan", order_by=GrantRow.bridge)
+
+
+class BriefingRow(Row):
+    """The masks behind a digest of settings, which is all that some agents report of a view."""
+
+    __tablename__ = "briefings"
+    device: Mapped[str] = mapped_column(ForeignKey("devices.name"), primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    masks: Mapped[list[Any]]
+    inferred: Mapped[bool]
+    """This database never gave these settings. The masks were read from one of the device's frames."""
 
 
 class LossRow(Row):

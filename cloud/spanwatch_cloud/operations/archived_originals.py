@@ -1,0 +1,64 @@
+"""The original photos in a backup. They never change, so a restore only adds those that are missing."""
+
+import os
+import shutil
+import tempfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.private_files import TEMPORARY_SUFFIX, make_private_folder
+
+DAMAGE = (BadZipFile, zlib.error, EOFError)
+"""What reading a damaged backup raises."""
+_PREFIX = "originals/"
+
+
+def pack_originals(folder: DataFolder, zipped: ZipFile) -> None:
+    """Stream every original into a backup, uncompressed. One that is pruned meanwhile is left out."""
+    for parent, _, names in os.walk(folder.originals, onerror=_unless_pruned):
+        for path in (Path(parent, name) for name in sorted(names) if not name.endswith(TEMPORARY_SUFFIX)):
+            with suppress(FileNotFoundError):
+                zipped.write(path, _PREFIX + path.relative_to(folder.originals).as_posix())
+
+
+def missing_originals(folder: DataFolder, zipped: ZipFile) -> dict[Path, ZipInfo]:
+    """Find the originals in a backup that the data folder lacks, by the paths that they belong at."""
+    missing = {}
+    for member in zipped.infolist():
+        if member.filename.startswith(_PREFIX) and not member.is_dir():
+            parts = member.filename.removeprefix(_PREFIX).split("/")
+            if any(part in ("", ".", "..") or "\\" in part or not part.isprintable() for part in parts):
+                raise SpanwatchError(f"{zipped.filename}: {member.filename!r} is not a safe path; nothing was changed")
+            path = folder.originals.joinpath(*parts)
+            if not path.is_file() or path.stat().st_size != member.file_size:
+                missing[path] = member
+    return missing
+
+
+def unpack_originals(folder: DataFolder, zipped: ZipFile, missing: dict[Path, ZipInfo]) -> list[str]:
+    """Add originals, each whole or not at all. Returns the names of those that are damaged in the backup."""
+    damaged = []
+    for path, member in missing.items():
+        for parent in reversed(path.relative_to(folder.path).parents[:-1]):
+            make_private_folder(folder.path / parent)
+        descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, ".", path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as target, zipped.open(member) as source:
+                shutil.copyfileobj(source, target)
+                target.flush()
+                os.fsync(descriptor)
+            Path(temporary).replace(path)
+        except DAMAGE:
+            damaged.append(member.filename)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+    return damaged
+
+
+def _unless_pruned(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
