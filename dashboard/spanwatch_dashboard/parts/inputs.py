@@ -7,6 +7,7 @@ import streamlit as st
 
 from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.reports.wording import MM_IN_INCH, time_of
+from spanwatch_cloud.store.bridge_ids import bridge_named
 from spanwatch_cloud.store.bridges import bridge_by_id, matching, ranked_bridges
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_dashboard.parts import html
@@ -36,7 +37,10 @@ def choose_bridge(
     visit: Visit, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
 ) -> str | None:
     """With `linked`, the choice is kept in the page's address."""
-    wanted = visit.query.get("bridge") if linked else None
+    wanted = None
+    if linked and (named := visit.query.get("bridge")):
+        with visit.reading() as session:
+            wanted = bridge.id if (bridge := bridge_named(session, named)) else None
     choices, key = bridge_choices(visit, key, wanted), f"{key}-{wanted}"
     start_at(key, wanted if wanted in choices else None)
 

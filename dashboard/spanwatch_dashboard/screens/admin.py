@@ -1,26 +1,36 @@
 """Bridges, people, alerts and settings."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 from zoneinfo import available_timezones
 
 import streamlit as st
 
-from spanwatch_cloud.actions import alerts, bridges, people, signing_in
+from spanwatch_cloud.actions import alerts, people, signing_in
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.reports.wording import local
+from spanwatch_cloud.store.database import Session
 from spanwatch_dashboard.parts import html, inputs
-from spanwatch_dashboard.parts.visit import Visit, on_click, tell, telling
-from spanwatch_shared.console import count
+from spanwatch_dashboard.parts.one_time import OneTime
+from spanwatch_dashboard.parts.visit import Visit, on_click, telling
+from spanwatch_dashboard.screens.admin_bridges import draw_bridges
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.typed_numbers import Range
 
-_PROBLEMS, _ACTS = 200, 50
+_ACTS = 50
+_SILENT_H = Range(0.1, 10_000)
+
+
+class _Secret(NamedTuple):
+    advice: str
+    text: str
 
 
 def draw(visit: Visit) -> None:
     html.title("Admin")
     parts: dict[str, Callable[[Visit], None]] = {
-        "Bridges": _draw_bridges,
+        "Bridges": draw_bridges,
         "Users": _draw_users,
         "Alerts": _draw_alerts,
         "Settings": _draw_settings,
@@ -33,48 +43,30 @@ def draw(visit: Visit) -> None:
                 part(visit)
 
 
-def _draw_bridges(visit: Visit) -> None:
-    html.heading(
-        "Import an inventory",
-        "A National Bridge Inventory file, or your own CSV or XLSX list with a column of ids. Importing again updates.",
-    )
-    file = st.file_uploader("Inventory file", label_visibility="collapsed", max_upload_size=400)
-    if st.button("Import", disabled=not file) and file:
-        problems: list[str] = []
-        with telling(rerun=False), visit.reading(), st.spinner("Importing…"):
-            file.seek(0)
-            added, known = bridges.import_bridges(
-                visit.site.store, visit.person, file.name, file, problems.append, problems.append
-            )
-            html.notice(
-                f"{count(added, 'bridge')} added, {known:,} known already, {count(len(problems), 'problem')}.",
-                "warn" if problems else "good",
-            )
-        html.table((), ([problem] for problem in problems[:_PROBLEMS]))
-    html.heading("Add or change one bridge")
-    with st.form("bridge", clear_on_submit=True, border=False):
-        columns = st.columns([2, 3, 2, 2])
-        bridge_id, name = columns[0].text_input("Id", max_chars=64), columns[1].text_input("Name", max_chars=200)
-        latitude = columns[2].number_input("Latitude", -90.0, 90.0, None, format="%.6f")
-        longitude = columns[3].number_input("Longitude", -180.0, 180.0, None, format="%.6f")
-        if st.form_submit_button("Save the bridge"):
-            with telling():
-                if (latitude is None) != (longitude is None):
-                    raise SpanwatchError("give both latitude and longitude, or neither")
-                position = None if latitude is None or longitude is None else (latitude, longitude)
-                saved = visit.attempt(bridges.add_bridge, bridge_id, name.strip() or None, position)
-                tell(html.join([f"Saved {saved.name}.", html.link("Upload a flight", "upload", bridge=saved.id)]))
+def _draw_secrets(visit: Visit, secrets: OneTime[_Secret], still_works: Callable[[Session, str], bool]) -> None:
+    def works(secret: _Secret) -> bool:
+        with visit.reading() as session:
+            return still_works(session, secret.text)
+
+    for request, secret in secrets.held(works).items():
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            html.notice(html.lines(secret.advice, html.tag("code", secret.text)), "good")
+            st.button("I have copied it", f"copied-{hash(request)}", on_click=secrets.dismiss, args=(request,))
 
 
 def _draw_users(visit: Visit) -> None:
-    def give_link(name: str, reset: bool) -> None:
-        url = visit.attempt(signing_in.sign_in_link, name, visit.site.settings.dashboard_url, reset)
-        tell(
-            html.lines(
-                f"Send this link to {name}. It works once, within a day, and is not shown again.", html.tag("code", url)
-            )
-        )
+    def link_for(name: str, url: str) -> _Secret:
+        return _Secret(f"Send this link to {name}. It works once, within a day, and cannot be had again.", url)
 
+    def invite(name: str, role: str) -> _Secret:
+        name = visit.attempt(people.add_user, name, role).name
+        return link_for(name, visit.attempt(signing_in.sign_in_link, name, visit.site.settings.dashboard_url))
+
+    def reset(name: str) -> _Secret:
+        return link_for(name, visit.attempt(signing_in.reset_password, visit.site.folder, name))
+
+    links = OneTime[_Secret].named("links")
+    _draw_secrets(visit, links, signing_in.is_unused_link)
     with visit.reading() as session:
         users = people.list_users(session, visit.person)
     rows = (
@@ -93,13 +85,13 @@ def _draw_users(visit: Visit) -> None:
         "An admin also runs this page and the devices.",
     )
     with (
-        st.form("invite", clear_on_submit=True, border=False),
+        st.form(f"invite-{len(users)}", border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
         name, role = st.text_input("Name", max_chars=64), st.selectbox("Role", people.ROLES)
         if st.form_submit_button("Invite"):
             with telling():
-                give_link(visit.attempt(people.add_user, name, role).name, False)
+                links.make((name, role), lambda: invite(name, role))
     html.heading("Change a user")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         other = st.selectbox(
@@ -111,8 +103,12 @@ def _draw_users(visit: Visit) -> None:
             on_click=on_click(visit.attempt, people.set_role, other, new_role),
             disabled=not (other and new_role),
         )
-        st.button("Reset the password", on_click=on_click(give_link, other, True), disabled=not other)
-        st.button("Remove", on_click=on_click(visit.attempt, people.remove_user, other), disabled=not other)
+        resetting = st.button("Reset the password", disabled=not other)
+        remove = on_click(visit.attempt, people.remove_user, visit.site.folder, other)
+        st.button("Remove", on_click=remove, disabled=not other)
+    if resetting and other:
+        with telling():
+            links.make(other, lambda: reset(other))
 
 
 def _draw_alerts(visit: Visit) -> None:
@@ -132,7 +128,7 @@ def _draw_alerts(visit: Visit) -> None:
                 "Remove", f"remove-{address.id}", on_click=on_click(visit.attempt, alerts.remove_address, address.id)
             )
     with (
-        st.form("address", clear_on_submit=True, border=False),
+        st.form(f"address-{len(addresses)}", border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
         target = st.text_input("An e-mail address, or a webhook's URL", max_chars=2000)
@@ -163,12 +159,16 @@ def _draw_settings(visit: Visit) -> None:
         }
         first, second, third = st.columns(3)
         said["alert_state"] = first.selectbox("Alert on a crack from state", (1, 2, 3), chosen.alert_state - 1)
-        said["silent_after_h"] = second.number_input(
-            "A device is silent after (hours)", 0.1, 1e4, float(chosen.silent_after_h), 1.0, "%g"
-        )
-        said["overdue_after_days"] = third.number_input(
-            "Not inspected lately means (days)", 1, 10_000, chosen.overdue_after_days
-        )
+        with second:
+            hours = chosen.silent_after_h
+            said["silent_after_h"] = inputs.number_input(
+                visit, "A device is silent after (hours)", f"silent-{hours}", _SILENT_H, hours, required=True
+            )
+        with third:
+            days = chosen.overdue_after_days
+            said["overdue_after_days"] = inputs.whole_number_input(
+                visit, "Not inspected lately means (days)", f"overdue-{days}", 1, 10_000, days, required=True
+            )
         html.heading(
             "Limits of condition states", "The defaults follow agencies' summaries of AASHTO's defects 1130 and 1110."
         )
@@ -187,7 +187,9 @@ def _draw_settings(visit: Visit) -> None:
             changes = {name: value for name, value in said.items() if value != getattr(chosen, name)}
             if any(widths != getattr(chosen.limits, material) for material, widths in limits.items()):
                 changes["limits"] = limits
-            with telling("Saved."), st.spinner("Saving…"):
+            with telling("Saved." if changes else "Nothing was changed."), st.spinner("Saving…"):
+                if any(None in widths for widths in limits.values()):
+                    raise SpanwatchError("nothing was saved: give all four limits")
                 visit.attempt(set_preferences, **changes)
 
 
@@ -196,6 +198,8 @@ def _draw_tokens(visit: Visit) -> None:
         "A token lets a GIS or an asset system read everything, "
         f"at {visit.site.settings.dashboard_url}/api/v1/findings.geojson for example."
     )
+    secrets = OneTime[_Secret].named("tokens")
+    _draw_secrets(visit, secrets, signing_in.is_api_token)
     with visit.reading() as session:
         tokens = signing_in.list_api_tokens(session, visit.person)
     for token in tokens:
@@ -204,21 +208,17 @@ def _draw_tokens(visit: Visit) -> None:
             st.button(
                 "Revoke",
                 f"revoke-{token.sha256.hex()[:12]}",
-                on_click=on_click(visit.attempt, signing_in.revoke_api_token, token.name),
+                on_click=on_click(visit.attempt, signing_in.revoke_api_token, visit.site.folder, token.name),
             )
     with (
-        st.form("token", clear_on_submit=True, border=False),
+        st.form(f"token-{len(tokens)}", border=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
         name = st.text_input("What it is for", max_chars=64)
         if st.form_submit_button("Make a token"):
             with telling():
-                tell(
-                    html.lines(
-                        "Copy it now. It is not shown again.",
-                        html.tag("code", visit.attempt(signing_in.add_api_token, name)),
-                    )
-                )
+                advice = f"Copy the token for {name} now. It cannot be had again."
+                secrets.make(name, lambda: _Secret(advice, visit.attempt(signing_in.add_api_token, name)))
 
 
 def _draw_log(visit: Visit) -> None:

@@ -1,16 +1,20 @@
 """Drones and cameras."""
 
+from collections.abc import Hashable
+
 import streamlit as st
 
-from spanwatch_cloud.actions.devices import add_device, device_file_text, revoke_device
+from spanwatch_cloud.actions.devices import DAILY_MB, add_device, device_file_text, revoke_device, still_works
 from spanwatch_cloud.alerts.raising import BLINDED, silent_devices
 from spanwatch_cloud.reports.wording import local
 from spanwatch_cloud.store.devices import DeviceSummary, enrolled_names, latest_losses, list_devices
 from spanwatch_cloud.store.views import CameraSummary
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.one_time import OneTime
 from spanwatch_dashboard.parts.visit import Visit, on_click, sentence, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.protocol.device_file import DeviceFile
 
 _LISTED = 25
 _CAUSES = {
@@ -110,20 +114,36 @@ def _draw_adding(visit: Visit) -> None:
     bridges = second.multiselect(
         "Bridges that it may report on", choices, format_func=choices.__getitem__, key="device-bridges"
     )
-    daily_mb = third.number_input("Daily budget (MB)", 0.5, 1e6, None, placeholder="None")
-    file = None
+    with third:
+        daily_mb = inputs.number_input(visit, "Daily budget (MB)", "device-budget", DAILY_MB, placeholder="None")
+    files = OneTime[DeviceFile].named("device files")
     if st.button("Add the device", type="primary"):
         with telling(rerun=False):
-            file = visit.attempt(add_device, visit.site.folder, name.strip(), bridges, daily_mb)
-    if file:
+            _held_files(visit, files)  # that of a device which was revoked meanwhile must not stand for a new one
+            request = (name.strip(), tuple(bridges), daily_mb)
+            files.make(request, lambda: visit.attempt(add_device, visit.site.folder, *request))
+    for held, file in _held_files(visit, files).items():
+        budget = f", with a daily budget of {file.daily_mb:g} MB" if file.daily_mb else ""
         reach = "" if file.tls else " It works only on the server itself, until the server is given a host name."
         html.notice(
-            f"{file.device} is added. Its file holds its password, and cannot be had again: download it now.{reach}",
+            f"{file.device} is added{budget}. Its file holds its password, and cannot be had again once this tab is "
+            f"closed or reloaded: download it now.{reach}",
             "warn",
         )
-        st.download_button(
-            "Download its file", device_file_text(file), f"{file.device}.toml", "application/toml", on_click="ignore"
-        )
+        with st.container(horizontal=True):
+            text, file_name = device_file_text(file), f"{file.device}.toml"
+            st.download_button(
+                "Download its file", text, file_name, "application/toml", f"file-{file.device}", on_click="ignore"
+            )
+            st.button("I have the file", f"have-{file.device}", on_click=files.dismiss, args=(held,))
+
+
+def _held_files(visit: Visit, files: OneTime[DeviceFile]) -> dict[Hashable, DeviceFile]:
+    def works(file: DeviceFile) -> bool:
+        with visit.reading() as session:
+            return still_works(session, file)
+
+    return files.held(works)
 
 
 def _draw_revoking(visit: Visit) -> None:
@@ -131,4 +151,4 @@ def _draw_revoking(visit: Visit) -> None:
         names = enrolled_names(session)
     name = st.selectbox("Device", names, None, placeholder="Choose a device")
     html.note("It is cut off at once. Its findings stay, and it can be added again with a new file.")
-    st.button("Revoke", on_click=on_click(visit.attempt, revoke_device, name), disabled=not name)
+    st.button("Revoke", on_click=on_click(visit.attempt, revoke_device, visit.site.folder, name), disabled=not name)

@@ -1,24 +1,30 @@
 """A view's place, masks, scale and schedule."""
 
+from typing import Any
+
 import streamlit as st
 
 from spanwatch_cloud.actions.corrections import scale_between
-from spanwatch_cloud.actions.views import read_mask, set_view
+from spanwatch_cloud.actions.views import calibrate_view, change_masks, count_calibrated, read_mask, set_view
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.reports import pictures, wording
-from spanwatch_cloud.store.bridges import bridge_by_id
+from spanwatch_cloud.store.bridge_ids import bridge_named
 from spanwatch_cloud.store.tables import FrameRow, ViewRow
 from spanwatch_cloud.store.views import cameras_on, find_view, key_of, latest_frame, masks_of
 from spanwatch_dashboard.parts import html, inputs, scripts
-from spanwatch_dashboard.parts.visit import Visit, on_click, telling
+from spanwatch_dashboard.parts.visit import Visit, on_click, tell, telling
+from spanwatch_shared.console import count
 from spanwatch_shared.names import clean_name
-from spanwatch_shared.pictures.masks import Mask, Masks
+from spanwatch_shared.pictures.masks import Masks
+from spanwatch_shared.typed_numbers import Range
+
+_SECONDS = Range(0.1, 1e8)
 
 
 def draw(visit: Visit) -> None:
     name = clean_name(visit.query.get("name", ""))
     with visit.reading() as session:
-        if not (bridge := bridge_by_id(session, visit.query.get("bridge", ""))):
+        if not (bridge := bridge_named(session, visit.query.get("bridge", ""))):
             html.notice(html.join(["There is no such bridge.", html.link("Go to Devices", "devices")]))
             return
         view = find_view(session, bridge.id, name) or ViewRow(bridge=bridge.id, name=name, masks=[])
@@ -36,12 +42,15 @@ def draw(visit: Visit) -> None:
         html.notice(state + holds, "warn" if camera.pending or camera.detail else "good")
     left, right = st.columns([3, 2], gap="large")
     with left:
-        points = (
-            scripts.pointer(picture, 2, f"view-{hash((view.bridge, view.name, masks))}", "Its latest picture")
-            if picture
-            else []
-        )
-        html.note("Its latest picture, with masks in blue." if picture else "It has no picture yet.")
+        points = []
+        if frame and picture:
+            key = f"view-{hash((view.bridge, view.name, masks, view.aim, frame.width, frame.height))}"
+            points = scripts.pointer(picture, 2, key, "Its latest picture")
+            html.note("Its latest picture, with masks in blue.")
+        elif view.aimed_at:
+            html.note("It has no picture since its camera was re-aimed. Calibrate it once one has come.")
+        else:
+            html.note("It has no picture yet.")
     with right:
         if visit.person.may("admin"):
             _draw_masks(visit, view, masks, points)
@@ -49,16 +58,12 @@ def draw(visit: Visit) -> None:
     if visit.person.may("admin"):
         _draw_settings(visit, view)
     else:
-        scale = view.mm_per_px and f"{wording.in_units(view.mm_per_px, visit.chosen):.3g} {visit.chosen.units}/px"
-        html.facts(
-            [*((field.capitalize(), getattr(view, field)) for field in PLACE_FIELDS), ("Scale", scale or "none")]
-        )
+        place = [(field.capitalize(), getattr(view, field)) for field in PLACE_FIELDS]
+        html.facts([*place, ("Scale", _scale_of(visit, view))])
 
 
 def _draw_masks(visit: Visit, view: ViewRow, masks: Masks, points: list[tuple[float, float]]) -> None:
-    def keep(*kept: Mask) -> None:
-        visit.attempt(set_view, view.bridge, view.name, masks=kept)
-
+    change = visit.bound(change_masks, view.bridge, view.name)
     html.heading(
         "Masks",
         "What they cover is not inspected, and never leaves the device. Click two opposite corners, or type them.",
@@ -66,50 +71,70 @@ def _draw_masks(visit: Visit, view: ViewRow, masks: Masks, points: list[tuple[fl
     for index, mask in enumerate(masks):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             html.show(" ".join(f"({x:g}, {y:g})" for x, y in mask))
-            st.button(
-                "Remove", f"remove-{hash(mask)}-{index}", on_click=on_click(keep, *masks[:index], *masks[index + 1 :])
-            )
+            st.button("Remove", f"remove-{hash(mask)}-{index}", on_click=on_click(change, (), (mask,)))
     clicked = ", ".join(f"{round(100 * share, 1):g}" for point in points for share in point) if points[1:] else ""
     typed = st.text_input(
         "Left, top, right, bottom, in percent of the picture", clicked, key=f"mask-{clicked}-{len(masks)}"
     )
     if st.button("Add the mask"):
         with telling():
-            keep(*masks, read_mask(typed))
+            change((read_mask(typed),))
 
 
 def _draw_scale(visit: Visit, view: ViewRow, frame: FrameRow | None, points: list[tuple[float, float]]) -> None:
     if not frame:
         return
+    if frame.moved:
+        html.heading("Calibrate", "The camera has moved. Accept that below, and calibrate on its next picture.")
+        return
     html.heading("Calibrate", "Click both ends of something whose length you know.")
     length_mm = inputs.length_input(visit, "Length between the points", "view-length")
     if st.button("Set the scale", disabled=len(points) < 2 or not length_mm) and length_mm:
-        with telling("The view's photos have the new scale."):
+        with telling():
+            visit.require_readable()
             one, other = ((x * frame.width, y * frame.height) for x, y in points)
-            visit.attempt(
-                set_view, view.bridge, view.name, mm_per_px=scale_between(frame, one, other, length_mm).mm_per_px
-            )
+            scale = scale_between(frame, one, other, length_mm)
+            _tell_scale(visit, visit.attempt(calibrate_view, view.bridge, view.name, frame.id, scale.mm_per_px))
+
+
+def _scale_of(visit: Visit, view: ViewRow) -> str:
+    chosen = visit.chosen
+    return f"{wording.in_units(view.mm_per_px, chosen):.3g} {chosen.units}/px" if view.mm_per_px else "none"
+
+
+def _tell_scale(visit: Visit, view: ViewRow) -> None:
+    with visit.reading() as session:
+        photos = count(count_calibrated(session, view), "stored photo")
+    tell(
+        f"The view's scale is {_scale_of(visit, view)}, and it was given to {photos}. Photos that have a scale of "
+        "their own, another size or an earlier aim do not take it."
+    )
 
 
 def _draw_settings(visit: Visit, view: ViewRow) -> None:
     held = {field: getattr(view, field) for field in (*PLACE_FIELDS, "mm_per_px", "every_s", "full_every_s")}
-    key = f"settings-{hash((view.bridge, view.name, *held.values()))}"
+    key = f"settings-{hash((view.bridge, view.name, view.aim or 0, *held.values()))}"
     with st.form(key):
         said: dict[str, str | float | None] = {**inputs.place_inputs(key, view)}
         first, second, third = st.columns(3)
         with first:
             said["mm_per_px"] = inputs.length_input(visit, "Scale", f"{key}-scale", view.mm_per_px, "/px")
-        said["every_s"] = second.number_input(
-            "Seconds between pictures", 0.1, 1e8, view.every_s, 60.0, "%g", placeholder="As on the device"
-        )
-        said["full_every_s"] = third.number_input(
-            "Seconds between full pictures", 0.1, 1e8, view.full_every_s, 3600.0, "%g", placeholder="A day"
-        )
+        with second:
+            said["every_s"] = inputs.number_input(
+                visit, "Seconds between pictures", f"{key}-every", _SECONDS, view.every_s, "As on the device"
+            )
+        with third:
+            said["full_every_s"] = inputs.number_input(
+                visit, "Seconds between full pictures", f"{key}-full", _SECONDS, view.full_every_s, "A day"
+            )
         reaimed = st.checkbox(
-            "The camera now points elsewhere, and that is as it should be. This ends the calibration."
+            "The camera now points elsewhere, and that is as it should be. This ends the calibration.",
+            key=f"{key}-reaimed",
         )
         if st.form_submit_button("Save", type="primary"):
-            with telling("Saved."):
-                visit.attempt(
-                    set_view, view.bridge, view.name, reaimed, **{k: v for k, v in said.items() if v != held[k]}
-                )
+            with telling():
+                changes: dict[str, Any] = {field: value for field, value in said.items() if value != held[field]}
+                saved = visit.attempt(set_view, view.bridge, view.name, reaimed, **changes)
+                tell("Saved." if changes or reaimed else "Nothing was changed.")
+                if changes.get("mm_per_px"):
+                    _tell_scale(visit, saved)

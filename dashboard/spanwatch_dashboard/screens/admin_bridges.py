@@ -1,0 +1,137 @@
+"""The Admin page's tab on which bridges are imported, added, changed and removed."""
+
+import streamlit as st
+
+from spanwatch_cloud.actions import bridges
+from spanwatch_cloud.actions.inventory import import_bridges
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.inventory.entries import Position
+from spanwatch_cloud.operations.removal import remove_bridge
+from spanwatch_cloud.store.bridge_ids import bridge_named, former_ids
+from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.visit import Visit, tell, telling
+from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.names import MAX_NAME_CHARS, clean_name
+
+_PROBLEMS = 200
+_Degrees = tuple[float | None, float | None]
+
+
+def draw_bridges(visit: Visit) -> None:
+    """Draw the tab."""
+    _draw_import(visit)
+    _draw_adding(visit)
+    html.heading("Change or remove a bridge")
+    chosen = inputs.choose_bridge(visit, "change", "Bridge to change")
+    with visit.reading() as session:
+        if not (bridge := bridge_named(session, chosen or "")):
+            return
+        former, held = former_ids(session, bridge.id), bridges.holdings_of(session, bridge.id)
+    _draw_changing(visit, bridge, former)
+    _draw_removing(visit, bridge, held)
+
+
+def _draw_import(visit: Visit) -> None:
+    html.heading(
+        "Import an inventory",
+        "A National Bridge Inventory file, or your own CSV or XLSX list with a column of ids. Importing again updates "
+        "the bridges, apart from names and positions that were set by hand.",
+    )
+    file = st.file_uploader("Inventory file", label_visibility="collapsed", max_upload_size=400)
+    if st.button("Import", disabled=not file) and file:
+        problems: list[str] = []
+        with telling(rerun=False), visit.reading(), st.spinner("Importing…"):
+            file.seek(0)
+            added, known = import_bridges(
+                visit.site.store, visit.person, file.name, file, problems.append, problems.append
+            )
+            html.notice(
+                f"{count(added, 'bridge')} added, {known:,} known already, {count(len(problems), 'problem')}.",
+                "warn" if problems else "good",
+            )
+        html.table((), ([problem] for problem in problems[:_PROBLEMS]))
+        if unlisted := problems[_PROBLEMS:]:
+            html.note(f"And {len(unlisted):,} more. The command `spanwatch bridge import` lists them all.")
+
+
+def _draw_adding(visit: Visit) -> None:
+    def add(session: Session, by: Person) -> BridgeRow:
+        bridges.require_free(session, bridge_id)
+        return bridges.add_bridge(session, by, bridge_id, name or None, _position(degrees))
+
+    html.heading("Add a bridge")
+    # A new key empties the form. That happens only after a success, so that a refusal costs nothing that was typed.
+    done = st.session_state.get("bridges-added", 0)
+    with st.form(key := f"add-bridge-{done}", border=False):
+        bridge_id, name, degrees = _draw_fields(visit, key, None)
+        if st.form_submit_button("Add the bridge"):
+            with telling():
+                added = visit.attempt(add)
+                st.session_state["bridges-added"] = done + 1
+                tell(html.join([f"Added {added.name}.", html.link("Upload a flight", "upload", bridge=added.id)]))
+
+
+def _draw_changing(visit: Visit, bridge: BridgeRow, former: list[str]) -> None:
+    def change(session: Session, by: Person) -> BridgeRow:
+        changed = bridges.change_bridge(session, by, bridge.id, name or bridge.id, _position(degrees))
+        if follow:
+            bridges.follow_inventory(session, by, bridge.id)
+        return changed if clean_name(new_id) == bridge.id else bridges.rename_bridge(session, by, bridge.id, new_id)
+
+    with st.form(key := f"bridge-{hash((bridges.describe(bridge), *bridge.edited))}", border=False):
+        new_id, name, degrees = _draw_fields(visit, key, bridge)
+        html.note(
+            "If you change its id, the old one still leads to it, so devices need no new file.",
+            f"Former ids: {', '.join(former)}." if former else None,
+        )
+        follow = bool(bridge.edited) and st.checkbox(
+            f"Let the next import replace the {' and '.join(bridge.edited)} set by hand", key=f"{key}-follow"
+        )
+        if st.form_submit_button("Save the bridge"):
+            with telling():
+                saved = visit.attempt(change)
+                st.query_params["bridge"] = saved.id
+                tell(f"Saved bridge {bridges.describe(saved)}.")
+
+
+def _draw_removing(visit: Visit, bridge: BridgeRow, held: bridges.Holdings) -> None:
+    # The key holds the counts, so that a confirmation is void if the bridge has gained anything since it was shown.
+    with st.expander("Remove this bridge"), st.form(f"remove-{hash((bridge.id, held))}", border=False):
+        confirmation = ""
+        if held:
+            html.notice(
+                f"It has {held}, which are removed with it. To keep its photos and entries, first move them to another "
+                "bridge under Corrections. A backup is made in the server's data folder.",
+                "warn",
+            )
+            confirmation = st.text_input("Type its id to confirm", max_chars=MAX_NAME_CHARS, autocomplete="off")
+        else:
+            html.note("It has no photos, entries or masks.")
+        if st.form_submit_button("Remove the bridge"):
+            with telling(), visit.reading(), st.spinner("Removing…"):
+                saved = remove_bridge(visit.site.folder, visit.site.store, visit.person, bridge.id, confirmation)
+                st.query_params.pop("bridge", None)
+                tell(f"Removed bridge {bridge.id}." + (f" The installation as it was is in {saved}." if saved else ""))
+
+
+def _draw_fields(visit: Visit, key: str, held: BridgeRow | None) -> tuple[str, str, _Degrees]:
+    columns, (latitude, longitude) = st.columns([2, 3, 2, 2]), (held and held.position) or (None, None)
+    bridge_id = columns[0].text_input("Id", held.id if held else "", MAX_NAME_CHARS, f"{key}-id")
+    name = columns[1].text_input("Name", held.name if held else "", bridges.MAX_BRIDGE_NAME_CHARS, f"{key}-name")
+    with columns[2]:
+        latitude = inputs.number_input(visit, "Latitude", f"{key}-latitude", bridges.LATITUDE, latitude)
+    with columns[3]:
+        longitude = inputs.number_input(visit, "Longitude", f"{key}-longitude", bridges.LONGITUDE, longitude)
+    return bridge_id, name.strip(), (latitude, longitude)
+
+
+def _position(degrees: _Degrees) -> Position | None:
+    latitude, longitude = degrees
+    if latitude is None and longitude is None:
+        return None
+    if latitude is None or longitude is None:
+        raise SpanwatchError("give both latitude and longitude, or neither")
+    return latitude, longitude
