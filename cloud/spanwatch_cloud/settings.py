@@ -38,6 +38,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     broker_password: str | None = None
     database_url: str | None = None
     keep_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+    keep_originals: bool = True
+    keep_originals_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
     smtp_host: _Host | None = None
     smtp_port: Port = 587
     smtp_username: str | None = None
@@ -111,6 +113,10 @@ class DataFolder:
     @property
     def uploads(self) -> Path:
         return self.path / "uploads"
+
+    @property
+    def originals(self) -> Path:
+        return self.path / "originals"
 
     @property
     def in_use(self) -> bool:

@@ -15,16 +15,20 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.actions.views import clean_place
-from spanwatch_cloud.ingest import frames
+from spanwatch_cloud.ingest import captions, flights, frames
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
 from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.inspections import why_fly_again
 from spanwatch_cloud.store.tables import UploadFileRow, UploadRow, now
+from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.console import count, one_line
-from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.pictures.files import choose_photos, is_video
+from spanwatch_shared.pictures.masks import joined
 from spanwatch_shared.pictures.photos import MAX_FILE_BYTES
+from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import FrameKey
@@ -51,6 +55,8 @@ def begin_upload(
         raise SpanwatchError("there are no photos or videos among those files")
     if not all(0 < number <= 1e6 for number in (caption.mm_per_px, caption.distance_m) if number is not None):
         raise SpanwatchError("a scale or a distance must be above 0")
+    if caption.mm_per_px and caption.distance_m:
+        raise SpanwatchError("give a distance or a scale, not both")
     view = clean_name(caption.view) if caption.view else None
     told = Caption(
         find_bridge(session, caption.bridge).id, view, caption.mm_per_px, caption.distance_m, None, caption.taken_at
@@ -81,20 +87,55 @@ def expected_file(session: Session, by: Person, number: int) -> UploadFileRow:
     return row
 
 
-def skip_if_stored(session: Session, by: Person, number: int, sha256: bytes) -> bool:
-    """Unless the stored photo lacks pixels, or something that this upload says of it."""
+def skip_if_stored(session: Session, by: Person, folder: DataFolder, number: int, sha256: bytes) -> bool:
+    """Mark a file as stored already, unless it has something to add: pixels, its original, or a typed value."""
     row = expected_file(session, by, number)
-    frame, told = frames.lock_frame(session, FrameKey(row.upload.bridge, sha256)), row.upload.caption
-    if not frame or not frame.complete or frame.gone:
+    upload, caption = row.upload, caption_of(row.upload)
+    flight = flights.import_of(session, upload.bridge, upload.began_at)
+    if not (frame := frames.lock_imported(session, FrameKey(upload.bridge, sha256))):
         return False
-    said = row.upload.place | {
-        "view": told.get("view"),
-        "mm_per_px": told.get("mm_per_px") or (frame.focal_px and told.get("distance_m")),
-    }
-    if any(value and not getattr(frame, field) for field, value in said.items()):
+    if frame.bridge != upload.bridge:
+        settle(session, row, "moved", None, [captions.moved_note(frame)])
+        return True
+    if not frame.complete or frame.gone or captions.adds_to(frame, caption, upload.place):
         return False
-    row.state, row.fault = "known", why_fly_again(frame)
+    if flights.unreadable_named(session, upload.bridge, PurePosixPath(row.path).name):
+        return False
+    view = find_view(session, upload.bridge, caption.view) if caption.view else None
+    masks = joined(originals.masks_on(session, sha256), masks_of(view))
+    if folder.settings().keep_originals and not originals.is_kept(folder, sha256, masks):
+        return False
+    flights.note_photo(session, flight, frame)
+    notes = captions.not_applied(frame, caption, upload.place) + distance_notes(caption, bool(frame.mm_per_px))
+    settle(session, row, "known", why_fly_again(frame), notes)
     return True
+
+
+def caption_of(upload: UploadRow) -> Caption:
+    return msgspec.convert(upload.caption, Caption)
+
+
+def distance_notes(caption: Caption, has_scale: bool) -> list[str]:
+    """Say why a typed distance gave a photo no scale, if so."""
+    if caption.distance_m and not has_scale:
+        return ["the distance gives no scale, since the lens is not known (set a scale under Corrections)"]
+    return []
+
+
+def settle(session: Session, row: UploadFileRow, state: str, fault: str | None, notes: Sequence[str] = ()) -> None:
+    """Record what became of a file. With the last one, its upload's import is finished."""
+    flight = flights.import_of(session, row.upload.bridge, row.upload.began_at)
+    row.state, row.fault, row.note = state, fault, "; ".join(dict.fromkeys(notes)) or None
+    waiting = UploadFileRow.upload_id == row.upload_id, UploadFileRow.state.in_(("expected", "queued"))
+    if not session.scalar(select(UploadFileRow.id).where(*waiting).limit(1)):
+        flights.finish(session, flight)
+
+
+def give_up(session: Session, folder: DataFolder, row: UploadFileRow, cause: str) -> None:
+    """Record a file as unreadable that never got as far as being imported."""
+    flight = flights.import_of(session, row.upload.bridge, row.upload.began_at)
+    flights.note_unreadable(session, flight, Shot(path_of(folder, row), known_as=row.path), cause)
+    settle(session, row, "failed", f"could not be read: {cause}")
 
 
 def path_of(folder: DataFolder, row: UploadFileRow) -> Path:
@@ -105,7 +146,7 @@ def path_of(folder: DataFolder, row: UploadFileRow) -> Path:
 def make_room(folder: DataFolder, row: UploadFileRow, size_bytes: int) -> None:
     limit = _MAX_VIDEO_BYTES if is_video(Path(row.path)) else MAX_FILE_BYTES
     if size_bytes > limit:
-        raise SpanwatchError(f"the file is larger than the limit of {limit / 1e9:g} GB")
+        raise UnreadableError(f"the file is larger than the limit of {limit / 1e9:g} GB")
     if shutil.disk_usage(make_private_folder(folder.uploads)).free < size_bytes + _KEEP_FREE_BYTES:
         raise SpanwatchError("the server's disk is nearly full; drop the flight again once what was sent is done")
 
@@ -132,6 +173,13 @@ def latest_uploads(session: Session, limit: int) -> list[Progress]:
 def to_fly_again(session: Session, upload: UploadRow) -> list[UploadFileRow]:
     query = select(UploadFileRow).where(UploadFileRow.upload_id == upload.id, UploadFileRow.fault.is_not(None))
     return list(session.scalars(query.order_by(UploadFileRow.path)))
+
+
+def not_applied(session: Session, upload: UploadRow) -> list[tuple[str, int, str]]:
+    """List each reason why typed values were not applied, with its number of files and the first of them."""
+    query = select(UploadFileRow.note, func.count(), func.min(UploadFileRow.path))
+    query = query.where(UploadFileRow.upload_id == upload.id).group_by(UploadFileRow.note)
+    return [(note, files, first) for note, files, first in session.execute(query.order_by(func.count().desc())) if note]
 
 
 def _kept(path: str) -> str:

@@ -43,11 +43,18 @@ def read_mask(text: str) -> Mask:
 
 
 def clean_place(field: str, text: str | None) -> str | None:
+    """Give a place its one spelling: in lower case, but for labels such as G3, B and NW, and a span without "span"."""
     if not text or not text.strip():
         return None
-    if field == "material" and text not in MATERIALS:
+    place = clean_name(text).lower()
+    if field == "material" and place not in MATERIALS:
         raise SpanwatchError(f"the material must be {' or '.join(MATERIALS)}")
-    return clean_name(text)
+    if field == "span":
+        place = re.sub(r"\A(span(?:[\s.:#-]+|(?=\d)))+(?=\w)", "", place)
+        place = re.sub(r"\A0+(?=\d)", "", place)
+    return re.sub(
+        r"(?<![\w'’])([a-z]|[ns][ewb]|[ew]b|[a-z]{1,2}\d+[a-z]?|\d+[a-z])\b", lambda label: label[0].upper(), place
+    )
 
 
 def set_view(

@@ -37,6 +37,12 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--ca-certificate", type=_PEM_FILE, help="Its authority, unless devices trust that already.")
 @click.option("--database-url", help="postgresql://user@host/name. Its password is taken from $PGPASSWORD.")
 @click.option("--keep-days", type=click.IntRange(1, 36_500), help="How long photos with no finding keep their bulk.")
+@click.option("--keep-originals/--no-keep-originals", default=None, help="Of imported photos. [default: keep them]")
+@click.option(
+    "--keep-originals-days",
+    type=click.IntRange(0, 36_500),
+    help="How long photos with no finding keep their original. [default: 0, which is for ever]",
+)
 @click.option("--health-port", type=PORT, help="A port for /healthz and /metrics.")
 @click.option("--timezone", type=ZONE, help="Of cameras' clocks and of the dashboard, such as America/Chicago.")
 @click.option("--units", type=click.Choice(["mm", "in"]), help="For pages, reports and alerts. [default: mm]")
@@ -56,6 +62,8 @@ def setup(folder: DataFolder, **options: Any) -> None:
     """
     changes = {name: value for name, value in options.items() if value is not None}
     preferred = {name: changes.pop(name) for name in Preferences.__struct_fields__ if name in changes}
+    if changes.get("keep_originals_days") == 0:
+        changes["keep_originals_days"] = None
     if "smtp_username" in changes:
         changes["smtp_password"] = os.environ.get("SMTP_PASSWORD")
     for name in {"certificate", "private_key", "ca_certificate"} & set(changes):

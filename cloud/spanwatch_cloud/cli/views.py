@@ -1,5 +1,6 @@
 """`view` and `photo`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,9 +9,19 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.photos import assign_photos, waiting_photos
 from spanwatch_cloud.actions.views import read_mask, set_view
-from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, place_options, store_of
+from spanwatch_cloud.cli.common import (
+    Failures,
+    data_option,
+    echo_json,
+    echo_table,
+    json_option,
+    place_options,
+    store_of,
+)
 from spanwatch_cloud.ingest.placing import PLACE_FIELDS
+from spanwatch_cloud.reports.photo_export import export_photos
 from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.originals import apply_masks
 from spanwatch_cloud.store.views import find_view, list_views, masks_of
 from spanwatch_shared.console import NAME, Cleaned, Positive, count
 from spanwatch_shared.errors import SpanwatchError
@@ -56,13 +67,16 @@ def set_(name: str, bridge: str, reaimed: bool, clear: tuple[str, ...], folder: 
     """
     changes: dict[str, Any] = {_CLEARED[each]: () if each == "masks" else None for each in clear}
     changes |= {field: value for field, value in given.items() if value}
-    with store_of(folder).writing() as session:
+    store = store_of(folder)
+    with store.writing() as session:
         if given["masks"] and "masks" not in clear:  # adding one must not uncover the others
             changes["masks"] = joined(
                 masks_of(find_view(session, find_bridge(session, bridge).id, name)), given["masks"]
             )
         changed = set_view(session, OPERATOR, bridge, name, reaimed, **changes)
     click.echo(f"view {changed.name} of {changed.bridge}: {count(len(changed.masks), 'mask')}")
+    if given["masks"] and (masked := apply_masks(store, folder)):
+        click.echo(f"masked {count(masked, 'kept original')}")
     if changes.keys() - {*PLACE_FIELDS, "mm_per_px"}:
         click.echo("its device has this with its next heartbeat; until then `device list` shows it as pending")
 
@@ -90,7 +104,7 @@ def list_(bridge: str | None, as_json: bool, folder: DataFolder) -> None:
 
 @click.group()
 def photo() -> None:
-    """Photos whose bridge could not be told from their position.
+    """Export original photos, or place those whose bridge could not be told from their position.
 
     \b
     Example:
@@ -141,6 +155,30 @@ def assign(numbers: tuple[int, ...], bridge: str | None, every_one: bool, folder
         with store.writing() as session:
             assigned += assign_photos(session, OPERATOR, [number], bridge)
     click.echo(f"assigned {count(assigned, 'photo')}; {len(held) - assigned} still waiting")
+
+
+@photo.command()
+@click.option("--bridge", required=True, help="The bridge's id.")
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write to.")
+@data_option
+def export(bridge: str, out: Path, folder: DataFolder) -> None:
+    """Write a bridge's kept originals, byte for byte unless they are masked. No file is overwritten.
+
+    \b
+    Example:
+      spanwatch photo export --bridge B-17 --out photos/
+    """
+    store, failures = store_of(folder), Failures()
+    with store.reading() as session:
+        bridge = find_bridge(session, bridge).id
+    done = export_photos(store, folder, bridge, out)
+    for error in done.errors:
+        failures(error)
+    click.echo(
+        f"wrote {count(done.written, 'photo')} to {out} ({done.masked:,} masked); "
+        f"{done.there_already:,} there already, {done.without_original:,} with no original"
+    )
+    failures.exit()
 
 
 COMMANDS = (view, photo)

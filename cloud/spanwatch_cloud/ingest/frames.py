@@ -1,7 +1,5 @@
 """Store a frame, find it again, and fill in what it lacks."""
 
-from datetime import datetime
-
 import numpy as np
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
@@ -29,6 +27,12 @@ def lock_frame(session: Session, key: FrameKey, device: str | None = None) -> Fr
     return min(rows, key=lambda row: row.offered_as != key.bridge, default=None)
 
 
+def lock_imported(session: Session, key: FrameKey) -> FrameRow | None:
+    """Return the bridge's own frame of a photo, or else the one that was moved from it to another bridge."""
+    query = select(FrameRow).where(FrameRow.sha256 == key.sha256, FrameRow.bridge == key.bridge)
+    return session.scalar(query.with_for_update(key_share=True)) or lock_frame(session, key)
+
+
 def adopt(session: Session, key: FrameKey, device: str | None) -> FrameRow | None:
     """A photo that waits for a bridge, and now comes with one: from a person, or from its own device."""
     query = select(FrameRow).where(FrameRow.sha256 == key.sha256, FrameRow.bridge.is_(None))
@@ -50,9 +54,7 @@ def assign(session: Session, row: FrameRow, bridge: str) -> FrameRow:
     return row
 
 
-def add_frame(
-    session: Session, frame: Frame, device: str | None, model: Model, import_began: datetime | None = None
-) -> FrameRow:
+def add_frame(session: Session, frame: Frame, device: str | None, model: Model, undated: str | None = None) -> FrameRow:
     """Screen and store a frame, and pin the model to it. If another worker was quicker, its row is returned."""
     screened = np.empty(0) if frame.unusable else model.screen(unpack(frame.signatures), frame.grid, frame.skipped)
     suspects, metadata = model.suspects(screened), frame.metadata
@@ -62,7 +64,7 @@ def add_frame(
     if not bridge:
         bridge, unassigned = placing.bridge_at(session, device, metadata.position)
     values = {
-        **placing.times(session, frame, import_began),
+        **placing.times(session, frame, undated),
         **{field: getattr(frame, field) for field in _COPIED},
         **{field: getattr(metadata, field) for field in ("latitude", "longitude", "camera", "focal_px")},
         "bridge": bridge,
@@ -99,7 +101,8 @@ def fill_in(session: Session, row: FrameRow, frame: Frame) -> list[str]:
         placing.join_view(session, row)
         filled.append("view")
     times = placing.times(session, frame)
-    if not frame.live and row.captured_at is None and times["taken_at"] not in (times["read_at"], row.taken_at):
+    may_take_time = not frame.live and row.captured_at is None and not row.inspection_corrected
+    if may_take_time and times["taken_at"] not in (times["read_at"], row.taken_at):
         row.captured_at, row.taken_at, row.inspection = times["captured_at"], times["taken_at"], times["inspection"]
         filled.append("time")
     if filled and row.derived:

@@ -15,7 +15,7 @@ from spanwatch_shared.pictures.scale import Scale, measured
 from spanwatch_shared.protocol.messages import Frame
 
 PLACE_FIELDS = ("span", "element", "face", "material")
-_EARLIEST_PHOTO = datetime(2001, 1, 1, tzinfo=UTC)  # cameras with a flat battery start again at 1970, 1980 or 2000
+EARLIEST_PHOTO = datetime(2001, 1, 1, tzinfo=UTC)  # cameras with a flat battery start again at 1970, 1980 or 2000
 _REACH_M = 100  # beyond a bridge's length, since its listed position may be at either end
 _USUAL_LENGTH_M = 100
 _SCALE_RANK = (None, "view", "distance", "laser", "operator")
@@ -53,9 +53,13 @@ def set_scale(row: FrameRow, scale: Scale | None) -> None:
     )
 
 
+def is_better_scale(row: FrameRow, scale: Scale | None) -> bool:
+    return scale is not None and _SCALE_RANK.index(scale.source) > _SCALE_RANK.index(row.scale_source)
+
+
 def offer_scale(row: FrameRow, scale: Scale | None) -> bool:
     """Taken only if it comes from a better source than the frame's own."""
-    if better := scale is not None and _SCALE_RANK.index(scale.source) > _SCALE_RANK.index(row.scale_source):
+    if better := is_better_scale(row, scale):
         set_scale(row, scale)
     return better
 
@@ -78,12 +82,15 @@ def calibration(view: ViewRow, row: FrameRow) -> Scale | None:
     return measured(view.mm_per_px, "view") if view.calibrated_px == max(row.width, row.height) else None
 
 
-def times(session: Session, frame: Frame, import_began: datetime | None = None) -> dict[str, Any]:
-    """A time that cannot be right is dropped. That, or a clock that was never checked, marks the frame."""
+def times(session: Session, frame: Frame, undated: str | None = None) -> dict[str, Any]:
+    """A time that cannot be right is dropped. That, or a clock that was never checked, marks the frame.
+
+    `undated` is the inspection of an imported photo that has no time.
+    """
     received_at, chosen = now(), preferences(session)
 
     def possible(time: datetime) -> bool:
-        return _EARLIEST_PHOTO < time < received_at + timedelta(days=1)
+        return EARLIEST_PHOTO < time < received_at + timedelta(days=1)
 
     if possible(frame.read_at):
         read_at, doubtful = min(frame.read_at, received_at), not frame.clock_checked
@@ -95,9 +102,8 @@ def times(session: Session, frame: Frame, import_began: datetime | None = None) 
     taken_at = captured_at or (metadata.local_time and metadata.local_time.replace(tzinfo=UTC))
     if taken_at and not possible(taken_at):
         captured_at, taken_at, doubtful = None, None, True
-    untimed = f"{import_began.astimezone(chosen.zone):%Y-%m-%d %H:%M:%S.%f}" if import_began else chosen.day(read_at)
     return {
-        "inspection": chosen.day(taken_at) if taken_at else untimed,
+        "inspection": chosen.day(taken_at) if taken_at else undated or chosen.day(read_at),
         "received_at": received_at,
         "read_at": read_at,
         "captured_at": captured_at,

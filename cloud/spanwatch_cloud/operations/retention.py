@@ -2,13 +2,16 @@
 
 Of an old frame with no sighting, the signatures, overview and evidence go. Its row stays, as the record that it was
 inspected, and so do its audit tiles with their signatures. Frames with sightings or verdicts
-are never touched; nor are frames that are unfinished or have unverified tiles.
+are never touched; nor are frames that are unfinished or have unverified tiles. Originals go by a rule of their own,
+and the same frames keep theirs.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import ColumnElement, and_, delete, exists, select
 
+from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, SightingRow, SurfaceRow, VerdictRow, now
 
@@ -18,16 +21,7 @@ _BATCH = 200  # workers get their turn between batches
 def prune(store: Store, keep_days: int) -> int:
     """Returns how many frames lost their bulk."""
     cutoff = now() - timedelta(days=keep_days)
-    old = (
-        select(FrameRow.id)
-        .join(FrameDataRow)
-        .where(FrameRow.received_at < cutoff, FrameRow.complete, FrameRow.unverified == 0)
-        .where(FrameRow.bridge.is_not(None))
-        .where(FrameRow.unchanged_on.is_(None) | (FrameRow.unchanged_on < cutoff.date().isoformat()))
-        .where(~exists().where(SightingRow.frame_id == FrameRow.id))
-        .where(~exists().where(VerdictRow.frame_id == FrameRow.id))
-        .order_by(FrameRow.id)
-    )
+    old = select(FrameRow.id).join(FrameDataRow).where(_expired(cutoff)).order_by(FrameRow.id)
     pruned, after = 0, 0
     while True:
         with store.reading() as session:
@@ -40,3 +34,31 @@ def prune(store: Store, keep_days: int) -> int:
             session.execute(delete(SurfaceRow).where(SurfaceRow.frame_id.in_(ids)))
             session.execute(delete(FrameDataRow).where(FrameDataRow.frame_id.in_(ids)))
         pruned, after = pruned + len(ids), candidates[-1]
+
+
+def prune_originals(store: Store, folder: DataFolder, keep_days: int) -> int:
+    """Remove the old originals that nothing rests on. Returns how many."""
+    cutoff, pruned = now() - timedelta(days=keep_days), 0
+    shows_a_crack_gone = exists().where(SightingRow.missed_in == FrameRow.id)
+    for sha256, copies in originals.kept_photos(folder):
+        with store.reading() as session:
+            expired = session.scalars(
+                select(_expired(cutoff) & ~shows_a_crack_gone).where(FrameRow.sha256 == sha256)
+            ).all()
+        # A file outlives its frame if its bridge is removed, or an older backup is restored.
+        if all(expired or (path.stat().st_mtime < cutoff.timestamp() for path in copies)):
+            originals.drop(folder, sha256)
+            pruned += 1
+    return pruned
+
+
+def _expired(cutoff: datetime) -> ColumnElement[bool]:
+    return and_(
+        FrameRow.received_at < cutoff,
+        FrameRow.complete,
+        FrameRow.unverified == 0,
+        FrameRow.bridge.is_not(None),
+        FrameRow.unchanged_on.is_(None) | (FrameRow.unchanged_on < cutoff.date().isoformat()),
+        ~exists().where(SightingRow.frame_id == FrameRow.id),
+        ~exists().where(VerdictRow.frame_id == FrameRow.id),
+    )

@@ -22,16 +22,18 @@ from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.operations.children import Child, python_module
 from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.jobs import JobKeeper
-from spanwatch_cloud.operations.retention import prune
+from spanwatch_cloud.operations.retention import prune, prune_originals
 from spanwatch_cloud.settings import LOOPBACK, DataFolder, Settings, address_family
+from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store, site
+from spanwatch_cloud.store.views import list_views
 from spanwatch_shared.errors import SpanwatchError
 
 log = logging.getLogger(__name__)
 
 _STEP_S = 0.2
 _CERTIFICATES_EVERY_S = 10
-_PRUNE_EVERY_S = 3600
+_PRUNE_EVERY_S, _MASKS_EVERY_S = 3600, 5
 _ALERTS_EVERY_S, _SILENCE_EVERY_S = 2, 300
 
 
@@ -80,8 +82,8 @@ class Server:
         cleanup.callback(self._jobs.stop)
         cleanup.callback((stopped := threading.Event()).set)
         threading.Thread(target=self._alert, args=[stopped], daemon=True).start()
-        if settings.keep_days:
-            threading.Thread(target=self._prune, args=[settings.keep_days, stopped], daemon=True).start()
+        threading.Thread(target=self._mask_originals, args=[stopped], daemon=True).start()
+        threading.Thread(target=self._prune, args=[stopped], daemon=True).start()
 
     def wait_until_ready(self, stop: threading.Event) -> None:
         def ready(child: Child) -> bool:
@@ -146,14 +148,32 @@ class Server:
             for message in errors:
                 log.warning("alerts wait: %s", message)
 
-    def _prune(self, keep_days: int, stopped: threading.Event) -> None:
+    def _prune(self, stopped: threading.Event) -> None:
+        keep_days, originals_days = self._settings.keep_days, self._settings.keep_originals_days
         while not stopped.is_set():
             try:
-                if pruned := prune(self._store, keep_days):
+                if keep_days and (pruned := prune(self._store, keep_days)):
                     log.info("retention: removed the bulk of %d frames with no finding", pruned)
-            except SpanwatchError as error:
+                if originals_days and (pruned := prune_originals(self._store, self._folder, originals_days)):
+                    log.info("retention: removed the originals of %d photos with no finding", pruned)
+            except (SpanwatchError, OSError) as error:
                 log.error("retention: %s", error)
             stopped.wait(_PRUNE_EVERY_S)
+
+    def _mask_originals(self, stopped: threading.Event) -> None:
+        """As soon as a mask changes or a backup is restored, and hourly for photos that joined a masked view."""
+        applied, next_s = None, 0.0
+        while not stopped.wait(_MASKS_EVERY_S):
+            try:
+                with self._store.reading() as session:
+                    current = site(session).epoch, [view.masks for view in list_views(session) if view.masks]
+                if current != applied or time.monotonic() >= next_s:
+                    if masked := originals.apply_masks(self._store, self._folder):
+                        log.info("masked %d kept originals", masked)
+                    applied, next_s = current, time.monotonic() + _PRUNE_EVERY_S
+            except (SpanwatchError, OSError) as error:
+                log.error("masking originals: %s", error)
+                stopped.wait(60)
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from spanwatch_cloud.findings.history import widest, width_mm
 from spanwatch_cloud.findings.ranking import IS_INSPECTION
 from spanwatch_cloud.store.bridges import PhotoCounts, photo_counts
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow
-from spanwatch_shared.names import fold
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
 from spanwatch_shared.pictures.quality import Skip, caveats
 from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
 
@@ -51,15 +50,28 @@ def coverage(session: Session, bridge: str, name: str) -> list[Covered]:
 
 def span_order(span: str | None) -> tuple[bool, list[str]]:
     """2 before 10, and none last."""
-    return span is None, [part.zfill(8) if part.isdigit() else part for part in re.split(r"(\d+)", _bare(span or ""))]
+    return span is None, [
+        part.zfill(8) if part.isdigit() else part for part in re.split(r"(\d+)", (span or "").lower())
+    ]
 
 
 def spans_not_inspected(session: Session, bridge: BridgeRow, covered: Sequence[Covered]) -> list[str]:
     """Of those that the inventory counts, or that any photo has named."""
     named = session.scalars(select(FrameRow.span).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn).distinct())
-    known = {_bare(span): span for span in (*map(str, range(1, (bridge.spans or 0) + 1)), *filter(None, named))}
-    seen = {_bare(each.span) for each in covered if each.span and each.inspected}
-    return sorted((span for key, span in known.items() if key not in seen), key=span_order)
+    known = {*map(str, range(1, (bridge.spans or 0) + 1)), *filter(None, named)}
+    return sorted(known - {each.span for each in covered if each.inspected}, key=span_order)
+
+
+def unreadable_files(session: Session, bridge: str, names: Sequence[str] | None = None) -> list[UnreadableFileRow]:
+    """List the files of these inspections, or of all, that could not be read.
+
+    Those that came with no readable photo belong to no inspection, and are listed with the latest.
+    """
+    query = select(UnreadableFileRow).where(UnreadableFileRow.bridge == bridge, ~UnreadableFileRow.withdrawn)
+    files = list(session.scalars(query.order_by(UnreadableFileRow.folder, UnreadableFileRow.name)))
+    if names is None or not files or not (known := inspection_names(session, bridge)):
+        return files
+    return [file for file in files if (file.inspection if file.inspection in known else known[0]) in names]
 
 
 def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[tuple[FrameRow, str]]:
@@ -109,7 +121,3 @@ def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str
             finding.state if name == finding.last_seen else suggestion.state if suggestion else None
         ] += 1
     return states
-
-
-def _bare(span: str) -> str:
-    return fold(span).removeprefix("span").strip().lstrip("0")

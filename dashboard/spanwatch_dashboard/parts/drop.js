@@ -1,5 +1,6 @@
 // Send a flight file by file. The sending belongs to the window, so it goes on while other pages are open.
 const HASHED_UP_TO = 150e6;
+const SETTLE_MS = 200, ANSWER_MS = 30e3;
 const sending = (window.spanwatchSending ??= { text: "", done: 0, total: 0, busy: false, show() {} });
 
 async function ask(method, path, body) {
@@ -24,12 +25,30 @@ function report(changes) {
   window.onbeforeunload = sending.busy ? (event) => event.preventDefault() : null;
 }
 
-async function send(flight, finding) {
-  if (sending.busy) return;
-  report({ busy: true, done: 0, total: 0, text: "Looking through the files…" });
+// A field counts only once it is left, and a drop leaves none. So leave it, submit the form, and wait for the answer.
+async function typedFlight(form) {
+  const field = document.activeElement, typed = field?.matches("input[role=combobox]") ? field.value : "";
+  const day = Array.from(form.querySelectorAll("[data-testid=stDateInput] [role=spinbutton]"), (part) => part.textContent).join("-");
+  field?.blur();
+  await new Promise((later) => setTimeout(later, SETTLE_MS));
+  const flight = await new Promise((answered, failed) => {
+    sending.answered = answered;
+    form.querySelector(".st-key-send button").click();
+    setTimeout(() => failed(new Error("the page did not answer; drop the flight again")), ANSWER_MS);
+  });
+  await new Promise((later) => setTimeout(later, SETTLE_MS));
+  if (typed && field.value !== typed) throw new Error(`“${typed}” was typed but not chosen; choose it, and drop again`);
+  if (/\d/.test(day) && !flight.caption.taken_at?.startsWith(day)) throw new Error("the day is not whole, or is in the future; correct it, and drop again");
+  if (form.querySelector("[role=alert], [aria-invalid=true]")) throw new Error("correct the field above, and drop again");
+  return flight;
+}
+
+async function send(asking, finding) {
+  if (sending.busy) return report({ refused: " What was dropped meanwhile was not sent; drop it again." });
+  report({ busy: true, refused: "", done: 0, total: 0, text: "Looking through the files…" });
   const faults = [];
   try {
-    const files = new Map();
+    const flight = await asking(), files = new Map();
     for (const [path, file] of await finding) files.set(files.has(path) ? `${files.size}/${path}` : path, file);
     const wanted = await ask("POST", "new", JSON.stringify({ ...flight, paths: [...files.keys()] }));
     report({ total: wanted.length });
@@ -49,7 +68,7 @@ async function send(flight, finding) {
   } catch (error) {
     faults.push(error.message);
   }
-  const sent = `Sent ${sending.done} of ${sending.total}.`;
+  const sent = sending.total ? `Sent ${sending.done} of ${sending.total}.` : "";
   report({ busy: false, text: faults.length ? `${sent} Not sent: ${faults.join("; ")}.` : `${sent} You may close this tab.` });
 }
 
@@ -64,15 +83,18 @@ async function filesIn(entry) {
 
 export default function ({ data, parentElement }) {
   const zone = parentElement.querySelector(".sw-drop"), bar = zone.querySelector("progress");
+  const asking = () => typedFlight(zone.closest("[data-testid=stForm]"));
+  if (data.submission && data.submission !== sending.submission) sending.answered?.(data.flight);
+  sending.submission = data.submission;
   sending.show = () => {
-    zone.querySelector("[role=status]").textContent = sending.text;
+    zone.querySelector("[role=status]").textContent = sending.text + (sending.refused ?? "");
     Object.assign(bar, { hidden: !sending.total, max: sending.total || 1, value: sending.done });
     for (const input of zone.querySelectorAll("input")) input.disabled = sending.busy;
   };
   sending.show();
   for (const input of zone.querySelectorAll("input")) {
     input.onchange = () => {
-      send(data, Array.from(input.files, (file) => [file.webkitRelativePath || file.name, file]));
+      send(asking, Array.from(input.files, (file) => [file.webkitRelativePath || file.name, file]));
       input.value = "";
     };
   }
@@ -83,6 +105,6 @@ export default function ({ data, parentElement }) {
   zone.ondrop = (event) => {
     zone.ondragleave(event);
     const entries = Array.from(event.dataTransfer.items, (item) => item.webkitGetAsEntry()).filter(Boolean);
-    send(data, Promise.all(entries.map(filesIn)).then((lists) => lists.flat()));
+    send(asking, Promise.all(entries.map(filesIn)).then((lists) => lists.flat()));
   };
 }

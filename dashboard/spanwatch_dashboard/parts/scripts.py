@@ -1,6 +1,7 @@
 """The few things that need a script in the browser. Their data is never read as HTML."""
 
 import base64
+import secrets
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import streamlit as st
 
 _DROP = """<div class="sw-drop"><div>Drop a flight's folder, photos or videos here</div>
 <label>Choose a folder<input type="file" webkitdirectory></label><label>Choose files<input type="file" multiple></label>
-<progress hidden></progress><div role="status"></div></div>"""
+<progress hidden></progress><div role="status"></div></div><style>.st-key-send { display: none }</style>"""
 
 
 @cache
@@ -24,7 +25,9 @@ def prepare_page() -> None:
 
 
 def drop_zone(flight: dict[str, Any]) -> None:
-    _component("drop", _DROP)(data=flight, key="drop")
+    """Draw the drop zone, as the end of a form. A drop submits the form, and is sent with the `flight` that follows."""
+    st.form_submit_button("Send", key="send", on_click=lambda: st.session_state.update(dropped=secrets.token_hex(8)))
+    _component("drop", _DROP)(data={"flight": flight, "submission": st.session_state.get("dropped")}, key="drop")
 
 
 def pointer(jpeg: bytes, most: int, key: str, alt: str) -> list[tuple[float, float]]:

@@ -28,6 +28,7 @@ def draw(visit: Visit) -> None:
         _draw_links(visit, bridge, bool(names))
         if not names:
             html.notice("Not inspected yet. Upload a flight, or add a device for this bridge.")
+            _draw_unreadable(session, bridge, None)
         elif not bridge.numbered:
             html.notice(
                 "No crack was found in what was inspected."
@@ -121,9 +122,16 @@ def _draw_inspection(session: Session, bridge: BridgeRow, names: list[str]) -> N
     html.table(("Span", "Element", "Face", "Photos", "Inspected"), rows)
     if missing := inspections.spans_not_inspected(session, bridge, covered):
         html.notice(f"Not inspected: span {', '.join(missing[:60])}{'…' * bool(missing[60:])}.", "warn")
+    _draw_unreadable(session, bridge, [name])
     if faults := inspections.shortcomings(session, bridge.id, name, _PHOTOS):
         with st.expander(f"{count(len(faults), 'photo')}{' or more' * (len(faults) == _PHOTOS)} not inspected in full"):
             html.table((), ((html.link(frame.name, "photo", id=frame.id), why) for frame, why in faults))
+
+
+def _draw_unreadable(session: Session, bridge: BridgeRow, names: list[str] | None) -> None:
+    if files := inspections.unreadable_files(session, bridge.id, names):
+        html.notice(f"Not inspected: {count(len(files), 'file')} that could not be read.", "warn")
+        html.table((), ((file.path, file.cause) for file in files[:_PHOTOS]))
 
 
 def _draw_facts(visit: Visit, session: Session, bridge: BridgeRow) -> None:

@@ -1,18 +1,21 @@
 """Put right what was said of photos."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
 import streamlit as st
 
-from spanwatch_cloud.actions import corrections
+from spanwatch_cloud.actions import corrections, inspections
+from spanwatch_cloud.ingest.placing import EARLIEST_PHOTO
 from spanwatch_cloud.reports import pictures, wording
-from spanwatch_cloud.store.inspections import inspection_names
+from spanwatch_cloud.store.inspections import inspection_names, unreadable_files
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_dashboard.parts import html, inputs, scripts
 from spanwatch_dashboard.parts.visit import Visit, tell, telling
 from spanwatch_shared.console import count
+from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 
 _MOST = 5000
@@ -23,6 +26,11 @@ def draw(visit: Visit) -> None:
     html.title("Corrections", "Widths, states and ranks follow. Verdicts stay.")
     if inputs.no_bridges(visit) or not (bridge := inputs.choose_bridge(visit, "correct")):
         return
+    _draw_photos(visit, bridge)
+    _draw_unreadable(visit, bridge)
+
+
+def _draw_photos(visit: Visit, bridge: str) -> None:
     choice = _draw_choice(visit, bridge)
     with visit.reading() as session:
         frames = corrections.chosen_photos(session, choice, _MOST + 1)
@@ -35,6 +43,7 @@ def draw(visit: Visit) -> None:
         return
     units = visit.chosen.units
     columns: dict[str, Callable[[FrameRow], object]] = {
+        "Inspection": lambda frame: wording.inspection(frame.inspection),
         "Where": wording.place_of,
         "Material": lambda frame: frame.material,
         f"Scale ({units}/px)": lambda frame: (
@@ -45,8 +54,8 @@ def draw(visit: Visit) -> None:
     html.heading(
         f"Change {count(len(ticked), 'photo')}", "All that are listed, or those that you tick." if frames[1:] else None
     )
-    place, scale, moving, withdrawing = st.tabs(
-        ["Place and material", "Scale", "Move", "Bring back" if choice.withdrawn else "Withdraw"]
+    place, scale, dating, moving, withdrawing = st.tabs(
+        ["Place and material", "Scale", "Day and inspection", "Move", "Bring back" if choice.withdrawn else "Withdraw"]
     )
     # Each button belongs to these very photos. If the list or its ticks change before the click arrives, it is void.
     key, photos = str(hash(tuple(frame.id for frame in ticked))), count(len(ticked), "photo")
@@ -60,6 +69,8 @@ def draw(visit: Visit) -> None:
             _apply(visit, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
     with scale:
         _draw_scale(visit, ticked, key)
+    with dating:
+        _draw_day(visit, bridge, ticked, key)
     with moving:
         target = inputs.choose_bridge(visit, "move", "To this bridge", linked=False)
         if st.button(f"Move {photos}", f"move-{key}", disabled=target in (None, bridge)):
@@ -77,7 +88,7 @@ def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
     with visit.reading() as session:
         names, folders = inspection_names(session, bridge), corrections.folders_of(session, bridge)
     columns = st.columns(4)
-    inspection = columns[0].selectbox("Inspection", names, None, wording.inspection, placeholder="All")
+    inspection = columns[0].selectbox("Inspection", names, None, _labels(names).__getitem__, placeholder="All")
     folder = columns[1].selectbox(
         "Folder", folders, None, lambda each: each if len(each) < 36 else f"…{each[-34:]}", placeholder="All"
     )
@@ -93,6 +104,51 @@ def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
         until and until.replace(tzinfo=visit.chosen.zone) + timedelta(seconds=59.999),
         st.toggle("List the withdrawn ones"),
     )
+
+
+def _labels(names: Sequence[str]) -> dict[str, str]:
+    """Imports that began in the same minute are told apart by their full names."""
+    alike = Counter(map(wording.inspection, names))
+    return {name: label if alike[label := wording.inspection(name)] == 1 else name for name in names}
+
+
+def _draw_day(visit: Visit, bridge: str, frames: Sequence[FrameRow], key: str) -> None:
+    with visit.reading() as session:
+        labels = _labels(inspection_names(session, bridge))
+    ids, photos = [frame.id for frame in frames], count(len(frames), "photo")
+    left, right = st.columns(2, gap="large")
+    with left, st.form(f"day-{key}", border=False):
+        day = st.date_input("They were taken on", None, EARLIEST_PHOTO.date(), "today")
+        if st.form_submit_button("Set the day"):
+            with telling(f"Put {photos} in the inspection of {day}."), st.spinner("Matching their cracks again…"):
+                if not day:
+                    raise SpanwatchError(f"give a day between {EARLIEST_PHOTO.date()} and today")
+                visit.attempt(inspections.set_day, ids, day)
+    with right:
+        name = st.selectbox(
+            "Or they belong to the inspection of", labels, None, labels.__getitem__, placeholder="Choose one"
+        )
+        if st.button("Join that inspection", f"join-{key}", disabled=not name) and name:
+            with (
+                telling(f"Put {photos} in the inspection of {labels[name]}."),
+                st.spinner("Matching their cracks again…"),
+            ):
+                visit.attempt(inspections.join, ids, name)
+
+
+def _draw_unreadable(visit: Visit, bridge: str) -> None:
+    with visit.reading() as session:
+        paths = {file.id: file.path for file in unreadable_files(session, bridge)}
+    if not paths:
+        return
+    html.heading(
+        f"{count(len(paths), 'file')} that could not be read",
+        "Reports list each as not inspected until a whole copy is uploaded. Withdraw any that is not of this bridge.",
+    )
+    chosen = st.multiselect("Files to withdraw", paths, format_func=paths.__getitem__, placeholder="Choose files")
+    if st.button("Withdraw these files", disabled=not chosen):
+        with telling():
+            tell(f"Withdrew {count(visit.attempt(inspections.withdraw_unreadable, bridge, chosen), 'file')}.")
 
 
 def _draw_scale(visit: Visit, frames: Sequence[FrameRow], key: str) -> None:

@@ -5,16 +5,17 @@ from datetime import datetime, time
 import streamlit as st
 
 from spanwatch_cloud.actions import photos, uploads
+from spanwatch_cloud.ingest.placing import EARLIEST_PHOTO
 from spanwatch_cloud.reports import wording
 from spanwatch_cloud.reports.pictures import place_in_frame
-from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_cloud.store.tables import BridgeRow, FrameRow, UploadRow
 from spanwatch_cloud.store.views import list_views
 from spanwatch_dashboard.parts import html, inputs, scripts
 from spanwatch_dashboard.parts.visit import Visit, sentence, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
-_UPLOADS, _WAITING, _NAMED, _PREVIEWS = 4, 2000, 1000, 5
+_UPLOADS, _WAITING, _NAMED, _PREVIEWS, _NOTES = 4, 2000, 1000, 5, 10
 
 
 def draw(visit: Visit) -> None:
@@ -22,7 +23,8 @@ def draw(visit: Visit) -> None:
     if inputs.no_bridges(visit):
         return
     if bridge := inputs.choose_bridge(visit, "upload"):
-        _draw_flight(visit, bridge)
+        with st.form("flight", enter_to_submit=False, border=False):
+            _draw_flight(visit, bridge)
     else:
         html.note("Choose the bridge that the flight shows.")
     st.fragment(_draw_progress, run_every=2)(visit)
@@ -38,8 +40,8 @@ def _draw_flight(visit: Visit, bridge: str) -> None:
     with columns[1]:
         mm_per_px = inputs.length_input(visit, "Or the scale", "upload-scale", per="/px")
     view = columns[2].selectbox("View, with its masks", views, None, placeholder="None", accept_new_options=True)
-    day = columns[3].date_input("Day, if the photos have none", None, max_value="today")
-    html.note("All may be left empty. Place and scale can be set afterwards, under Corrections.")
+    day = columns[3].date_input("Day, if the photos have none", None, EARLIEST_PHOTO.date(), max_value="today")
+    html.note("All may be left empty. Place, scale and day can be set afterwards, under Corrections.")
     taken_at = day and datetime.combine(day, time(12)).isoformat()
     caption = {"bridge": bridge, "view": view, "mm_per_px": mm_per_px, "distance_m": distance_m, "taken_at": taken_at}
     scripts.drop_zone({"caption": caption, "place": place})
@@ -49,15 +51,20 @@ def _draw_progress(visit: Visit) -> None:
     try:
         with visit.reading() as session:
             latest = [
-                (each, session.get_one(BridgeRow, each.upload.bridge), uploads.to_fly_again(session, each.upload))
+                (
+                    each,
+                    session.get_one(BridgeRow, each.upload.bridge),
+                    uploads.to_fly_again(session, each.upload),
+                    uploads.not_applied(session, each.upload),
+                )
                 for each in uploads.latest_uploads(session, _UPLOADS)
             ]
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
         return
-    for progress, bridge, faults in latest:
+    for progress, bridge, faults, notes in latest:
         states, upload = progress.states, progress.upload
-        done = states["stored"] + states["known"] + states["failed"]
+        done = states.total() - states["expected"] - states["queued"]
         with st.container(border=True):
             html.heading(
                 html.link(bridge.name, "bridge", id=bridge.id),
@@ -71,11 +78,16 @@ def _draw_progress(visit: Visit) -> None:
             parts = {
                 "stored": "stored",
                 "known": "stored already",
+                "moved": "on another bridge",
+                "held": "inspected, and waiting for room to keep the original",
                 "failed": "not readable",
                 "expected": "not sent yet",
             }
             counts = ", ".join(f"{states[state]:,} {said}" for state, said in parts.items() if states[state])
-            html.show("Done:" * (done == states.total()), counts)
+            html.show("Done:" if done == states.total() else None, counts)
+            html.note(_typed(visit, upload))
+            if notes:
+                _draw_notes(bridge, notes)
             if states["expected"] and not states["queued"]:
                 html.note("If the sending was cut off, drop the same folder again. What is stored is skipped.")
             if faults:
@@ -83,6 +95,30 @@ def _draw_progress(visit: Visit) -> None:
                     html.table((), ((each.path, each.fault) for each in faults[:_NAMED]))
             elif done == states.total():
                 html.note("Nothing needs to be flown again.")
+
+
+def _typed(visit: Visit, upload: UploadRow) -> str:
+    caption, chosen = uploads.caption_of(upload), visit.chosen
+    said = [f"{field} {value}" for field, value in {**upload.place, "view": caption.view}.items() if value]
+    if caption.mm_per_px:
+        said.append(f"scale {wording.in_units(caption.mm_per_px, chosen):.4g} {chosen.units}/px")
+    if distance_m := caption.distance_m:
+        said.append(
+            f"distance {distance_m / 0.3048:.4g} ft" if chosen.units == "in" else f"distance {distance_m:.4g} m"
+        )
+    if caption.taken_at:
+        said.append(f"day {caption.taken_at.date()}")
+    return f"Sent with {', '.join(said) or 'no place, scale or day'}."
+
+
+def _draw_notes(bridge: BridgeRow, notes: list[tuple[str, int, str]]) -> None:
+    lines = [
+        f"{first}{f' and {files - 1:,} more' if files > 1 else ''}: {note}." for note, files, first in notes[:_NOTES]
+    ]
+    if rest := sum(files for _, files, _ in notes[_NOTES:]):
+        lines.append(f"And {count(rest, 'file')} more.")
+    link = html.link("Open Corrections", "corrections", bridge=bridge.id)
+    html.notice(html.lines("Not all was applied.", *lines, link), "warn")
 
 
 def _draw_waiting(visit: Visit) -> None:

@@ -15,7 +15,7 @@ from spanwatch_cloud.actions import uploads
 from spanwatch_cloud.actions.people import Person
 from spanwatch_dashboard.site import Site
 from spanwatch_dashboard.web.bodies import pieces_of, read_body
-from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures import subtitles
 from spanwatch_shared.private_files import TEMPORARY_SUFFIX
 from spanwatch_shared.protocol.frames import Caption
@@ -54,7 +54,7 @@ def _begin(site: Site, person: Person, body: bytes) -> Any:
 
 def _skip(site: Site, person: Person, number: int, sha256: bytes) -> bool:
     with site.store.writing() as session:
-        return uploads.skip_if_stored(session, person, number, sha256)
+        return uploads.skip_if_stored(session, person, site.folder, number, sha256)
 
 
 async def _receive(site: Site, request: Request, person: Person, number: int, is_subtitles: bool) -> None:
@@ -79,9 +79,14 @@ async def _receive(site: Site, request: Request, person: Person, number: int, is
 
 
 def _target(site: Site, person: Person, number: int, size_bytes: int) -> Path:
-    with site.store.reading() as session:
-        uploads.make_room(site.folder, row := uploads.expected_file(session, person, number), size_bytes)
-        return uploads.path_of(site.folder, row)
+    try:
+        with site.store.reading() as session:
+            uploads.make_room(site.folder, row := uploads.expected_file(session, person, number), size_bytes)
+            return uploads.path_of(site.folder, row)
+    except UnreadableError as error:
+        with site.store.writing() as session:
+            uploads.give_up(session, site.folder, uploads.expected_file(session, person, number), str(error))
+        raise
 
 
 def _queue(site: Site, person: Person, number: int) -> None:

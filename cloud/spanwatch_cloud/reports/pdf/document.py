@@ -8,6 +8,7 @@ from spanwatch_cloud.reports.pdf import cards, gaps, method, summary
 from spanwatch_cloud.reports.pdf.entries import entries_of
 from spanwatch_cloud.reports.pdf.pages import print_pages
 from spanwatch_cloud.reports.pdf.visit import find_visit
+from spanwatch_cloud.store.inspections import unreadable_files
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow
 
@@ -16,7 +17,14 @@ def write_report(session: Session, bridge: BridgeRow, inspection: str | None, ou
     """`inspection` is the name of one, or a day for all of that day's. None is the latest day. Nothing is stored."""
     chosen, visit = preferences(session), find_visit(session, bridge, inspection)
     if not visit:
-        print_pages([*summary.title(bridge, None), *summary.never_inspected()], bridge, "Never inspected", chosen, out)
+        unreadable = gaps.unreadable(unreadable_files(session, bridge.id))
+        print_pages(
+            [*summary.title(bridge, None), *summary.never_inspected(), *unreadable],
+            bridge,
+            "Never inspected",
+            chosen,
+            out,
+        )
         return
     entries = entries_of(session, bridge, visit, chosen.limits)
     story = [

@@ -10,6 +10,7 @@ from spanwatch_cloud.reports.pdf.entries import Entry
 from spanwatch_cloud.reports.pdf.layout import STRONG, Cell, heading, listed, point, table, text
 from spanwatch_cloud.reports.pdf.visit import Visit
 from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import UnreadableFileRow
 
 _MOST_LISTED = 500
 
@@ -63,3 +64,14 @@ def coverage(visit: Visit) -> Iterator[Flowable]:
         yield from heading("Photos that were not inspected in full")
         rows = [[frame.name, phrases.place(frame), why] for frame, why in shortcomings]
         yield table(("Photo", "Where", "Why"), rows, (3, 2.5, 5))
+    yield from unreadable(visit.unreadable)
+
+
+def unreadable(files: Sequence[UnreadableFileRow]) -> Iterator[Flowable]:
+    if not files:
+        return
+    yield from heading("Files that could not be read", room_pt=90)
+    yield text("What they show was not inspected.")
+    yield table(("File", "Why"), [[file.path, file.cause] for file in files[:_MOST_LISTED]], (4, 6))
+    if len(files) > _MOST_LISTED:
+        yield text(f"And {len(files) - _MOST_LISTED:,} more.")

@@ -57,7 +57,8 @@ def _outcome(visit: Visit, seen: Sequence[Entry]) -> str:
     if not seen and not visit.inspected:
         return "No photo was fit to show a fine crack, so this inspection does not say that the concrete is sound."
     if not seen:
-        return f"No crack was found in the {count(visit.inspected, 'photo')} inspected."
+        lost = f" {count(len(visit.unreadable), 'file')} could not be read." if visit.unreadable else ""
+        return f"No crack was found in the {count(visit.inspected, 'photo')} inspected.{lost}"
     states = Counter(each.finding.state for each in seen)
     parts = [f"{states[state]:,} in state {state}" for state in (4, 3, 2, 1) if states[state]]
     parts += [f"{states[None]:,} not rated"] * bool(states[None])
@@ -96,6 +97,10 @@ def _gaps(bridge: BridgeRow, visit: Visit, absent: Sequence[Entry]) -> Iterator[
         yield point(f"{listed(visit.spans_without_photos, _SPANS)}.", "Spans with no photos:")
     if visit.spans_without_usable_photos:
         yield point(f"{listed(visit.spans_without_usable_photos, _SPANS)}.", "Spans with no usable photos:")
+    if visit.unreadable:
+        yield point(
+            f"{count(len(visit.unreadable), 'file')} that could not be read (named after Coverage).", "Not inspected:"
+        )
     said = f"{visit.inspected:,} of {len(visit.frames):,} inspected"
     for number, what in (
         (len(visit.shortcomings), "unusable, too coarse or only partly inspected (named under Coverage)"),

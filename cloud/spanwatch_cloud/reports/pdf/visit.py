@@ -11,7 +11,7 @@ from spanwatch_cloud.reports import wording
 from spanwatch_cloud.reports.pdf.layout import listed
 from spanwatch_cloud.store import inspections
 from spanwatch_cloud.store.inspections import Covered
-from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_cloud.store.tables import BridgeRow, FrameRow, UnreadableFileRow
 from spanwatch_shared.errors import SpanwatchError
 
 _DAY = slice(10)
@@ -30,6 +30,7 @@ class Visit:
     covered: list[Covered]
     spans_without_photos: list[str]
     spans_without_usable_photos: list[str]
+    unreadable: list[UnreadableFileRow]
 
     @property
     def title(self) -> str:
@@ -66,7 +67,11 @@ def find_visit(session: Session, bridge: BridgeRow, asked: str | None) -> Visit 
     tried = [Covered(each.span, None, None, each.photos, each.photos) for each in covered]
     without = inspections.spans_not_inspected(session, bridge, tried)
     earlier, later = [name for name in known if name < names[0]], [name for name in known if name > names[-1]]
-    return Visit(names, earlier, later, frames, covered, without, [span for span in lacking if span not in without])
+    unusable, unreadable = (
+        [span for span in lacking if span not in without],
+        inspections.unreadable_files(session, bridge.id, names),
+    )
+    return Visit(names, earlier, later, frames, covered, without, unusable, unreadable)
 
 
 def _chosen(bridge: BridgeRow, known: Sequence[str], asked: str) -> list[str]:

@@ -4,6 +4,7 @@ from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
 from spanwatch_cloud.store.tables.findings import FindingRow, HeirRow, MatchRow, SightingRow, SurfaceRow, VerdictRow
 from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
+from spanwatch_cloud.store.tables.imports import ImportRow, UnreadableFileRow
 from spanwatch_cloud.store.tables.models import JobRow, ModelRow
 from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
 from spanwatch_cloud.store.tables.site import (
@@ -33,6 +34,7 @@ __all__ = [
     "FrameRow",
     "GrantRow",
     "HeirRow",
+    "ImportRow",
     "JobRow",
     "LossRow",
     "MatchRow",
@@ -43,6 +45,7 @@ __all__ = [
     "SiteRow",
     "SurfaceRow",
     "TokenRow",
+    "UnreadableFileRow",
     "UploadFileRow",
     "UploadRow",
     "UserRow",

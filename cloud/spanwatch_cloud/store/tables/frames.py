@@ -8,6 +8,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -73,6 +74,8 @@ class FrameRow(Row, Located, Placed):
     received_at: Mapped[datetime]
     inspection: Mapped[str]
     """The local day on which it was taken. With no time of its own, the moment at which its import began."""
+    inspection_corrected: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """A person chose its day or its inspection, which no repeat of the photo then changes."""
     unchanged_on: Mapped[str | None]
     """The last day on which its fixed view still looked so."""
     withdrawn: Mapped[bool] = mapped_column(default=False)
@@ -93,6 +96,11 @@ class FrameRow(Row, Located, Placed):
     """Suspects whose pixels are gone."""
     data: Mapped[FrameDataRow | None] = relationship(cascade="all, delete-orphan")
     model: Mapped[ModelRow] = relationship()
+
+    @property
+    def dated(self) -> bool:
+        """Whether its camera or a person has said when it was taken."""
+        return self.captured_at is not None or self.taken_at != self.read_at
 
     @property
     def grid(self) -> Grid:

@@ -1,0 +1,102 @@
+"""Record imports and their unreadable files, and spell each place in one way."""
+
+import re
+import unicodedata
+from pathlib import PurePosixPath
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0001"
+
+_INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.add_column("frames", sa.Column("inspection_corrected", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("upload_files", sa.Column("note", sa.Text(), nullable=True))
+    op.create_table(
+        "imports",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("began_at", sa.DateTime(), nullable=False),
+        sa.Column("inspection", sa.Text(), nullable=False),
+        sa.Column("last_inspection", sa.Text(), nullable=True),
+        sa.Column("last_folder", sa.Text(), nullable=True),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_imports_bridge"),
+        sa.PrimaryKeyConstraint("id", name="pk_imports"),
+        sa.UniqueConstraint("bridge", "began_at", name="uq_imports_bridge_began_at"),
+    )
+    unreadable = op.create_table(
+        "unreadable_files",
+        sa.Column("id", _INTEGER, nullable=False),
+        sa.Column("bridge", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("start_bytes", _INTEGER, nullable=False),
+        sa.Column("start_sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("met_at", sa.DateTime(), nullable=False),
+        sa.Column("inspection", sa.Text(), nullable=True),
+        sa.Column("placed", sa.Boolean(), nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["bridge"], ["bridges.id"], name="fk_unreadable_files_bridge"),
+        sa.PrimaryKeyConstraint("id", name="pk_unreadable_files"),
+    )
+    op.create_index("ix_unreadable_files_bridge_name", "unreadable_files", ["bridge", "name"], unique=False)
+    _list_failed_uploads(unreadable)
+    _respell_places()
+
+
+def _list_failed_uploads(unreadable: sa.Table) -> None:
+    connection = op.get_bind()
+    failed = sa.text(
+        "SELECT u.bridge, u.began_at, f.path, f.fault FROM upload_files f JOIN uploads u ON u.id = f.upload_id "
+        "WHERE f.state = 'failed' ORDER BY f.id DESC"
+    ).columns(began_at=sa.DateTime())
+    frames = sa.table(
+        "frames", *map(sa.column, ("bridge", "folder", "name", "inspection")), sa.column("read_at", sa.DateTime())
+    )
+    rows = {}
+    for bridge, began_at, path, fault in connection.execute(failed).all():
+        name, folder = PurePosixPath(path).name, "/".join(PurePosixPath(path.lstrip("/")).parent.parts)
+        since = sa.select(frames.c.inspection).where(frames.c.bridge == bridge, frames.c.read_at >= began_at)
+        beside = since.where(frames.c.folder == folder).order_by(frames.c.read_at).limit(1)
+        if not connection.scalar(beside.where(frames.c.name == name)):
+            inspection = connection.scalar(beside)
+            rows[bridge, folder, name] = {
+                "bridge": bridge,
+                "name": name,
+                "folder": folder,
+                "cause": (fault or "").removeprefix("could not be read: "),
+                "start_bytes": 0,
+                "start_sha256": b"",
+                "met_at": began_at,
+                "inspection": inspection,
+                "placed": inspection is not None,
+                "withdrawn": False,
+            }
+    if rows:
+        op.bulk_insert(unreadable, list(rows.values()))
+
+
+def _respell_places() -> None:
+    connection = op.get_bind()
+    for name in ("frames", "views", "findings"):
+        for field in ("span", "element", "face"):
+            table = sa.table(name, column := sa.column(field, sa.Text()))
+            for old in connection.scalars(sa.select(column).where(column.is_not(None)).distinct()).all():
+                if (new := _spelling(field, old)) != old:
+                    connection.execute(table.update().where(column == old).values({field: new}))
+
+
+def _spelling(field: str, text: str) -> str:
+    place = " ".join(unicodedata.normalize("NFC", text).split()).lower()
+    if field == "span":
+        place = re.sub(r"\A(span(?:[\s.:#-]+|(?=\d)))+(?=\w)", "", place)
+        place = re.sub(r"\A0+(?=\d)", "", place)
+    return re.sub(
+        r"(?<![\w'’])([a-z]|[ns][ewb]|[ew]b|[a-z]{1,2}\d+[a-z]?|\d+[a-z])\b", lambda label: label[0].upper(), place
+    )
