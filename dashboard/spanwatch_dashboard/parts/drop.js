@@ -1,6 +1,7 @@
 // Send a flight file by file. The sending belongs to the window, so it goes on while other pages are open.
 const HASHED_UP_TO = 150e6;
 const SETTLE_MS = 200, ANSWER_MS = 30e3;
+const refresh = (window.spanwatchRefresh ??= {});
 const sending = (window.spanwatchSending ??= { text: "", done: 0, total: 0, busy: false, show() {} });
 
 async function ask(method, path, body) {
@@ -25,18 +26,32 @@ function report(changes) {
   window.onbeforeunload = sending.busy ? (event) => event.preventDefault() : null;
 }
 
+const settle = () => new Promise((later) => setTimeout(later, SETTLE_MS));
+
+async function submit(form) {
+  const until = Date.now() + ANSWER_MS, running = () => !document.querySelector("[data-test-script-state=notRunning]");
+  refresh.paused = true;
+  try {
+    while ((refresh.due || running()) && Date.now() < until) await settle();
+    await settle();
+    const flight = await new Promise((answered, failed) => {
+      sending.answered = answered;
+      form.querySelector(".st-key-send button").click();
+      setTimeout(() => failed(new Error("the page did not answer; drop the flight again")), ANSWER_MS);
+    });
+    await settle();
+    return flight;
+  } finally {
+    refresh.paused = false;
+  }
+}
+
 // A field counts only once it is left, and a drop leaves none. So leave it, submit the form, and wait for the answer.
 async function typedFlight(form) {
   const field = document.activeElement, typed = field?.matches("input[role=combobox]") ? field.value : "";
   const day = Array.from(form.querySelectorAll("[data-testid=stDateInput] [role=spinbutton]"), (part) => part.textContent).join("-");
   field?.blur();
-  await new Promise((later) => setTimeout(later, SETTLE_MS));
-  const flight = await new Promise((answered, failed) => {
-    sending.answered = answered;
-    form.querySelector(".st-key-send button").click();
-    setTimeout(() => failed(new Error("the page did not answer; drop the flight again")), ANSWER_MS);
-  });
-  await new Promise((later) => setTimeout(later, SETTLE_MS));
+  const flight = await submit(form);
   if (typed && field.value !== typed) throw new Error(`“${typed}” was typed but not chosen; choose it, and drop again`);
   if (/\d/.test(day) && !flight.caption.taken_at?.startsWith(day)) throw new Error("the day is not whole, or is in the future; correct it, and drop again");
   if (form.querySelector("[role=alert], [aria-invalid=true]")) throw new Error("correct the field above, and drop again");

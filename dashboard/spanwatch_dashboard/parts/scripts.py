@@ -30,6 +30,11 @@ def drop_zone(flight: dict[str, Any]) -> None:
     _component("drop", _DROP)(data={"flight": flight, "submission": st.session_state.get("dropped")}, key="drop")
 
 
+def keep_refreshing() -> None:
+    """Run the calling fragment again every two seconds."""
+    _component("refresh")(data=secrets.token_hex(8), key="refresh", on_tick_change=lambda: None)
+
+
 def pointer(jpeg: bytes, most: int, key: str, alt: str) -> list[tuple[float, float]]:
     """The points that were clicked, as shares of the picture's width and height."""
     clicked = (st.session_state.get(key) or {}).get("points") or []

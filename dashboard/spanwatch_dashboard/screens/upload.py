@@ -27,7 +27,7 @@ def draw(visit: Visit) -> None:
             _draw_flight(visit, bridge)
     else:
         html.note("Choose the bridge that the flight shows.")
-    st.fragment(_draw_progress, run_every=2)(visit)
+    st.fragment(_draw_progress)(visit)
     _draw_waiting(visit)
 
 
@@ -48,6 +48,7 @@ def _draw_flight(visit: Visit, bridge: str) -> None:
 
 
 def _draw_progress(visit: Visit) -> None:
+    scripts.keep_refreshing()
     try:
         with visit.reading() as session:
             latest = [

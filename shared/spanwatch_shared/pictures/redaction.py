@@ -36,6 +36,7 @@ _EXPOSURE_TAGS = (
 _POSITION_TAGS = range(1, 7)  # latitude, longitude and altitude, each with its sign
 _GRAY: dict[str, int | tuple[int, ...]] = {"RGB": (128, 128, 128), "L": 128}
 _GRAY_16_BITS = 0x8080
+_DAMAGED = (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError)
 _LOSSLESS = ("PNG", "TIFF", "BMP")
 _JPEG_END = b"\xff\xd9"
 _JPEG_MAX_SIDE_PX = 65_500
@@ -47,8 +48,10 @@ def redact(content: bytes, masks: Masks) -> bytes:
     It is a PNG if the file was lossless, and otherwise a JPEG. Only the first picture in the file is copied.
     """
     try:
-        # As in `photos.decode`, damaged metadata is left out, so that both agree on which way is up.
-        picture, exif, lossless = attempt(_load, content) or _load(without_metadata(content))
+        try:
+            picture, exif, lossless = _load(content)
+        except _DAMAGED:  # as in `photos.decode`, so that both agree on which way is up
+            picture, exif, lossless = _load(without_metadata(content))
         profile = picture.info.get("icc_profile") if picture.mode == "RGB" else None
         if not picture.mode.startswith("I;16"):
             picture = picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB")
@@ -60,7 +63,7 @@ def redact(content: bytes, masks: Masks) -> bytes:
             picture.save(file, "PNG", exif=exif, icc_profile=profile, compress_level=3)
         else:
             picture.save(file, "JPEG", exif=exif, icc_profile=profile, quality=95, subsampling=0)
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError, MemoryError) as error:
+    except (*_DAMAGED, MemoryError) as error:
         raise UnreadableError(f"it could not be masked ({str(error) or 'out of memory'})") from error
     return file.getvalue()
 
