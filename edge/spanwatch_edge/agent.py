@@ -11,6 +11,7 @@ from spanwatch_edge.intake import Intake, Job
 from spanwatch_edge.spool import Spool
 from spanwatch_edge.traffic import WIRE_BYTES_PER_BYTE
 from spanwatch_edge.uplink import Uplink
+from spanwatch_edge.views import other_sites_views
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
 from spanwatch_shared.protocol.messages import Receipt, encode, kind_of
@@ -28,7 +29,7 @@ class Agent:
         self.spool = spool
         if spool.folder.name == f"{config.device}-{config.site}":
             # A spool is named after its site by default, and a site that is set up anew has another id.
-            spool.views.inherit_masks(spool.folder.parent.glob(f"{config.device}-{'[0-9a-f]' * 8}/views"))
+            spool.views.inherit_masks(other_sites_views(spool.folder, config.device))
         self.uplink = Uplink(config, self._wake)
         self.delivery = Delivery(spool, clock, job.hasher, pace, job.trial)
         self.intake = Intake(job, spool, clock, self.delivery, self._wake)

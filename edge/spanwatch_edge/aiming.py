@@ -17,6 +17,7 @@ from spanwatch_edge.plan import CameraPlan
 from spanwatch_edge.records import Record
 from spanwatch_edge.sources.capture import Capture
 from spanwatch_edge.spool import Spool
+from spanwatch_edge.views import other_sites_views
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.masks import cover, paint
@@ -68,10 +69,13 @@ def judge_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: P
         )
 
 
-def deliver(config: DeviceFile, hasher: CrackHasher, photo: Photo, caption: Caption, timeout_s: float) -> int:
-    """Through the real agent, with a spool of its own. Returns the bytes that it took on the link."""
+def deliver(
+    config: DeviceFile, hasher: CrackHasher, photo: Photo, caption: Caption, agents_spool: Path, timeout_s: float
+) -> int:
+    """Send a picture through the real agent, with the masks of its spools. Returns the bytes that it took."""
     clock, caption = Clock(), replace(caption, fixed=False)
     with tempfile.TemporaryDirectory() as scratch, closing(Spool(Path(scratch), 4e9)) as spool:
+        spool.views.inherit_masks([agents_spool / "views", *other_sites_views(agents_spool, config.device)])
         record = Record(describe(photo, hasher, caption), b"", clock.boot, clock.elapsed_s(), caption)
         spool.add(record, photo.content, sacrifice=True)
         agent = Agent(config, Job([], hasher, once=True, trial=True), spool, clock, Pace())

@@ -113,7 +113,10 @@ def run(config_path: Path, spool_path: Path | None, once: bool, timeout_s: float
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=".", help="Where test pictures go.")
 @click.option("--no-upload", is_flag=True, help="Keep the test picture on the device: its masks may not be set yet.")
 @click.option("--timeout", "timeout_s", type=Positive(), default=15, show_default=True, help="Seconds for each step.")
-def check(config_path: Path, out: Path, no_upload: bool, timeout_s: float, **what: Any) -> None:
+@click.option("--spool", "spool_path", type=_PATH, help="The agent's, if not the default. Its masks are applied too.")
+def check(
+    config_path: Path, out: Path, spool_path: Path | None, no_upload: bool, timeout_s: float, **what: Any
+) -> None:
     """Try the broker, credentials, worker, clock and cameras, and name what is wrong.
 
     Each of SOURCES, or each camera in the device's file, gives a test picture, which is judged and delivered.
@@ -144,7 +147,9 @@ def check(config_path: Path, out: Path, no_upload: bool, timeout_s: float, **wha
             for line in aiming.judge_picture(photo, caption, settings, out / f"check-{number}{MARKED_SUFFIX}"):
                 say(line)
             if views is not None and not no_upload:
-                frame_bytes = aiming.deliver(config, hasher, photo, caption, 8 * timeout_s)
+                frame_bytes = aiming.deliver(
+                    config, hasher, photo, caption, spool_path or _default_spool(config), 8 * timeout_s
+                )
                 say(f"frame: stored by the server, in {frame_bytes / 1e3:,.0f} kB")
                 say(aiming.monthly_data(frame_bytes, settings, None if isinstance(source, Path) else source))
         except SpanwatchError as error:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from spanwatch_edge.records import ViewMemory
 from spanwatch_shared.arrays import Array, Gray
-from spanwatch_shared.pictures.masks import cover
+from spanwatch_shared.pictures.masks import ALL_OVER, cover
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 from spanwatch_shared.protocol.frames import masked_without_pixels
 from spanwatch_shared.protocol.messages import CameraState, Frame
@@ -18,7 +18,6 @@ from spanwatch_shared.protocol.messages import CameraState, Frame
 MOVED_FROM = 0.04
 _DUSK_BELOW = 50
 _LONGEST_NIGHT = timedelta(hours=24)
-_ALL_OVER = ((0, 0), (100, 0), (100, 100), (0, 100))
 _IN_A_ROW = 2  # a bird, a lorry or a gust spoils one frame
 
 
@@ -68,7 +67,7 @@ def after_a_move(frame: Frame) -> Frame:
     """Its calibration no longer holds. Nor do its masks, so if it has any, nothing of the picture is sent."""
     if not frame.masks:
         return replace(frame, moved=True)
-    hidden = masked_without_pixels(frame, (*frame.masks, _ALL_OVER))
+    hidden = masked_without_pixels(frame, (*frame.masks, ALL_OVER))
     return replace(hidden, moved=True, unusable="the camera has moved, so its masks no longer fit")
 
 

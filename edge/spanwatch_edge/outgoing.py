@@ -12,7 +12,7 @@ from spanwatch_edge.pixels import Pixels
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_edge.views import key_of
-from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.pictures.masks import Masks, joined
 from spanwatch_shared.protocol.frames import describe, masked_without_pixels
 from spanwatch_shared.protocol.messages import AboutFrame, Evidence, Frame, Unchanged
@@ -49,10 +49,10 @@ class Outgoing:
         masks = joined(record.frame.masks, masks)
         try:
             photo = decode_in_turn(record.frame.name, self._spool.pixels(record) or b"")
+            with memory_guard():
+                frame = describe(photo, self._hasher, record.caption, masks)
         except UnreadableError:
             frame = masked_without_pixels(record.frame, masks)
-        else:
-            frame = describe(photo, self._hasher, record.caption, masks)
         frame = replace(
             frame, **{field: getattr(record.frame, field) for field in ("read_at", "clock_checked", "folder")}
         )

@@ -23,6 +23,11 @@ def key_of(caption: Caption) -> ViewKey | None:
     return ViewKey(caption.bridge, caption.view) if caption.view else None
 
 
+def other_sites_views(spool: Path, device: str) -> Iterable[Path]:
+    """Find the folders of views in the default spools that the device has had for other installations."""
+    return spool.parent.glob(f"{device}-{'[0-9a-f]' * 8}/views")
+
+
 class Views:
     """Settings are kept on disk, but only those that the server gave on this connection allow an upload.
 

@@ -13,6 +13,7 @@ import click
 
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
+from spanwatch_shared.typed_numbers import POSITIVE
 from spanwatch_shared.zones import clean_zone
 
 
@@ -35,10 +36,10 @@ class Positive(click.ParamType[float]):
     name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number = click.FLOAT.convert(value, param, ctx)
-        if not 0 < number <= 1e6:
-            self.fail(f"{value} is not a number above 0 and up to a million.", param, ctx)
-        return number
+        try:
+            return POSITIVE.read(value) if isinstance(value, str) else float(value)
+        except SpanwatchError as error:
+            self.fail(str(error), param, ctx)
 
 
 class Cleaned(click.ParamType[Any]):

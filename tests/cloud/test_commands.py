@@ -81,10 +81,10 @@ def test_thermal_picture_is_not_inspected(site, real_data):
 
 
 def test_mistyped_bridge_is_an_error_with_the_nearest(site, card):
-    assert "did you mean B1" in site.run("import", card, "--bridge", "b1", status=1).stderr
+    assert "did you mean B1" in site.run("import", card, "--bridge", "B1x", status=1).stderr
 
 
-@pytest.mark.parametrize("scale", ["0", "-1", "nan", "inf", "0,2", "1e9"])
+@pytest.mark.parametrize("scale", ["0", "-1", "nan", "inf", "1,250", "1e9"])
 def test_impossible_scale_is_a_wrong_call(site, card, scale):
     assert "--mm-per-px" in site.run("scan", card, "--mm-per-px", scale, status=2).stderr
 

@@ -13,7 +13,7 @@ def test_empty_export_is_still_well_formed(site):
 def test_csv_keeps_peoples_text_as_text_and_numbers_as_numbers(site):
     add(site, photo(0, position=(46.5, -92.25)), options=(*SCALED, "--span", "-2", "--element", 'Träger, "süd"'))
     for name, cell in (("=1+1", "'=1+1"), ("@home", "'@home"), ("a;+1", "a;'+1"), ("I-35; north", "I-35; north")):
-        site.run("bridge", "add", "B1", "--name", name)
+        site.run("bridge", "set", "B1", "--name", name)
         (row,) = table(site)
         assert row["bridge_name"] == cell
     assert (row["span"], row["element"], row["longitude"], row["growing"]) == (

@@ -218,3 +218,21 @@ def test_photos_with_one_name_are_told_apart(site):
     assert sorted(row["photos"] for row in table(site)) == [
         f"{side}/100MEDIA/DJI_0002.JPG" for side in ("north", "south")
     ]
+
+
+def test_bridge_is_not_cleared_if_most_files_were_unreadable_and_import_keeps_the_one_original(site):
+    (card := site.root / "card").mkdir()
+    for name, content in (("a.jpg", photo(0, ())), ("b.jpg", photo(1)[:9000]), ("c.jpg", photo(2)[:9000])):
+        (card / name).write_bytes(content)
+    site.run("import", card, "--bridge", "B1", status=1)
+    assert group(site) == "never inspected"
+    site.run("photo", "export", "--bridge", "B1", "--out", site.root / "out")
+    assert [each.read_bytes() for each in (site.root / "out").rglob("*.jpg")] == [photo(0, ())]
+
+
+def test_number_that_was_given_after_a_backup_names_no_other_crack_after_its_restore(site):
+    add(site, photo(0))
+    site.run("backup", site.root / "b.zip")
+    add(site, photo(0, concrete=1))
+    site.run("restore", site.root / "b.zip")
+    assert sorted(each["number"] for each in add(site, photo(0, concrete=2))) == [1, 3]

@@ -163,7 +163,7 @@ def require_idle(session: Session, bridge_id: str) -> None:
     """Raise if photos of a bridge may still be on their way."""
     if names := [each.name for each in _devices_of(session, bridge_id)]:
         raise SpanwatchError(f"{', '.join(names)} may still report on bridge {bridge_id}; revoke that first")
-    queued = select(UploadFileRow.id).join(UploadRow).where(UploadFileRow.state == "queued")
+    queued = select(UploadFileRow.id).join(UploadRow).where(UploadFileRow.state.in_(("queued", "held")))
     if session.scalar(queued.where(UploadRow.bridge == bridge_id).limit(1)):
         raise SpanwatchError(f"an upload to bridge {bridge_id} is still being inspected; wait until it is done")
 

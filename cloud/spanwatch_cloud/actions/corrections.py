@@ -59,7 +59,7 @@ def chosen_photos(session: Session, choice: Choice, limit: int, offset: int = 0)
 
 def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: str | None) -> list[str]:
     """Like the others here, it returns what it could not do."""
-    frames = _frames(
+    frames = frames_to_correct(
         session, by, frame_ids, f"set {', '.join(f'{field} to {value}' for field, value in place.items())} for"
     )
     for field in set(place) & set(placing.PLACE_FIELDS):
@@ -84,7 +84,10 @@ def set_scale(
     """`side_px` is the longer side of the photo that the scale was measured on. Photos of another size are left."""
     if scale and not 0 < scale.mm_per_px <= 1e6:
         raise SpanwatchError("a scale must be above 0")
-    frames, left = _frames(session, by, frame_ids, f"set the scale to {scale.mm_per_px if scale else 'none'} for"), []
+    frames, left = (
+        frames_to_correct(session, by, frame_ids, f"set the scale to {scale.mm_per_px if scale else 'none'} for"),
+        [],
+    )
     for frame in frames:
         if side_px in (None, max(frame.width, frame.height)):
             placing.set_scale(frame, scale)
@@ -97,7 +100,7 @@ def set_scale(
 def set_distance(session: Session, by: Person, frame_ids: Sequence[int], distance_m: float) -> list[str]:
     if not 0 < distance_m <= 1e4:
         raise SpanwatchError("a distance must be above 0")
-    frames, left = _frames(session, by, frame_ids, f"set the distance to {distance_m:g} m for"), []
+    frames, left = frames_to_correct(session, by, frame_ids, f"set the distance to {distance_m:g} m for"), []
     for frame in frames:
         if scale := at_distance(frame.focal_px, distance_m):
             placing.set_scale(frame, scale)
@@ -109,7 +112,7 @@ def set_distance(session: Session, by: Person, frame_ids: Sequence[int], distanc
 
 def withdraw(session: Session, by: Person, frame_ids: Sequence[int], withdrawn: bool = True) -> list[str]:
     """A withdrawn photo counts for nothing, and can be brought back."""
-    for frame in (frames := _frames(session, by, frame_ids, "withdrew" if withdrawn else "brought back")):
+    for frame in (frames := frames_to_correct(session, by, frame_ids, "withdrew" if withdrawn else "brought back")):
         frame.withdrawn = withdrawn
     derive.rematch(session, frames)
     return []
@@ -117,7 +120,7 @@ def withdraw(session: Session, by: Person, frame_ids: Sequence[int], withdrawn: 
 
 def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str) -> list[str]:
     target = find_bridge(session, bridge_id).id
-    frames = _frames(session, by, frame_ids, f"moved to {target}")
+    frames = frames_to_correct(session, by, frame_ids, f"moved to {target}")
     there = select(FrameRow.sha256).where(FrameRow.bridge == target, FrameRow.sha256.in_(f.sha256 for f in frames))
     held = set(session.scalars(there))
     moving = [frame for frame in frames if frame.sha256 not in held]
@@ -126,7 +129,8 @@ def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str)
     return [f"{frame.name}: {target} has it already; withdraw it here" for frame in frames if frame.sha256 in held]
 
 
-def _frames(session: Session, by: Person, frame_ids: Sequence[int], did: str) -> Sequence[FrameRow]:
+def frames_to_correct(session: Session, by: Person, frame_ids: Sequence[int], did: str) -> Sequence[FrameRow]:
+    """Lock photos of one bridge, and log what is done to them."""
     by.require("reviewer")
     frames = session.scalars(select(FrameRow).where(FrameRow.id.in_(frame_ids)).with_for_update(key_share=True)).all()
     if len(bridges := {frame.bridge for frame in frames}) != 1 or None in bridges:

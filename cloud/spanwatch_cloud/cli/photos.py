@@ -100,7 +100,7 @@ def import_(photos: tuple[Path, ...], folder: DataFolder, video_clock: VideoCloc
     """
     failures, stored, place = Failures(), [], {field: said.pop(field) for field in PLACE_FIELDS}
     shots, caption = shots_in(some_photos(photos), video_clock), Caption(**said)
-    for shot, result in import_photos(store_of(folder), OPERATOR, shots, caption, place):
+    for shot, result in import_photos(store_of(folder), OPERATOR, shots, caption, place, folder=folder):
         if isinstance(result, Imported):
             notes = result.caveats + [_NO_LENS] * bool(caption.distance_m and not result.has_scale)
             _echo_outcome(

@@ -111,7 +111,12 @@ def _settle(
     session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str], cause: str
 ) -> None:
     relink(session, bridge, frames, emptied, cause)
-    ranking.find_last_inspection(session, bridge)
+    recount(session, bridge.id)
+
+
+def recount(session: Session, bridge_id: str) -> None:
+    """Work out again when a bridge was last inspected, and its rank."""
+    ranking.find_last_inspection(session, bridge := lock_bridge(session, bridge_id))
     ranking.rank_bridge(session, bridge)
 
 

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.findings.summary import last_day
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, UnreadableFileRow
 from spanwatch_shared.console import count
 from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
@@ -26,7 +26,7 @@ IS_INSPECTION = (
 )
 """A frame that would have shown a hairline in most of its concrete, as far as is known."""
 # A fixed camera's bad picture is of a view that its next good one shows, so it is no gap in the inspection.
-_MOSTLY_INSPECTED = func.count().filter(IS_INSPECTION) >= func.count().filter(~IS_INSPECTION, ~FrameRow.fixed)
+_GAPS = func.count().filter(~IS_INSPECTION, ~FrameRow.fixed)
 _SPOILT = (Skip.DARK, Skip.BLURRED, Skip.FOGGED)
 
 
@@ -69,10 +69,13 @@ def count_frame(session: Session, bridge: BridgeRow, frame: FrameRow) -> None:
 
 
 def _last_inspected(session: Session, bridge: BridgeRow, *conditions: ColumnElement[bool]) -> str | None:
-    """An inspection counts if at least half of its photos do."""
+    """An inspection counts if at least half of its photos do. Unreadable files are among them."""
     query = select(FrameRow.inspection, func.max(FrameRow.unchanged_on).filter(IS_INSPECTION))
     query = query.where(FrameRow.bridge == bridge.id, FrameRow.derived, ~FrameRow.withdrawn, *conditions)
-    query = query.group_by(FrameRow.inspection).having(_MOSTLY_INSPECTED, func.count().filter(IS_INSPECTION) > 0)
+    unread = select(func.count()).where(UnreadableFileRow.bridge == bridge.id, ~UnreadableFileRow.withdrawn)
+    unread = unread.where(UnreadableFileRow.inspection == FrameRow.inspection).correlate(FrameRow)
+    counted = func.count().filter(IS_INSPECTION)
+    query = query.group_by(FrameRow.inspection).having(counted >= _GAPS + unread.scalar_subquery(), counted > 0)
     return max((day for days in session.execute(query) for day in days if day), default="")[:10] or None
 
 

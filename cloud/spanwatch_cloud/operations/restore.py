@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.revocations import revoke_again
 from spanwatch_cloud.broker import access
+from spanwatch_cloud.findings.derive import refresh_stale
 from spanwatch_cloud.operations.archived_originals import DAMAGE, missing_originals, unpack_originals
 from spanwatch_cloud.operations.backup import DATABASE, FILES, back_up, replace_rows, safety_copy_path
 from spanwatch_cloud.operations.carry_over import Present, carry_over, keep_logins, read_logins, read_present, rows_of
@@ -87,6 +88,7 @@ def restore(folder: DataFolder, archive: Path) -> Restored:
                 enrolled = set(session.scalars(select(DeviceRow.name).where(DeviceRow.revoked_at.is_(None))))
             _restore_files(unpacked, folder, replace_authority=another_site)
             access.wait_until_applied(folder, store)
+            refresh_stale(store)
         # Only now does the database refer to them, so that retention cannot take them for leftovers.
         damaged = unpack_originals(folder, zipped, missing)
     return Restored(
@@ -106,6 +108,7 @@ def _replace_data(folder: DataFolder, source: Session, session: Session, present
     own = site(session)
     same_site, group, version = own.id == site(source).id, own.worker_group, own.access_version
     logins = read_logins(session)
+    numbered = session.execute(select(BridgeRow.id, BridgeRow.numbered).where(BridgeRow.numbered > 0)).all()
     session.expunge_all()
     frames = replace_rows(source, session)
     revoke_again(session, folder)
@@ -113,6 +116,10 @@ def _replace_data(folder: DataFolder, source: Session, session: Session, present
     _keep_losses(session, losses)
     if same_site:
         keep_logins(session, logins)
+        for bridge_id, last in numbered:  # a number that was given since must not come to name another crack
+            session.execute(
+                update(BridgeRow).where(BridgeRow.id == bridge_id, BridgeRow.numbered < last).values(numbered=last)
+            )
     restored = site(session)
     restored.epoch, restored.worker_group, restored.access_version = new_epoch(), group, version + 1
     register_shipped(session)

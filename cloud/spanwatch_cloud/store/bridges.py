@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from spanwatch_cloud.findings import ranking
+from spanwatch_cloud.store.bridge_ids import bridge_named
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_shared.console import one_line
 from spanwatch_shared.names import fold
@@ -34,7 +35,7 @@ def matching(words: str = "", groups: Iterable[str] = ()) -> list[ColumnElement[
 
 
 def bridge_by_id(session: Session, bridge_id: str) -> BridgeRow | None:
-    return session.get(BridgeRow, bridge_id) if bridge_id.isprintable() else None
+    return bridge_named(session, bridge_id)
 
 
 def ranked_bridges(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
@@ -31,6 +31,10 @@ class Visit:
     query: Mapping[str, str]
     unreadable: list[str] = field(default_factory=list)
     """The labels of the number fields drawn so far whose text cannot be read."""
+
+    def apart(self) -> "Visit":
+        """Make a copy for one form, so that a number which cannot be read holds up only that."""
+        return replace(self, unreadable=[])
 
     def require_readable(self) -> None:
         """Raise if a number on the page cannot be read."""

@@ -1,6 +1,6 @@
 """What a reviewer can do on a finding's page."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import streamlit as st
@@ -91,14 +91,9 @@ def draw_more(visit: Visit, finding: FindingRow, history: History, shown: Sighti
                     raise SpanwatchError("choose the photos that show another crack")
                 tell(html.join(["They are now", finding_link(visit.attempt(verdicts.split, leaving))]))
     with rating, st.form(f"rate-{page}-{drawn.state}-{drawn.gauge_mm}", border=False):
-        _draw_rating(_apart(visit), drawn, f"{page}-{drawn.state}-{drawn.gauge_mm}")
+        _draw_rating(visit.apart(), drawn, f"{page}-{drawn.state}-{drawn.gauge_mm}")
     with merging, st.form(f"merge-{page}", border=False):
-        _draw_merging(_apart(visit), finding, page)
-
-
-def _apart(visit: Visit) -> Visit:
-    """So that a number which cannot be read holds up only its own form."""
-    return replace(visit, unreadable=[])
+        _draw_merging(visit.apart(), finding, page)
 
 
 def _drawn_from(finding: FindingRow, history: History) -> _Drawn:

@@ -14,6 +14,7 @@ from spanwatch_cloud.store.tables.findings import (
     VerdictRow,
 )
 from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
+from spanwatch_cloud.store.tables.imports import ImportRow, UnreadableFileRow
 from spanwatch_cloud.store.tables.models import JobRow, ModelRow
 from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow
 from spanwatch_cloud.store.tables.site import (
@@ -46,6 +47,7 @@ __all__ = [
     "FrameDataRow",
     "FrameRow",
     "GrantRow",
+    "ImportRow",
     "JobRow",
     "LossRow",
     "MatchRow",
@@ -60,6 +62,7 @@ __all__ = [
     "StaleRow",
     "SurfaceRow",
     "TokenRow",
+    "UnreadableFileRow",
     "UploadFileRow",
     "UploadRow",
     "UserRow",

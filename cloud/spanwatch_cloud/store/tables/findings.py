@@ -141,7 +141,7 @@ class FindingRow(Row, Placed):
 
 
 class VerdictRow(Row):
-    """An entry: what a person said, with the tiles that were on screen. No row is ever removed or changed."""
+    """An entry: what a person said, with the tiles that were on screen. No row is ever removed."""
 
     __tablename__ = "verdicts"
     __table_args__ = (Index(None, "model_id", "id"),)

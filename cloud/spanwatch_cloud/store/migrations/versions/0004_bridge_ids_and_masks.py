@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0004"
-down_revision = "0001"
+down_revision = "0003"
 
 _ROWS_AT_ONCE = 5000
 _BY_HAND = "added or changed bridge "
