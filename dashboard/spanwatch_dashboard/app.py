@@ -7,11 +7,11 @@ from typing import Literal
 import streamlit as st
 
 from spanwatch_cloud.actions import signing_in
-from spanwatch_cloud.reports.wording import SCOPE
+from spanwatch_cloud.findings.wording import SCOPE
 from spanwatch_cloud.store.database import StoreUnavailableError
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_dashboard.parts import html, scripts
-from spanwatch_dashboard.parts.visit import SIGNED_OUT, Visit, sentence
+from spanwatch_dashboard.parts.context import SIGNED_OUT, PageContext, sentence
 from spanwatch_dashboard.screens import (
     account,
     admin,
@@ -67,11 +67,11 @@ def _draw(site: Site, secret: str) -> None:
     if not person:
         st.html(html.tag("p", SIGNED_OUT, " ", html.tag("a", "Sign in", href="/")))
         return
-    visit, pages = Visit(site, secret, person, chosen, st.query_params), []
+    context, pages = PageContext(site, secret, person, chosen, st.query_params), []
     for screen, (role, in_menu) in _PAGES.items():
         name = screen.__name__.rpartition(".")[2]
         run = (
-            partial(screen.draw, visit)
+            partial(screen.draw, context)
             if person.may(role)
             else partial(html.notice, f"This page needs the role {role}.")
         )

@@ -22,7 +22,7 @@ from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.masks import cover, paint
 from spanwatch_shared.pictures.photos import Photo, decode
-from spanwatch_shared.pictures.quality import describe_skipped, judge
+from spanwatch_shared.pictures.quality import assess_quality, describe_skipped
 from spanwatch_shared.pictures.scale import too_coarse
 from spanwatch_shared.pictures.shots import shots_in
 from spanwatch_shared.pictures.video_clock import VideoClock
@@ -44,7 +44,7 @@ def take_picture(source: CameraPlan | Path, video_clock: VideoClock | None) -> P
         raise SpanwatchError(f"{source if isinstance(source, Path) else source.address}: {error}") from error
 
 
-def judge_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: Path) -> Iterator[str]:
+def check_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: Path) -> Iterator[str]:
     """Saves it, with its masks darkened, and raises if it cannot be inspected."""
     height, width = photo.gray.shape
     shown = photo.gray.copy()
@@ -53,7 +53,7 @@ def judge_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: P
     yield f"camera: {width} × {height} px, saved as {out}" + " with its masks darkened" * bool(settings.masks)
     if caption.view:
         yield f"view: {caption.view}, with {count(len(settings.masks), 'mask')}"
-    quality = judge(paint(photo.gray, settings.masks), photo.thermal, settings.masks)
+    quality = assess_quality(paint(photo.gray, settings.masks), photo.thermal, settings.masks)
     sharpness = f"sharpness {quality.sharpness:.1f} (under 1 is blurred; focus for the highest figure)"
     if quality.unusable:
         raise SpanwatchError(f"the picture cannot be inspected: {quality.unusable}; {sharpness}")

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from spanwatch_shared.pictures.photos import decode
-from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.pictures.quality import assess_quality
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import encode
 from spanwatch_shared.signatures.crack_hash import CrackHasher
@@ -34,7 +34,7 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
     parts: dict[str, Callable[[], object]] = {
         BARE_DECODE: lambda: _bare_decode(content),
         "decode, checksum and metadata": lambda: decode("", content),
-        "quality": lambda: judge(gray),
+        "quality": lambda: assess_quality(gray),
         "ten hashes": lambda: perceptual_hashes([thumbnail(tile) for tile in tiles]),
         "crack hash": lambda: hasher(tiles),
         "overview": lambda: encode_overview(gray),

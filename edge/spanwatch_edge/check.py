@@ -52,7 +52,7 @@ def check_link(
         )
         uplink.publish(kind_of(heartbeat), encode(heartbeat))
         replies = wait_for(lambda: [reply for reply in uplink.replies() if _answers(reply, heartbeat)])
-        for line in _judge(reply := replies[0] if replies else None, recipe, timeout_s):
+        for line in _check_answer(reply := replies[0] if replies else None, recipe, timeout_s):
             say(line)
         return dict(reply.views) if isinstance(reply, Answer) else {}
     finally:
@@ -63,7 +63,7 @@ def _answers(reply: Down, heartbeat: Heartbeat) -> bool:
     return reply.serial == heartbeat.serial if isinstance(reply, Answer) else reply.key is None
 
 
-def _judge(reply: Down | None, recipe: str, timeout_s: float) -> Iterator[str]:
+def _check_answer(reply: Down | None, recipe: str, timeout_s: float) -> Iterator[str]:
     if reply is None:
         raise SpanwatchError(f"no worker answered in {timeout_s:g} s: the broker is up, but `spanwatch worker` is not")
     if not isinstance(reply, Answer):

@@ -144,7 +144,7 @@ def check(
         try:
             photo = aiming.take_picture(source, plan.video_clock)
             out.mkdir(parents=True, exist_ok=True)
-            for line in aiming.judge_picture(photo, caption, settings, out / f"check-{number}{MARKED_SUFFIX}"):
+            for line in aiming.check_picture(photo, caption, settings, out / f"check-{number}{MARKED_SUFFIX}"):
                 say(line)
             if views is not None and not no_upload:
                 frame_bytes = aiming.deliver(

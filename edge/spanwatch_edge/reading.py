@@ -14,7 +14,7 @@ from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.pictures.masks import Masks, paint
-from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.pictures.quality import assess_quality
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import FrameKey
@@ -50,7 +50,7 @@ def read(order: Order, hasher: CrackHasher, spool: Spool, clock: Clock) -> Readi
     photo, quality, glance = decode_in_turn(order.shot.name, content), None, None
     read_at, elapsed_s, checked = clock.now(), clock.elapsed_s(), clock.checked
     if order.baseline:
-        quality = judge(painted := paint(photo.gray, order.masks), photo.thermal, order.masks)
+        quality = assess_quality(painted := paint(photo.gray, order.masks), photo.thermal, order.masks)
         glance = Glance.at(photo.gray, painted, quality.unusable)
         if known and not order.afresh:
             return Reading(slot, glance=glance)

@@ -7,25 +7,27 @@ import argparse
 import sys
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from spanwatch_cloud.detection.context import screen_features
-from spanwatch_cloud.detection.model import shipped_model
-from spanwatch_cloud.detection.scan import scan
-from spanwatch_cloud.detection.sightings import find_sightings
-from spanwatch_cloud.drawing.cracks import draw_crack
-from spanwatch_cloud.drawing.lookalikes import LOOKALIKES
-from spanwatch_cloud.learning.estimators import fit_screen
-from spanwatch_cloud.learning.examples import gather
-from spanwatch_cloud.learning.figures import evaluate, figures, outcome
-from spanwatch_cloud.learning.labelled import find_labellings, read_labelled, select
+from spanwatch_cloud.synthetic.cracks import draw_crack
+from spanwatch_cloud.synthetic.lookalikes import LOOKALIKES
+from spanwatch_cloud.training.estimators import fit_screen
+from spanwatch_cloud.training.examples import gather
+from spanwatch_cloud.training.figures import evaluate, figures, outcome
+from spanwatch_cloud.training.labelled import find_labellings, read_labelled, select
+from spanwatch_cloud.vision.context import screen_features
+from spanwatch_cloud.vision.model import shipped_model
+from spanwatch_cloud.vision.scan import scan as scan_fully
+from spanwatch_cloud.vision.sightings import find_sightings
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import grid_of
 
+scan = partial(scan_fully, trace=False)
 MODEL = shipped_model()
 METU_TEST = ["metu/*[05].jpg"]
 RANKING = ("auc", "recall_at_5%_false")

@@ -25,9 +25,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.tables import FrameRow, LossRow
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from tests.benchmarks.links import Relay, lose_packets
 from tests.support.services import Postgres, require, wait_for
 from tests.support.site import Site

@@ -20,10 +20,10 @@ from spanwatch_cloud.actions.bridges import add_bridge
 from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.findings.history import shape_of
-from spanwatch_cloud.learning.label_file import read_label_file
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.tables import FindingRow
+from spanwatch_cloud.training.label_file import read_label_file
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption

@@ -19,9 +19,9 @@ from sqlalchemy import text
 
 from spanwatch_cloud.actions.devices import add_device
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.detection.model import shipped_model
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_cloud.store.database import open_store
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_cloud.worker.handler import Handler
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol import topics

@@ -18,7 +18,7 @@ from spanwatch_cloud.findings.ranking import rank_bridge
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
-from spanwatch_dashboard.parts.visit import Visit
+from spanwatch_dashboard.parts.context import PageContext
 from spanwatch_dashboard.screens import admin, bridge, corrections, devices, finding, models, review, today, upload
 from spanwatch_dashboard.site import Site as Shown
 from spanwatch_shared.pictures.files import find_photos
@@ -77,7 +77,7 @@ def query_times_ms(site, link):
     times = {}
     for screen, query in pages_of(site).items():
         statements.clear()
-        screen.draw(Visit(shown, secret, shown.person(secret), Preferences(), query))
+        screen.draw(PageContext(shown, secret, shown.person(secret), Preferences(), query))
         reads = [each for each in statements if each[0].startswith("SELECT")]
         with closing(shown.store.engine.raw_connection()) as connection:
             rounds = []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch_cloud.detection.model import shipped_model
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.crack_hash import shipped_hasher

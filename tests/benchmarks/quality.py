@@ -9,12 +9,12 @@ import numpy as np
 
 from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import read_photo
-from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.pictures.quality import assess_quality
 from tests.support.spoil import SPOILERS, as_saved
 
 
 def report(name, grays):
-    results = [judge(gray) for gray in grays]
+    results = [assess_quality(gray) for gray in grays]
     reasons = Counter(result.unusable for result in results if result.unusable)
     tiles = np.concatenate([result.skipped for result in results])
     skipped = f"{(tiles > 0).mean():.1%}" if len(tiles) else "-"

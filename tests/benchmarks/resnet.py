@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from spanwatch_cloud.learning.labelled import find_labellings, read_labelled, select
-from spanwatch_cloud.learning.samples import make_sample
-from spanwatch_cloud.learning.tile_set import split_tiles
+from spanwatch_cloud.training.labelled import find_labellings, read_labelled, select
+from spanwatch_cloud.training.samples import make_sample
+from spanwatch_cloud.training.tile_set import split_tiles
 from spanwatch_shared.signatures.crack_hash import contrast
 from tests.benchmarks.peers import ResNet18
 

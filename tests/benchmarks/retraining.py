@@ -18,19 +18,19 @@ from sklearn.metrics import roc_auc_score
 from sqlalchemy import insert, select
 
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.detection.context import screen_features
-from spanwatch_cloud.detection.drift import DESCRIPTION
-from spanwatch_cloud.detection.model import read_model, shipped_model
-from spanwatch_cloud.learning.holding_out import TooFewVerdictsError
-from spanwatch_cloud.learning.labelled import UNLABELLED, find_labellings, read_labelled
-from spanwatch_cloud.learning.labelled import select as select_photos
-from spanwatch_cloud.learning.lessons import Lessons, joined
-from spanwatch_cloud.learning.retrain import retrain_all
-from spanwatch_cloud.learning.verifier_parts import VerifierParts
+from spanwatch_cloud.retraining.holding_out import TooFewVerdictsError
+from spanwatch_cloud.retraining.retrain import retrain_all
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import open_store
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, VerdictRow, now
+from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FrameDataRow, FrameRow, now
+from spanwatch_cloud.training.labelled import UNLABELLED, find_labellings, read_labelled
+from spanwatch_cloud.training.labelled import select as select_photos
+from spanwatch_cloud.training.training_set import TrainingSet, joined
+from spanwatch_cloud.training.verifier_parts import VerifierParts
+from spanwatch_cloud.vision.context import screen_features
+from spanwatch_cloud.vision.drift import DESCRIPTION
+from spanwatch_cloud.vision.model import read_model, shipped_model
 from spanwatch_shared.signatures.evidence import encode_evidence
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import grid_of
@@ -57,7 +57,9 @@ def as_lessons(photos, model, turns=(0,)):
         grid, tiles = grid_of(gray), np.flatnonzero(labels != UNLABELLED)
         features = screen_features(sign(gray, model.hasher), grid)
         reduced = parts.reduce(((encode_evidence(gray, grid.boxes[t]), features[t]) for t in tiles), model.hasher)
-        each.append(Lessons(features[tiles], reduced, labels[tiles] == 1, np.ones(len(tiles)), np.zeros(len(tiles))))
+        each.append(
+            TrainingSet(features[tiles], reduced, labels[tiles] == 1, np.ones(len(tiles)), np.zeros(len(tiles)))
+        )
     return joined(each)
 
 
@@ -166,8 +168,8 @@ def uav75(options, scratch):
     print(f"in SDNET's test photos: {np.mean(shares):.2f}, and at most {max(shares):.2f}")
 
 
-def strange_share(model, lessons):
-    return np.mean([model.familiar.strange_share(row[None]) for row in lessons.features[:, DESCRIPTION]])
+def strange_share(model, samples):
+    return np.mean([model.familiar.strange_share(row[None]) for row in samples.features[:, DESCRIPTION]])
 
 
 def size(options, scratch):
@@ -189,7 +191,7 @@ def size(options, scratch):
             session.execute(insert(EvidenceRow), [held | {"tile": t, "jpeg": jpegs[which][t]} for t in tiles])
             said = {"frame_id": frame_id, "on_tile": True, "by": "benchmark", "at": now()}
             kinds = {tile: "crack" if truth[tile] else "not-crack" for tile in tiles}
-            session.execute(insert(VerdictRow), [said | {"tiles": [t], "kind": kind} for t, kind in kinds.items()])
+            session.execute(insert(EntryRow), [said | {"tiles": [t], "kind": kind} for t, kind in kinds.items()])
     began_s = time.monotonic()
     # Through a second Python, since a child's peak memory starts from its parent's.
     command = [sys.executable, "-m", "spanwatch_cloud", "retrain", "--data", str(path)]

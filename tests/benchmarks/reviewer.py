@@ -14,11 +14,11 @@ from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.models import use_model
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.findings.matching import sightings_in
-from spanwatch_cloud.learning.labelled import UNLABELLED
+from spanwatch_cloud.queries import review
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store import review
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.tables import FrameRow, SightingRow
+from spanwatch_cloud.training.labelled import UNLABELLED
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.signatures.tiles import grid_of
@@ -71,11 +71,13 @@ def play(store, labels, rng, shuffled=False, wrong=0.0):
             findings = review.to_review(session, None, 10_000 if shuffled else 1)
             if audit := (not findings or review.audit_is_due(done)) and review.next_audit(session, None):
                 frame, evidence = audit
-                tiles.judge_tile(session, OPERATOR, frame.id, evidence.tile, kind(labels[frame.name][[evidence.tile]]))
+                tiles.record_tile_verdict(
+                    session, OPERATOR, frame.id, evidence.tile, kind(labels[frame.name][[evidence.tile]])
+                )
             elif findings:
                 finding = findings[rng.integers(len(findings))]
                 shown = session.get_one(SightingRow, finding.shown)
-                verdicts.judge(session, OPERATOR, finding.id, kind(labels[shown.frame.name][shown.tiles]))
+                verdicts.record_verdict(session, OPERATOR, finding.id, kind(labels[shown.frame.name][shown.tiles]))
             else:
                 return
         yield (done := done + 1)
@@ -89,6 +91,8 @@ def judge_other_tiles(store, labels, rng, most):
         done = 0
         for frame, tile in (places[index] for index in rng.permutation(len(places))):
             if done < most and not any(tile in each.tiles for each in sightings_in(session, frame.id)):
-                tiles.judge_tile(session, OPERATOR, frame.id, tile, ("not-crack", "crack")[labels[frame.name][tile]])
+                tiles.record_tile_verdict(
+                    session, OPERATOR, frame.id, tile, ("not-crack", "crack")[labels[frame.name][tile]]
+                )
                 done += 1
     return done

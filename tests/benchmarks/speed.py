@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from spanwatch_cloud.detection.model import shipped_model
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_edge.bench import ALL_WORK, BARE_DECODE, time_parts
 from spanwatch_shared.inference import open_session
 from spanwatch_shared.pictures.files import find_photos

@@ -15,11 +15,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_cloud.studies import hashes
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Plan, read_crops
 from spanwatch_cloud.studies.validation import Split, answer, folds_of
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.tiles import Box
 

@@ -15,12 +15,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
-from spanwatch_cloud.detection.model import shipped_model
-from spanwatch_cloud.detection.scan import scan
-from spanwatch_cloud.learning.line_samples import make_lined, read_stock
-from spanwatch_cloud.measuring.measures import measure
-from spanwatch_cloud.measuring.trace import trace_runs
-from spanwatch_cloud.measuring.valleys import remembered
+from spanwatch_cloud.training.line_samples import make_lined, read_stock
+from spanwatch_cloud.vision.measuring.measures import measure
+from spanwatch_cloud.vision.measuring.trace import trace_runs
+from spanwatch_cloud.vision.measuring.valleys import remembered
+from spanwatch_cloud.vision.model import shipped_model
+from spanwatch_cloud.vision.scan import scan
 from spanwatch_shared.signatures.tiles import Grid
 from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
 
@@ -175,7 +175,7 @@ def visits(options):
 
     def real_cracks():
         for gray in some_photos(options.folder):
-            result = scan(gray, shipped_model())
+            result = scan(gray, shipped_model(), trace=False)
             cracked = np.flatnonzero(result.cracked)
             for tile in rng.choice(cracked, min(len(cracked), 4), replace=False):
                 x, y = np.clip(np.array(result.grid.boxes[tile][:2]) - 128, 0, np.array(gray.shape[::-1]) - SIDE_PX)
@@ -194,7 +194,7 @@ def some_photos(folder):
 def served(gray):
     """As the server does it: the traces, the suspects, and the arguments of the last call."""
     model = shipped_model()
-    result = scan(gray, model)
+    result = scan(gray, model, trace=False)
     suspects, runs = model.suspects(result.screened), [each.tiles for each in result.sightings]
     pixels = evidence_of(gray, suspects)
     traced, wanted = trace_runs(result.grid, pixels, runs)
@@ -222,7 +222,7 @@ def show_matches(title, counts):
 
 
 def lines(options):
-    """The validation set for constants of the tracer: training photos that its judge was not fitted on."""
+    """The validation set for constants of the tracer: training photos that its segmenter was not fitted on."""
     rng, counts = np.random.default_rng(4), np.zeros((2, 2, 2))
     stock = read_stock(rng, options.data / "sdnet/train", held_out=True, per_photo=20)
     for _ in range(160):

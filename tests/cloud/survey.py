@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from spanwatch_cloud.drawing.concrete import draw_concrete
+from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.pictures.video import as_jpeg
 from spanwatch_shared.protocol.frames import Caption, describe

@@ -18,7 +18,7 @@ from sqlalchemy import update
 from spanwatch_cloud.actions import alerts as actions
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.alerts import channels, courier
-from spanwatch_cloud.alerts.raising import raise_alert
+from spanwatch_cloud.findings.alerts import raise_alert
 from spanwatch_cloud.operations.server import free_port
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.tables import DeviceRow, now

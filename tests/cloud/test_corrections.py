@@ -10,9 +10,9 @@ from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.operations import uploader
 from spanwatch_cloud.operations.retention import prune
-from spanwatch_cloud.store import review
+from spanwatch_cloud.queries import review
+from spanwatch_cloud.queries.inspections import states_seen
 from spanwatch_cloud.store.findings import finding_by_id
-from spanwatch_cloud.store.inspections import states_seen
 from spanwatch_cloud.store.tables import FrameRow, UploadFileRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
@@ -87,7 +87,7 @@ def test_audit_verdicts_give_a_miss_rate_and_a_missed_crack_becomes_a_finding(dr
     for kind in ("crack", "not-crack"):
         with site_store.reading() as session:
             frame, tile = review.next_audit(session, None)
-        verdicts.append(do(site_store, tiles.judge_tile, frame.id, tile.tile, kind))
+        verdicts.append(do(site_store, tiles.record_tile_verdict, frame.id, tile.tile, kind))
     with site_store.reading() as session:
         misses = review.misses(session)
         assert review.next_audit(session, None) is None
@@ -103,9 +103,9 @@ def test_audit_verdicts_give_a_miss_rate_and_a_missed_crack_becomes_a_finding(dr
 
 def test_marked_tile_is_asked_of_the_device_and_verified_when_it_comes(drone, site, site_store):
     message = drone.deliver(1, cracks=0)
-    do(site_store, tiles.judge_tile, 1, 5, "crack")
+    do(site_store, tiles.record_tile_verdict, 1, 5, "crack")
     with pytest.raises(SpanwatchError, match="part of a finding already"):
-        do(site_store, tiles.judge_tile, 1, 5, "crack")
+        do(site_store, tiles.record_tile_verdict, 1, 5, "crack")
     assert (site.findings()[0]["verified"], drone(Evidence(key=message.key)).tiles) == (False, (5,))
     assert drone(evidence(message, [5], 1)).kind == "complete"
     assert [(each["verified"], each["standing"]) for each in site.findings()] == [(True, "confirmed")]

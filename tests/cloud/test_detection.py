@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 from skimage import feature
 
-from spanwatch_cloud.detection import texture
-from spanwatch_cloud.detection.audit import audit_tiles
-from spanwatch_cloud.detection.model import shipped_model
-from spanwatch_cloud.detection.scan import scan
-from spanwatch_cloud.detection.sightings import find_sightings
-from spanwatch_cloud.drawing.concrete import draw_concrete
-from spanwatch_cloud.drawing.cracks import draw_crack
+from spanwatch_cloud.synthetic.concrete import draw_concrete
+from spanwatch_cloud.synthetic.cracks import draw_crack
+from spanwatch_cloud.vision import texture
+from spanwatch_cloud.vision.audit import audit_tiles
+from spanwatch_cloud.vision.model import shipped_model
+from spanwatch_cloud.vision.scan import scan
+from spanwatch_cloud.vision.sightings import find_sightings
 from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS
 from spanwatch_shared.signatures.tiles import Grid
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.protocol.messages import Unchanged
 from tests.cloud.conftest import Sender
 from tests.cloud.survey import LONG_PX, SCALED, add, name_of, photo, stream, table, wall

@@ -14,9 +14,9 @@ from spanwatch_cloud.actions import corrections, inspections
 from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.views import clean_place
+from spanwatch_cloud.queries.inspections import unreadable_files
 from spanwatch_cloud.store import database
-from spanwatch_cloud.store.inspections import unreadable_files
-from spanwatch_cloud.store.tables import FindingRow, FrameRow, ImportRow, VerdictRow
+from spanwatch_cloud.store.tables import EntryRow, FindingRow, FrameRow, ImportRow
 from spanwatch_shared.pictures.shots import shots_in
 from spanwatch_shared.pictures.video import as_jpeg
 from spanwatch_shared.protocol.frames import Caption
@@ -90,7 +90,7 @@ def test_day_is_set_and_inspections_are_joined_and_findings_follow(any_site, sto
     assert (finding["first_seen"], finding["last_seen"], finding["standing"]) == ("2021-06-01", first, "confirmed")
     assert (listed(any_site, "inspection"), listed(any_site)) == ([first, "2021-06-01"], [2, 1])
     with store.reading() as session:
-        assert session.scalar(select(VerdictRow.as_of)) == "2021-06-01"
+        assert session.scalar(select(EntryRow.as_of)) == "2021-06-01"
     for arguments, error in (((first, "2999-01-01"), "and today"), (("2020-01-01", first), "no inspection")):
         assert error in any_site.run("inspection", "set-day", *arguments, "--bridge", "B1", status=1).stderr
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from spanwatch_cloud.findings.growth import Look, find_change
-from spanwatch_cloud.findings.shapes import Shape
-from spanwatch_cloud.measuring.trace import Trace
+from spanwatch_cloud.assessment.growth import Look, find_change
+from spanwatch_cloud.assessment.shapes import Shape
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_shared.signatures.tiles import grid_of
 from tests.cloud.survey import add, alerts, photo, stream
 

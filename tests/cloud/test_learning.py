@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from spanwatch_cloud.detection.model import shipped_model
-from spanwatch_cloud.learning.base_set import BaseSet
-from spanwatch_cloud.learning.estimators import fit_svm
-from spanwatch_cloud.learning.export import export_screen, export_verifier
-from spanwatch_cloud.learning.figures import calibration_error
-from spanwatch_cloud.learning.label_file import read_label_file
-from spanwatch_cloud.learning.labelled import tile_labels
-from spanwatch_cloud.learning.verifier_parts import VerifierParts
+from spanwatch_cloud.training.base_set import BaseSet
+from spanwatch_cloud.training.estimators import fit_svm
+from spanwatch_cloud.training.export import export_screen, export_verifier
+from spanwatch_cloud.training.figures import calibration_error
+from spanwatch_cloud.training.label_file import read_label_file
+from spanwatch_cloud.training.labelled import tile_labels
+from spanwatch_cloud.training.verifier_parts import VerifierParts
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.signatures.tiles import Box, Grid
 from tests.support.photos import jpeg, write_photos

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from spanwatch_cloud.drawing.concrete import draw_concrete
-from spanwatch_cloud.learning.line_samples import Line, Lined, Stock, make_lined
-from spanwatch_cloud.measuring.measures import measure
-from spanwatch_cloud.measuring.trace import Trace, trace_runs
-from spanwatch_cloud.measuring.valleys import remembered
+from spanwatch_cloud.synthetic.concrete import draw_concrete
+from spanwatch_cloud.training.line_samples import Line, Lined, Stock, make_lined
+from spanwatch_cloud.vision.measuring.measures import measure
+from spanwatch_cloud.vision.measuring.trace import Trace, trace_runs
+from spanwatch_cloud.vision.measuring.valleys import remembered
 from spanwatch_shared.signatures.tiles import Grid, grid_of
 from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
 
@@ -96,7 +96,7 @@ def test_a_second_tracing_reuses_only_what_has_not_changed():
     assert trace_runs(grid_of(gray), evidence_of(gray), [[0]]) == again
 
 
-def test_the_lines_of_the_judges_samples_lie_on_their_cracks():
+def test_the_lines_of_the_segmenters_samples_lie_on_their_cracks():
     path, rng = meander(np.random.default_rng(0), (128, 128), 20, 220), np.random.default_rng(0)
     stock = Stock([concrete(256, 256)], [Lined(crack(path, size=(256, 256)), [Line(path, 4)], False)])
     samples = [sample for _ in range(12) if (sample := make_lined(rng, stock)).lines]

@@ -99,7 +99,7 @@ def test_roles_are_checked_below_the_pages(site, site_store):
             (corrections.set_place, [1]),
             (corrections.set_scale, [1], None),
             (corrections.set_distance, [1], 2),
-            (tiles.judge_tile, 1, 0, "crack"),
+            (tiles.record_tile_verdict, 1, 0, "crack"),
             (tiles.ask_for_tiles, 1, [0]),
             (photos.assign_photos, [1], "B1"),
             (alerts.acknowledge, []),

@@ -4,8 +4,8 @@ import pytest
 
 from spanwatch_cloud.actions.people import OPERATOR, Person
 from spanwatch_cloud.actions.setup import set_preferences
-from spanwatch_cloud.findings.condition import Limits, in_mm, suggest
-from spanwatch_cloud.measuring.measures import Width
+from spanwatch_cloud.assessment.condition import Limits, in_mm, suggest
+from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_shared.errors import SpanwatchError
 from tests.cloud.survey import add, alerts, photo
 

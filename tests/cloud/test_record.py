@@ -53,7 +53,7 @@ def group(site):
     [
         (("rate", 1), SCALED, "against a rating of 1 before"),
         (("read_gauge", 0.25), SCALED, "against 0.25 mm by gauge before"),
-        (("judge", "not-crack"), SCALED, "reopened"),
+        (("record_verdict", "not-crack"), SCALED, "reopened"),
         (("rate", 1), (), "against a rating of 1 before"),
     ],
     ids=["rated", "gauged", "rejected", "next visit with no scale"],
@@ -67,7 +67,7 @@ def test_one_visit_that_shows_it_worse_sets_the_state_and_sends_it_back_to_revie
     assert after["seen"][1]["scale_source"] == ("operator" if options else "match")
     assert shown in site.run("finding", "list").stdout
     assert [kind for _, kind, _ in open_alerts(site)] == ["crack", "reopened"]
-    act("judge", before["id"], "crack")
+    act("record_verdict", before["id"], "crack")
     (after,) = add(site, photo(1, width_px=16, left=10))
     assert (after["standing"], after["condition_state"]) == ("confirmed", 3)
     assert [kind for _, kind, _ in open_alerts(site)] == ["crack"]
@@ -87,7 +87,7 @@ def test_rejected_crack_with_no_scale_at_all_reopens_by_its_pixels(site):
     assert [(f["standing"], f["width_mm"]) for f in add(site, WIDE, options=())] == [("reopened", None)]
 
 
-@pytest.mark.parametrize("closing", [("judge", "not-crack"), ("mark_repaired",)])
+@pytest.mark.parametrize("closing", [("record_verdict", "not-crack"), ("mark_repaired",)])
 @pytest.mark.parametrize("closed", [1, 2])
 def test_merging_with_a_closed_finding_closes_nothing_and_a_split_gives_all_back(site, act, closing, closed):
     by_number = {each["number"]: each["id"] for each in add(site, photo(0, BOTH))}
@@ -111,12 +111,12 @@ def test_rating_of_one_part_hides_no_other_after_a_merge(site, act):
 
 def test_opposite_verdicts_given_at_once_are_disputed_and_the_second_is_told(site, site_store, act, snapshot):
     shown = snapshot(add(site, photo(0))[0]["id"])
-    act("judge", shown, "crack", by=ANN)
+    act("record_verdict", shown, "crack", by=ANN)
     with site_store.reading() as session:
         assert changes_since(session, shown, "bob") == ["ann entered “crack”"]
-    act("judge", shown, "not-crack", by=BOB)
+    act("record_verdict", shown, "not-crack", by=BOB)
     assert [(f["standing"], f["condition_state"]) for f in site.findings()] == [("disputed", 2)]
-    act("judge", snapshot(shown.finding_id), "not-crack", by=BOB)
+    act("record_verdict", snapshot(shown.finding_id), "not-crack", by=BOB)
     assert [(f["standing"], f["condition_state"], f["suggested_state"]) for f in site.findings()] == [
         ("rejected", None, None)
     ]
@@ -125,17 +125,17 @@ def test_opposite_verdicts_given_at_once_are_disputed_and_the_second_is_told(sit
 def test_verdict_from_a_stale_page_speaks_of_no_photo_or_finding_that_came_since(site, act, snapshot):
     shown = snapshot(add(site, photo(0))[0]["id"])
     add(site, WIDE)
-    act("judge", shown, "not-crack")
+    act("record_verdict", shown, "not-crack")
     assert site.findings()[0]["standing"] == "reopened"
     act("merge", [each["id"] for each in add(site, photo(0, concrete=1))])
     with pytest.raises(SpanwatchError, match="nothing was recorded"):
-        act("judge", shown, "not-crack")
+        act("record_verdict", shown, "not-crack")
 
 
 def test_entries_stay_on_both_sides_of_a_split_and_of_a_move(site, act, do):
     site.run("bridge", "add", "B2")
     (finding,) = add(site, photo(0), photo(1), photo(2))
-    for action, *said in (("judge", "crack"), ("rate", 4), ("add_note", "=spalling below")):
+    for action, *said in (("record_verdict", "crack"), ("rate", 4), ("add_note", "=spalling below")):
         act(action, finding["id"], *said)
     act("split", [finding["seen"][2]["id"]])
     do(corrections.move, [1], "B2")
@@ -170,7 +170,7 @@ def test_corrected_gauge_reading_leaves_the_chart_and_an_earlier_visits_stays(si
 
 def test_undoing_a_mark_keeps_a_colleagues_entries(site, act, do):
     add(site, photo(0, ()))
-    mark = do(tiles.judge_tile, 1, 0, "crack", by=ANN).id
+    mark = do(tiles.record_tile_verdict, 1, 0, "crack", by=ANN).id
     act("rate", crack := site.findings()[0]["id"], 3, by=BOB)
     act("add_note", crack, "seen on site", by=BOB)
     do(tiles.undo, mark, by=ANN)
@@ -185,7 +185,7 @@ def test_alert_follows_its_findings_text_end_and_bridge(site, act, do):
     site.run("finding", "rate", crack, "--gauge-mm", 3)
     (alert,) = open_alerts(site)
     assert alert[2] == "B1: finding 1 is in condition state 3; width 3.00 mm by gauge"
-    for closing in (("judge", crack, "not-crack"), ("mark_repaired", crack)):
+    for closing in (("record_verdict", crack, "not-crack"), ("mark_repaired", crack)):
         entry = act(*closing).id
         assert open_alerts(site) == []
         act("undo", entry)

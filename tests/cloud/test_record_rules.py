@@ -41,7 +41,7 @@ people = st.sampled_from([Person("ann", "reviewer"), Person("bob", "reviewer")])
 picks = st.integers(0, 59)
 entries = st.sampled_from(
     [
-        *((verdicts.judge, kind) for kind in ("crack", "not-crack", "not-crack", "unsure")),
+        *((verdicts.record_verdict, kind) for kind in ("crack", "not-crack", "not-crack", "unsure")),
         *((verdicts.rate, state) for state in (1, 4, None)),
         *((verdicts.read_gauge, width_mm) for width_mm in (0.25, 2)),
         (verdicts.mark_repaired, day(1).date()),
@@ -135,7 +135,7 @@ class TwoReviewers(RuleBasedStateMachine):
     def disagree_at_once(self, index, kinds):
         shown = self.snapshot(pick(self.findings, index))
         for name, kind in zip(("ann", "bob"), kinds, strict=True):
-            self.enter(Person(name, "reviewer"), shown, (verdicts.judge, kind))
+            self.enter(Person(name, "reviewer"), shown, (verdicts.record_verdict, kind))
         assert [f["standing"] for f in self.findings if f["id"] == shown.finding_id] == ["disputed"]
 
     @precondition(lambda self: self.undoable)

@@ -11,13 +11,13 @@ from sqlalchemy import select
 from spanwatch_cloud.actions import verdicts
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.setup import set_preferences
-from spanwatch_cloud.drawing.concrete import draw_concrete
-from spanwatch_cloud.reports import wording
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf import cards, document
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.findings import worst_findings
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_shared.errors import SpanwatchError
 from tests.support.cracks import meander
 from tests.support.photos import jpeg, write_photos
@@ -113,7 +113,7 @@ def test_report_has_pictures_sources_method_and_a_place_to_sign_and_stores_nothi
 
 def test_earlier_inspection_knows_nothing_of_later_photos_ratings_or_repairs(session, grower):
     before = text_of(session, FIRST)
-    verdicts.judge(session, OPERATOR, grower.id, "crack")
+    verdicts.record_verdict(session, OPERATOR, grower.id, "crack")
     verdicts.rate(session, OPERATOR, grower.id, 4)
     verdicts.mark_repaired(session, OPERATOR, grower.id, date(2022, 6, 1))
     after = text_of(session, FIRST)
@@ -128,12 +128,12 @@ def test_earlier_inspection_knows_nothing_of_later_photos_ratings_or_repairs(ses
 
 
 def test_verdicts_have_a_name_and_rejected_findings_are_only_listed(session, grower):
-    verdicts.judge(session, OPERATOR, grower.id, "crack")
+    verdicts.record_verdict(session, OPERATOR, grower.id, "crack")
     verdicts.read_gauge(session, OPERATOR, grower.id, 1.1)
     text = text_of(session)
     assert "1 in state 2. All confirmed by a person." in text
     assert re.search(rf"1.10 mm by gauge, and {WIDTH} in the photo.*confirmed \(operator, 20", text)
-    verdicts.judge(session, OPERATOR, grower.id, "not-crack")
+    verdicts.record_verdict(session, OPERATOR, grower.id, "not-crack")
     text = text_of(session)
     assert f"not a crack: 1 (no. {grower.number})" in text
     assert f"Finding {grower.number}:" not in text

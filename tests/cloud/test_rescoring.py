@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.actions.tiles import judge_tile
-from spanwatch_cloud.detection import tracing
-from spanwatch_cloud.detection.model import shipped_model
+from spanwatch_cloud.actions.tiles import record_tile_verdict
 from spanwatch_cloud.store.tables import EvidenceRow
+from spanwatch_cloud.vision import tracing
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol.messages import Evidence, FrameKey, Heartbeat
 from spanwatch_shared.signatures.evidence import encode_evidence
@@ -67,7 +67,7 @@ def test_finding_stays_until_its_alert_is_acknowledged(site):
 def test_merge_split_and_confirmed_figures_outlive_a_model_that_sees_less_or_more(site, act, calibration):
     first, second = add(site, photo(0, ("short", "other")), photo(1, ("short", "other")))
     act("split", [first["seen"][0]["id"]])
-    act("judge", second["id"], "crack")
+    act("record_verdict", second["id"], "crack")
     add(site, photo(0, concrete=1), photo(0, concrete=2))
     act("merge", [each[1] for each in figures(site)[3:]])
     before = figures(site)
@@ -84,7 +84,7 @@ def test_marked_tile_grows_into_the_crack_that_a_better_model_sees(site, site_st
     assert add(site, photo(0)) == []
     with site_store.writing() as session:
         surest = session.scalars(select(EvidenceRow).order_by(EvidenceRow.score.desc())).first()
-        judge_tile(session, OPERATOR, surest.frame_id, surest.tile, "crack")
+        record_tile_verdict(session, OPERATOR, surest.frame_id, surest.tile, "crack")
     rescore(site, "shipped")
     assert [(each["standing"], each["tiles"]) for each in site.findings()] == [("confirmed", whole["tiles"])]
 

@@ -143,7 +143,7 @@ def test_restore_lists_the_entries_that_it_set_aside(site, site_store, act, tmp_
     (finding,) = site.findings()
     act("add_note", finding["id"], "in the backup")
     site.run("backup", tmp_path / "b.zip")
-    for action, said in (("judge", "crack"), ("rate", 4), ("read_gauge", 0.4), ("add_note", "wet\nand rusty")):
+    for action, said in (("record_verdict", "crack"), ("rate", 4), ("read_gauge", 0.4), ("add_note", "wet\nand rusty")):
         act(action, finding["id"], said)
     mask(site, TOP)
     if damaged:

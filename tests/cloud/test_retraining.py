@@ -15,15 +15,15 @@ from sqlalchemy import select
 from spanwatch_cloud.actions import jobs
 from spanwatch_cloud.actions.models import promote
 from spanwatch_cloud.actions.people import OPERATOR, NotAllowedError, Person
-from spanwatch_cloud.detection.model import Model, shipped_model
-from spanwatch_cloud.learning.base_set import BaseSet, marks_of
-from spanwatch_cloud.learning.holding_out import TooFewVerdictsError, hold_out, kinds_in
-from spanwatch_cloud.learning.retrain import retrain_all
-from spanwatch_cloud.learning.reviewed import Judgement, ReviewedFrame, alike, reviewed_frames
-from spanwatch_cloud.learning.site_lessons import lessons_of, read_site
-from spanwatch_cloud.learning.trial import Pair, Trial
+from spanwatch_cloud.assessment.comparison import ModelComparison, Pair
 from spanwatch_cloud.operations.jobs import JobKeeper
-from spanwatch_cloud.store.tables import JobRow, SightingRow, VerdictRow, now
+from spanwatch_cloud.retraining.holding_out import TooFewVerdictsError, hold_out, kinds_in
+from spanwatch_cloud.retraining.retrain import retrain_all
+from spanwatch_cloud.retraining.reviewed import Judgement, ReviewedFrame, alike, reviewed_frames
+from spanwatch_cloud.retraining.site_set import read_site, training_set_of
+from spanwatch_cloud.store.tables import EntryRow, JobRow, SightingRow, now
+from spanwatch_cloud.training.base_set import BaseSet, marks_of
+from spanwatch_cloud.vision.model import Model, shipped_model
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 from tests.cloud.survey import add, photo
 from tests.support import photos
@@ -97,11 +97,11 @@ def test_latest_verdict_counts_and_unsure_and_undone_are_left_out(site, site_sto
             return [each.cracked for frame in reviewed_frames(session) for each in frame.judgements]
 
     crack = add(site, photo(0))[0]["id"]
-    act("judge", crack, "crack")
+    act("record_verdict", crack, "crack")
     add(site, photo(1))
-    act("judge", crack, "not-crack")
+    act("record_verdict", crack, "not-crack")
     assert said() == [False]
-    unsure = act("judge", crack, "unsure")
+    unsure = act("record_verdict", crack, "unsure")
     assert said() == []
     act("undo", unsure.id)
     assert said() == [False]
@@ -111,7 +111,7 @@ def test_photos_of_one_crack_are_one_group(site, site_store):
     add(site, photo(0), photo(1), photo(0, concrete=1))
     with site_store.writing() as session:
         for each in session.scalars(select(SightingRow)).all():
-            session.add(VerdictRow(frame_id=each.frame_id, tiles=each.tiles, kind="crack", by="ann", at=now()))
+            session.add(EntryRow(frame_id=each.frame_id, tiles=each.tiles, kind="crack", by="ann", at=now()))
         assert sorted(map(len, alike(session, reviewed_frames(session)))) == [1, 2]
 
 
@@ -140,10 +140,10 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
         (frame,) = reviewed_frames(session)
     frame = replace(frame, judgements=[Judgement((*frame.judgements[0].tiles, 2), True, False)])
     read = read_site(site_store, [[frame]], model, 100, np.random.default_rng(0), lambda _: None)
-    *on_the_crack, clean = lessons_of(read, model).cracked[: len(read.judged)]
+    *on_the_crack, clean = training_set_of(read, model).cracked[: len(read.judged)]
     assert min(on_the_crack) > 0.8 > 0.2 > clean
     audit = np.arange(len(read.judged)) == len(read.judged) - 1
-    assert lessons_of(replace(read, audit=audit), model).cracked[-1] > 1.5 * read.unreviewed.cracked[-1]
+    assert training_set_of(replace(read, audit=audit), model).cracked[-1] > 1.5 * read.unreviewed.cracked[-1]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,9 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
 def test_candidate_must_win_on_reviews_and_hold_on_the_base(change, objection):
     figures = {"error": Pair(0.2, 0.1), "auc": Pair(0.8, 0.9), "base_auc": Pair(0.95, 0.941), "agreement": 0.8}
     figures["recall"] = Pair(0.9, 0.8)
-    trial = Trial(against="", seed=0, verdicts_fitted=1, verdicts_held_out=1, first_base_auc=0.95, **figures | change)
+    trial = ModelComparison(
+        against="", seed=0, verdicts_fitted=1, verdicts_held_out=1, first_base_auc=0.95, **figures | change
+    )
     assert objection in trial.objection if objection else trial.objection is None
 
 

@@ -18,12 +18,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from spanwatch_cloud.cli import commands
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
 from spanwatch_cloud.studies import fusion, hashes, kernels, published, reconstruction
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Plan, read_crops
 from spanwatch_cloud.studies.provenance import crops_section, signature_figures
 from spanwatch_cloud.studies.validation import Answers, Split, figures, folds_of
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 from spanwatch_shared.signatures.hashes import HASH_NAMES

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from spanwatch_cloud.actions.people import Person
-from spanwatch_cloud.detection.sightings import find_sightings
+from spanwatch_cloud.vision.sightings import find_sightings
 from spanwatch_shared.errors import SpanwatchError
 from tests.cloud.survey import add, alerts, photo, stream, table
 from tests.support.visits import day
@@ -66,7 +66,7 @@ def test_merge_of_findings_judged_apart_is_disputed_and_keeps_the_worse_figures(
 
 
 def test_undo_brings_back_what_was_replaced(site, act, crack):
-    said = [act("judge", crack, kind).id for kind in ("not-crack", "unsure", "crack")]
+    said = [act("record_verdict", crack, kind).id for kind in ("not-crack", "unsure", "crack")]
     for index, expected in ((1, "confirmed"), (2, "rejected"), (0, "new")):
         act("undo", said[index])
         assert standing(site) == expected
@@ -75,10 +75,10 @@ def test_undo_brings_back_what_was_replaced(site, act, crack):
 
 
 def test_viewer_changes_nothing_and_only_an_admin_undoes_anothers_verdict(site, act, crack):
-    verdict = act("judge", crack, "crack", by=ANN).id
+    verdict = act("record_verdict", crack, "crack", by=ANN).id
     before = site.findings()
     for by, action, *arguments in (
-        (VIEWER, "judge", crack, "not-crack"),
+        (VIEWER, "record_verdict", crack, "not-crack"),
         (VIEWER, "mark_repaired", crack),
         (VIEWER, "rate", crack, 1),
         (VIEWER, "read_gauge", crack, 1),

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from spanwatch_cloud.detection.model import shipped_model
+from spanwatch_cloud.vision.model import shipped_model
 from tests.support.browser import choose, settle
 from tests.support.models import review_all, write_site_photos
 from tests.support.photos import write_photos

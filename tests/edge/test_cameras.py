@@ -12,7 +12,7 @@ from spanwatch_edge.records import ViewMemory
 from spanwatch_edge.sources.address import is_camera, parse
 from spanwatch_edge.sources.capture import Capture
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
-from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.pictures.quality import assess_quality
 from tests.support.scenes import exposure, wall
 from tests.support.spoil import defocused
 
@@ -72,7 +72,7 @@ def states(pictures, memory=None, hours=1):
     memory, seen = memory or ViewMemory(), []
     for number, gray in enumerate(pictures):
         health.note_picture(
-            memory, health.Glance.at(gray, gray, judge(gray).unusable), NOON + number * timedelta(hours=hours)
+            memory, health.Glance.at(gray, gray, assess_quality(gray).unusable), NOON + number * timedelta(hours=hours)
         )
         seen.append(memory.state)
     return seen

@@ -4,7 +4,7 @@ import pytest
 from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.masks import paint
 from spanwatch_shared.pictures.photos import read_photo
-from spanwatch_shared.pictures.quality import Skip, caveats, judge
+from spanwatch_shared.pictures.quality import Skip, assess_quality, caveats
 from tests.support.scenes import wall, with_line
 from tests.support.spoil import SPOILERS, as_saved, defocused, noisy
 
@@ -13,7 +13,7 @@ TOP_THIRD = (((0, 0), (100, 0), (100, 33), (0, 33)),)
 
 @pytest.mark.parametrize(("level", "reason"), [(3, "too dark"), (128, "blank"), (255, "blown out")])
 def test_a_picture_that_could_show_nothing_is_unusable(level, reason):
-    assert judge(np.full((500, 500), level, np.uint8)).unusable == reason
+    assert assess_quality(np.full((500, 500), level, np.uint8)).unusable == reason
 
 
 @pytest.mark.parametrize(
@@ -32,12 +32,12 @@ def test_a_picture_that_could_show_nothing_is_unusable(level, reason):
 )
 def test_spoilt_real_concrete_is_refused_with_the_reason(real_data, spoiler, reason):
     gray = read_photo(find_photos([real_data / "sdnet/train"])[0]).gray[1024:2048, 1024:2048]
-    assert judge(as_saved(SPOILERS[spoiler](gray.astype(np.float32)))).unusable == reason
+    assert assess_quality(as_saved(SPOILERS[spoiler](gray.astype(np.float32)))).unusable == reason
 
 
 def test_real_smooth_concrete_is_not_refused(real_data):
     crops = find_photos([real_data / "metu"])[::8]
-    assert np.mean([judge(read_photo(path).gray).unusable is not None for path in crops]) <= 0.02
+    assert np.mean([assess_quality(read_photo(path).gray).unusable is not None for path in crops]) <= 0.02
 
 
 def test_smooth_concrete_with_a_straight_joint_or_a_brushed_finish_is_sharp():
@@ -45,8 +45,8 @@ def test_smooth_concrete_with_a_straight_joint_or_a_brushed_finish_is_sharp():
     jointed[::128] //= 3
     grooves = 12 * np.random.default_rng(0).standard_normal((1, 1100))
     for gray in (wall(), jointed, as_saved(noisy(wall() + grooves, 5))):
-        assert not judge(gray).skipped.any()
-        assert judge(gray).unusable is None
+        assert not assess_quality(gray).skipped.any()
+        assert assess_quality(gray).unusable is None
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_smooth_concrete_with_a_straight_joint_or_a_brushed_finish_is_sharp():
 def test_only_the_usable_part_counts(spoil, skip):
     gray = wall(1, 0, 1024, 768).copy()
     gray[:, 512:] = spoil(gray[:, 512:])
-    skipped = judge(gray).skipped.reshape(3, 4)
+    skipped = assess_quality(gray).skipped.reshape(3, 4)
     assert not skipped[:, :2].any()
     assert skipped[:, 2:].all()
     assert skip is None or (skipped[:, 2:] == skip).all()
@@ -75,5 +75,5 @@ def test_painted_picture_does_not_depend_on_any_masked_pixel():
     other[:297], other[810:, 990:], other[300:400, 530:570] = 0, 255, 7
     assert np.array_equal(paint(secret, masks), paint(other, masks))
     assert np.array_equal(paint(secret, masks)[640:800], secret[640:800])
-    skipped = judge(paint(secret, masks), masks=masks).skipped
+    skipped = assess_quality(paint(secret, masks), masks=masks).skipped
     assert skipped.tolist() == [Skip.MASKED] * 5 + [Skip.NONE] * 15

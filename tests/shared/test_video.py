@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.quality import judge
+from spanwatch_shared.pictures.quality import assess_quality
 from spanwatch_shared.pictures.shots import shots_in
 from spanwatch_shared.pictures.video_clock import start_time
 from spanwatch_shared.protocol.frames import Caption
@@ -76,7 +76,7 @@ def test_fast_pan_leaves_no_gap(tmp_path):
 def test_short_scene_between_cuts_is_kept_and_a_blank_stretch_is_reported_once(tmp_path):
     frames = [wall(0)[:480, :640]] * 4 + [wall(1)[:480, :640]] * 3 + [wall(2)[:480, :640]] * 10
     shots = shots_in([write_video(tmp_path / "a.mkv", frames + [np.full((480, 640), 128, np.uint8)] * 40)])
-    assert [judge(shot.photo().gray).unusable for shot in shots] == [None, None, None, "blank"]
+    assert [assess_quality(shot.photo().gray).unusable for shot in shots] == [None, None, None, "blank"]
 
 
 def test_position_and_time_come_from_the_subtitles_and_the_picture_is_upright(tmp_path):

@@ -5,7 +5,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from spanwatch_cloud.measuring.trace import trace_runs
+from spanwatch_cloud.vision.measuring.trace import trace_runs
 from spanwatch_shared.signatures.evidence import decode_evidence, encode_evidence
 from spanwatch_shared.signatures.tiles import grid_of
 

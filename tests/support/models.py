@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from msgspec import structs
 
-from spanwatch_cloud.detection.model import Model, shipped_model
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.vision.model import Model, shipped_model
 from tests.support.cracks import draw_known_crack, meander
 
 

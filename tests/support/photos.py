@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Evidence

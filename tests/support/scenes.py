@@ -6,7 +6,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from spanwatch_cloud.drawing.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from tests.support.spoil import noisy
 
 _exposures = count()

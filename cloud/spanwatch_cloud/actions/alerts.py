@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.alerts.channels import clean_target, shown
-from spanwatch_cloud.alerts.raising import raise_alert
+from spanwatch_cloud.findings.alerts import raise_alert
 from spanwatch_cloud.store.tables import AddressRow, AlertRow, OutboxRow, now
 from spanwatch_cloud.store.tables.alerts import IS_OPEN
 from spanwatch_shared.errors import SpanwatchError

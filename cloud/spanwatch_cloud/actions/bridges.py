@@ -15,12 +15,12 @@ from spanwatch_cloud.store.tables import (
     BridgeAliasRow,
     BridgeRow,
     DeviceRow,
+    EntryRow,
     FindingRow,
     FrameRow,
     GrantRow,
     UploadFileRow,
     UploadRow,
-    VerdictRow,
 )
 from spanwatch_cloud.store.views import list_views
 from spanwatch_shared.console import count
@@ -154,7 +154,7 @@ def holdings_of(session: Session, bridge_id: str) -> Holdings:
     frames = select(FrameRow.id).where(FrameRow.bridge == bridge_id)
     return Holdings(
         session.scalars(select(func.count()).select_from(frames.subquery())).one(),
-        session.scalars(select(func.count()).where(VerdictRow.frame_id.in_(frames))).one(),
+        session.scalars(select(func.count()).where(EntryRow.frame_id.in_(frames))).one(),
         sum(len(view.masks) for view in list_views(session, bridge_id)),
     )
 

@@ -15,6 +15,7 @@ from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import Scale, at_distance, measured
@@ -62,7 +63,7 @@ def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: s
     frames = frames_to_correct(
         session, by, frame_ids, f"set {', '.join(f'{field} to {value}' for field, value in place.items())} for"
     )
-    for field in set(place) & set(placing.PLACE_FIELDS):
+    for field in set(place) & set(PLACE_FIELDS):
         for frame in frames:
             setattr(frame, field, clean_place(field, place[field]))
     derive.refresh_frames(session, frames[0].bridge, frame_ids)
@@ -125,7 +126,10 @@ def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str)
     held = set(session.scalars(there))
     moving = [frame for frame in frames if frame.sha256 not in held]
     if moving:
-        derive.move_frames(session, moving, target)
+        derive.take_out(session, moving, target)
+        for frame in moving:
+            placing.join_view(session, frame)
+        derive.rematch(session, moving)
     return [f"{frame.name}: {target} has it already; withdraw it here" for frame in frames if frame.sha256 in held]
 
 

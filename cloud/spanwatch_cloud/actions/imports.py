@@ -14,18 +14,18 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.models import model_in_use
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.actions.views import clean_place, set_view
-from spanwatch_cloud.detection.examination import Examination, examine
-from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import captions, flights, frames
 from spanwatch_cloud.ingest.evidence import add_evidence, add_examined, missing_tiles
+from spanwatch_cloud.queries.inspections import why_fly_again
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.inspections import why_fly_again
 from spanwatch_cloud.store.originals import DiskFullError
 from spanwatch_cloud.store.tables import FrameRow, ImportRow, SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
+from spanwatch_cloud.vision.examination import Examination, examine
+from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import UnreadableError, memory_guard

@@ -9,12 +9,11 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.corrections import frames_to_correct
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings import derive, wording
 from spanwatch_cloud.ingest import flights, placing
-from spanwatch_cloud.reports import wording
-from spanwatch_cloud.store.inspections import inspection_names
+from spanwatch_cloud.queries.inspections import inspection_names
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import FrameRow, SeenRow, SightingRow, UnreadableFileRow, VerdictRow, now
+from spanwatch_cloud.store.tables import EntryRow, FrameRow, SeenRow, SightingRow, UnreadableFileRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 
@@ -95,6 +94,6 @@ def _redate_verdicts(session: Session, frame_ids: Sequence[int], old: str, new: 
     if new >= old:
         return
     sightings = select(SightingRow.id).where(SightingRow.frame_id.in_(frame_ids))
-    theirs = VerdictRow.id.in_(select(SeenRow.verdict_id).where(SeenRow.sighting_id.in_(sightings)))
-    dated = update(VerdictRow).where(VerdictRow.as_of == old, VerdictRow.kind != "repaired")
-    session.execute(dated.where(theirs | VerdictRow.frame_id.in_(frame_ids)).values(as_of=new))
+    theirs = EntryRow.id.in_(select(SeenRow.verdict_id).where(SeenRow.sighting_id.in_(sightings)))
+    dated = update(EntryRow).where(EntryRow.as_of == old, EntryRow.kind != "repaired")
+    session.execute(dated.where(theirs | EntryRow.frame_id.in_(frame_ids)).values(as_of=new))

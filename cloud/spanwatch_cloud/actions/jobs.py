@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import JobRow, VerdictRow, now
+from spanwatch_cloud.store.tables import EntryRow, JobRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 SCHEDULE = Person("the schedule", "admin")
@@ -38,4 +38,4 @@ def retraining_is_due(session: Session) -> bool:
 
 
 def _last_verdict(session: Session) -> int:
-    return session.scalar(select(func.max(VerdictRow.id))) or 0
+    return session.scalar(select(func.max(EntryRow.id))) or 0

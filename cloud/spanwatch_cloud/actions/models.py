@@ -6,11 +6,11 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.detection.model import Model, read_model, shipped_model
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import open_store, site
 from spanwatch_cloud.store.tables import ModelRow, now
+from spanwatch_cloud.vision.model import Model, read_model, shipped_model
 from spanwatch_shared.errors import SpanwatchError
 
 

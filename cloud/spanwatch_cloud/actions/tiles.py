@@ -11,12 +11,12 @@ from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.record import note_seen
 from spanwatch_cloud.findings.standing import JUDGEMENTS
 from spanwatch_cloud.ingest.evidence import derive_again
-from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, SightingRow, VerdictRow, now
+from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FindingRow, FrameRow, SightingRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.quality import Skip
 
 
-def judge_tile(session: Session, by: Person, frame_id: int, tile: int, kind: str) -> VerdictRow:
+def record_tile_verdict(session: Session, by: Person, frame_id: int, tile: int, kind: str) -> EntryRow:
     """A crack becomes a sighting, confirmed. If its pixels are not here, the device is asked for them."""
     frame = _frame(session, by, frame_id)
     if kind not in JUDGEMENTS[:3] or not 0 <= tile < len(frame.grid):
@@ -26,7 +26,7 @@ def judge_tile(session: Session, by: Person, frame_id: int, tile: int, kind: str
     if any(tile in sighting.tiles for sighting in sightings_in(session, frame.id)):
         raise SpanwatchError("that place is part of a finding already; give your verdict there")
     place = {"frame_id": frame.id, "tiles": [tile], "model_id": frame.model_id, "as_of": frame.inspection}
-    session.add(verdict := VerdictRow(**place, kind=kind, on_tile=True, by=by.name, at=now()))
+    session.add(verdict := EntryRow(**place, kind=kind, on_tile=True, by=by.name, at=now()))
     _set_audited(session, frame, tile, kind)
     if kind == "crack":
         derive_again(session, frame)
@@ -40,14 +40,14 @@ def judge_tile(session: Session, by: Person, frame_id: int, tile: int, kind: str
 
 def mark_crack(session: Session, by: Person, frame_id: int, tile: int) -> FindingRow:
     """Mark a crack that the model missed, and return the finding that it makes or joins."""
-    judge_tile(session, by, frame_id, tile, "crack")
+    record_tile_verdict(session, by, frame_id, tile, "crack")
     sighting = next(each for each in sightings_in(session, frame_id) if tile in each.tiles)
     return session.get_one(FindingRow, sighting.finding_id)
 
 
 def undo(session: Session, by: Person, verdict_id: int) -> None:
     """Undo an entry on a tile or on a finding. A marked crack goes, unless other entries speak of it."""
-    verdict = session.get_one(VerdictRow, verdict_id)
+    verdict = session.get_one(EntryRow, verdict_id)
     frame = _frame(session, by, verdict.frame_id) if verdict.on_tile else None
     verdicts.undo(session, by, verdict_id)
     if frame:

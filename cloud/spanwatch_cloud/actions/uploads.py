@@ -16,11 +16,11 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.ingest import captions, flights, frames
-from spanwatch_cloud.ingest.placing import PLACE_FIELDS
+from spanwatch_cloud.queries.inspections import why_fly_again
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
-from spanwatch_cloud.store.inspections import why_fly_again
 from spanwatch_cloud.store.tables import UploadFileRow, UploadRow, now
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError

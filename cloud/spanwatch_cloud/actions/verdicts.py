@@ -18,14 +18,16 @@ from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.store.findings import find_finding
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SeenRow, SightingRow, VerdictRow, now
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, SeenRow, SightingRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 LOOKALIKES = ("joint", "formwork line", "shadow", "stain", "cable or twig", "edge", "other")
 MAX_NOTE_CHARS = 2000
 
 
-def judge(session: Session, by: Person, finding: str | Snapshot, kind: str, text: str | None = None) -> VerdictRow:
+def record_verdict(
+    session: Session, by: Person, finding: str | Snapshot, kind: str, text: str | None = None
+) -> EntryRow:
     """Record a verdict: crack, not-crack or unsure. `text` may say what it is instead.
 
     Here and below, a finding is given by its id or by a snapshot of what the person saw. An entry replaces only what
@@ -36,7 +38,7 @@ def judge(session: Session, by: Person, finding: str | Snapshot, kind: str, text
     return _say(session, by, finding, kind, JUDGEMENTS, text=_clean(text))
 
 
-def mark_repaired(session: Session, by: Person, finding: str | Snapshot, on: date | None = None) -> VerdictRow:
+def mark_repaired(session: Session, by: Person, finding: str | Snapshot, on: date | None = None) -> EntryRow:
     """Record a repair. It reopens if a photo from after that day shows it; photos from before may still arrive."""
     today = now().astimezone(preferences(session).zone).date()
     if on and on > today:
@@ -45,20 +47,20 @@ def mark_repaired(session: Session, by: Person, finding: str | Snapshot, on: dat
     return _say(session, by, finding, "repaired", JUDGEMENTS, as_of=as_of)
 
 
-def rate(session: Session, by: Person, finding: str | Snapshot, state: int | None) -> VerdictRow:
+def rate(session: Session, by: Person, finding: str | Snapshot, state: int | None) -> EntryRow:
     """Record a condition state. None gives the suggestion its place back."""
     if state not in (None, 1, 2, 3, 4):
         raise SpanwatchError("a condition state is 1, 2, 3 or 4")
     return _say(session, by, finding, "rating", ["rating"], value=state)
 
 
-def read_gauge(session: Session, by: Person, finding: str | Snapshot, width_mm: float | None) -> VerdictRow:
+def read_gauge(session: Session, by: Person, finding: str | Snapshot, width_mm: float | None) -> EntryRow:
     if width_mm is not None and not 0 < width_mm <= 500:
         raise SpanwatchError("a gauge reading must be above 0 and up to 500 mm")
     return _say(session, by, finding, "gauge", ["gauge"], value=width_mm)
 
 
-def add_note(session: Session, by: Person, finding: str | Snapshot, text: str) -> VerdictRow:
+def add_note(session: Session, by: Person, finding: str | Snapshot, text: str) -> EntryRow:
     if not (note := _clean(text)):
         raise SpanwatchError("the note is empty")
     return _say(session, by, finding, "note", [], text=note)
@@ -67,17 +69,17 @@ def add_note(session: Session, by: Person, finding: str | Snapshot, text: str) -
 def undo(session: Session, by: Person, verdict_id: int) -> None:
     """Undo an entry, so that what it replaced is in force again. Both stay in the history."""
     by.require("reviewer")
-    verdict = session.get_one(VerdictRow, verdict_id)
+    verdict = session.get_one(EntryRow, verdict_id)
     if verdict.by != by.name:
         by.require("admin")
     seen = select(SeenRow.sighting_id).where(SeenRow.verdict_id == verdict.id)
     concerned = select(FindingRow.id, FindingRow.bridge).where(FindingRow.id.in_(findings_with(seen)))
     bridges = [derive.lock_bridge(session, each) for each in sorted({row.bridge for row in session.execute(concerned)})]
-    others = session.scalars(select(VerdictRow).where(VerdictRow.frame_id == verdict.frame_id)).all()
+    others = session.scalars(select(EntryRow).where(EntryRow.frame_id == verdict.frame_id)).all()
     if verdict.kind in ("merge", "split") or verdict not in not_undone(others):
         raise SpanwatchError("that cannot be undone")
     place = {"frame_id": verdict.frame_id, "tiles": verdict.tiles, "model_id": verdict.model_id}
-    session.add(row := VerdictRow(**place, kind="undo", text=verdict.kind, settles=[verdict.id], by=by.name, at=now()))
+    session.add(row := EntryRow(**place, kind="undo", text=verdict.kind, settles=[verdict.id], by=by.name, at=now()))
     note_seen(session, row, session.scalars(seen).all())
     for bridge in bridges:
         derive.refresh(session, bridge, session.scalars(concerned).all())
@@ -144,7 +146,7 @@ def _pin(session: Session, bridge: BridgeRow, *groups: list[SightingRow]) -> lis
 
 def _say(
     session: Session, by: Person, given: str | Snapshot, kind: str, replaces: Sequence[str], **said: Any
-) -> VerdictRow:
+) -> EntryRow:
     bridge, (finding,) = _locked(session, by, [given if isinstance(given, str) else given.finding_id])
     history = History(session, finding.id)
     shown = Snapshot.of(history) if isinstance(given, str) else given
@@ -164,10 +166,10 @@ def _say(
 
 def _add(
     session: Session, by: Person, finding: FindingRow, kind: str, seen: Sequence[SightingRow], **said: Any
-) -> VerdictRow:
+) -> EntryRow:
     on = next((each for each in seen if each.id == finding.shown), seen[-1])
     place = {"frame_id": on.frame_id, "tiles": on.tiles, "model_id": on.frame.model_id}
-    session.add(verdict := VerdictRow(**place, kind=kind, by=by.name, at=now(), **said))
+    session.add(verdict := EntryRow(**place, kind=kind, by=by.name, at=now(), **said))
     note_seen(session, verdict, (each.id for each in seen))
     return verdict
 

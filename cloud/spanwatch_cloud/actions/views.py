@@ -12,6 +12,7 @@ from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.tables import FrameRow, ViewRow, now
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_cloud.store.views import latest_frame, lock_view, masks_of, note_present_settings, removed_masks_of
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
@@ -84,7 +85,7 @@ def set_view(
     `changes` are the view's columns, and None clears one. `calibrated_px` is the longer side of the picture on which
     a new scale was measured.
     """
-    by.require("reviewer" if not reaimed and set(changes) <= set(placing.PLACE_FIELDS) else "admin")
+    by.require("reviewer" if not reaimed and set(changes) <= set(PLACE_FIELDS) else "admin")
     view = lock_view(session, find_bridge(session, bridge_id).id, clean_name(name))
     note_present_settings(session, view)
     calibrated_px = changes.pop("calibrated_px", None)
@@ -92,7 +93,7 @@ def set_view(
     its_frames = (FrameRow.bridge == view.bridge, FrameRow.view == view.name)
     if reaimed:  # the distance may have changed too
         view.aim, view.aimed_at, view.mm_per_px, view.calibrated_px = view.aim + 1, now(), None, None
-    for field in set(changes) & set(placing.PLACE_FIELDS):
+    for field in set(changes) & set(PLACE_FIELDS):
         old, new = getattr(view, field), clean_place(field, changes.pop(field))
         uncorrected = getattr(FrameRow, field).is_(None) | (getattr(FrameRow, field) == old)
         session.execute(update(FrameRow).where(*its_frames, uncorrected).values({field: new}))
@@ -115,7 +116,7 @@ def set_view(
                 placing.set_scale(row, placing.calibration(view, row))
     if told:
         record(session, by, f"changed view {view.name} of {view.bridge}: {', '.join(told)}")
-    if set(told) & {*placing.PLACE_FIELDS, "mm_per_px"}:
+    if set(told) & {*PLACE_FIELDS, "mm_per_px"}:
         derive.refresh_frames(session, view.bridge, select(FrameRow.id).where(*its_frames))
     return view
 

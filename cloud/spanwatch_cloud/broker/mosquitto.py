@@ -14,7 +14,7 @@ from pathlib import Path
 
 from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.certificates import certificate_files
-from spanwatch_cloud.operations.children import Child
+from spanwatch_cloud.processes.children import Child
 from spanwatch_cloud.settings import DataFolder, Settings
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import write_private

@@ -8,8 +8,8 @@ from spanwatch_cloud.actions import alerts
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.alerts.channels import describe_alert, shown
 from spanwatch_cloud.alerts.courier import deliver_due
-from spanwatch_cloud.alerts.raising import alert_on_silence
 from spanwatch_cloud.cli.common import Failures, data_option, echo_json, echo_table, json_option, store_of
+from spanwatch_cloud.findings.alerts import alert_on_silence
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError

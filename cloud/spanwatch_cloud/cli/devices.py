@@ -8,8 +8,8 @@ from spanwatch_cloud.actions.devices import DAILY_MB, add_device, device_file_te
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.broker.access import wait_until_applied
 from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
+from spanwatch_cloud.queries.devices import latest_losses, list_devices
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store.devices import latest_losses, list_devices
 from spanwatch_shared.console import Positive
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import write_private

@@ -8,7 +8,7 @@ from spanwatch_cloud.actions import verdicts
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import Failures, data_option, echo_table, store_of, warn
-from spanwatch_cloud.reports import wording
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.findings import find_finding, worst_findings
 from spanwatch_cloud.store.preferences import preferences
@@ -36,7 +36,7 @@ def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolde
             with store.writing() as session:
                 before = find_finding(session, finding_id)
                 said, by = wording.STANDINGS[before.standing], before.verdict_by
-                verdicts.judge(session, OPERATOR, finding_id, kind, note)
+                verdicts.record_verdict(session, OPERATOR, finding_id, kind, note)
             if by not in (None, OPERATOR.name):
                 warn(f"{finding_id}: this replaces the verdict of {by} ({said})")
         except SpanwatchError as error:

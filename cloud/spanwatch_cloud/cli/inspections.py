@@ -8,8 +8,8 @@ from spanwatch_cloud.actions import inspections
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of
+from spanwatch_cloud.queries.inspections import inspection_names, unreadable_files
 from spanwatch_cloud.settings import DataFolder
-from spanwatch_cloud.store.inspections import inspection_names, unreadable_files
 from spanwatch_shared.console import count
 
 _bridge_option = click.option("--bridge", required=True, help="The bridge's id.")

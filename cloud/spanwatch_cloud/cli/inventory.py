@@ -12,12 +12,12 @@ from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, e
 from spanwatch_cloud.findings.ranking import reason
 from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
+from spanwatch_cloud.queries.bridges import PhotoCounts, describe_bridge, photo_counts, ranked_bridges
+from spanwatch_cloud.queries.status import read_status
 from spanwatch_cloud.reports.export import FORMATS
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.bridge_ids import bridge_named
-from spanwatch_cloud.store.bridges import PhotoCounts, describe_bridge, photo_counts, ranked_bridges
 from spanwatch_cloud.store.findings import worst_findings
-from spanwatch_cloud.store.status import read_status
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_shared.console import NAME, Cleaned, count
 

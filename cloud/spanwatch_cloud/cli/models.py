@@ -12,10 +12,10 @@ from spanwatch_cloud.actions.models import find_model, use_model
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
 from spanwatch_cloud.ingest import rescoring
-from spanwatch_cloud.learning.reviewed_tiles import export_tiles
+from spanwatch_cloud.queries.models import drift_warning, drifting_devices, versions
+from spanwatch_cloud.retraining.reviewed_tiles import export_tiles
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
-from spanwatch_cloud.store.models import drift_warning, drifting_devices, versions
 
 _RESCORE = "stored frames keep their results until `spanwatch model rescore`"
 
@@ -32,7 +32,7 @@ def retrain(seed: int, promote: bool, as_json: bool, folder: DataFolder) -> None
     Example:
       spanwatch retrain
     """
-    from spanwatch_cloud.learning.retrain import retrain_all
+    from spanwatch_cloud.retraining.retrain import retrain_all
 
     with _progress() as on_progress:
         results = retrain_all(store_of(folder), OPERATOR, seed, on_progress, promote)

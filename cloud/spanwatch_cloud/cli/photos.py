@@ -12,12 +12,12 @@ from spanwatch_cloud.actions.imports import Imported, import_photos
 from spanwatch_cloud.actions.models import model_for
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, place_options, store_of
-from spanwatch_cloud.detection import scan as scanning
-from spanwatch_cloud.ingest.placing import PLACE_FIELDS
-from spanwatch_cloud.reports.marked import annotated
-from spanwatch_cloud.reports.scan_lines import scan_line
+from spanwatch_cloud.scanning.marked import annotated
+from spanwatch_cloud.scanning.scan_lines import scan_line
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.vision import scan as scanning
 from spanwatch_shared.console import NAME, caption_options, count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.parallel import run_ahead
@@ -61,7 +61,7 @@ def scan(
     def work(shot: Shot) -> dict[str, Any]:
         photo = shot.photo()
         result, scale = scanning.scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
-        cracks, _ = scanning.trace_scan(photo.gray, result)
+        cracks = result.cracks
         if out:
             moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
             (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(

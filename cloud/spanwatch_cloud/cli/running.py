@@ -14,9 +14,9 @@ from spanwatch_cloud.cli.common import PATH, PORT, data_option, store_of
 from spanwatch_cloud.cli.photos import some_photos
 from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.health import Metrics, StoreCollector, serve_health
+from spanwatch_cloud.queries.status import read_status, worker_trouble
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.status import read_status, worker_trouble
 from spanwatch_shared.console import count, stop_on_signals
 from spanwatch_shared.errors import SpanwatchError
 

@@ -9,9 +9,9 @@ import click
 from spanwatch_cloud.actions.models import model_for, use_model
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import Failures, data_option, echo_json, echo_table, json_option, store_of
-from spanwatch_cloud.detection.model import Model, read_model
-from spanwatch_cloud.learning.labelled import Labelling, find_labellings, read_labelled, select
 from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.training.labelled import Labelling, find_labellings, read_labelled, select
+from spanwatch_cloud.vision.model import Model, read_model
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.signatures.crack_hash import shipped_hasher
@@ -53,7 +53,7 @@ def train(out: Path | None, crack_hash: bool, samples: int, folder: DataFolder, 
     Example:
       spanwatch train our-bridges/ --uncracked joints/
     """
-    from spanwatch_cloud.learning.train import fit_crack_hash, fit_model
+    from spanwatch_cloud.training.train import fit_crack_hash, fit_model
 
     failures = Failures()
     labellings = _find(failures, **sources)
@@ -90,7 +90,7 @@ def evaluate(model_folder: Path | None, as_json: bool, folder: DataFolder, **sou
     Example:
       spanwatch evaluate held-back/
     """
-    from spanwatch_cloud.learning import figures
+    from spanwatch_cloud.training import figures
 
     failures = Failures()
     model = read_model(model_folder) if model_folder else model_for(folder)

@@ -13,10 +13,10 @@ from spanwatch_cloud.broker.certificates import authority_file
 from spanwatch_cloud.cli.common import PORT, Failures, data_option, echo_table, store_of
 from spanwatch_cloud.operations import backup as backups
 from spanwatch_cloud.operations import restore as restoring
+from spanwatch_cloud.queries.status import read_status
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import postgres_url
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.status import read_status
 from spanwatch_cloud.worker import quarantine as quarantining
 from spanwatch_shared.console import ZONE, count
 from spanwatch_shared.errors import SpanwatchError

@@ -6,13 +6,10 @@ import msgspec
 from sqlalchemy import Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.tracing import Crack
-from spanwatch_cloud.findings import alerting, matching, numbering, ranking, record
+from spanwatch_cloud.findings import crack_alerts, matching, numbering, ranking, record
 from spanwatch_cloud.findings.grouping import regroup
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.summary import set_state, summarise
-from spanwatch_cloud.findings.surface import Surface
-from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import (
@@ -20,11 +17,13 @@ from spanwatch_cloud.store.tables import (
     BridgeRow,
     FindingRow,
     FrameRow,
+    KeypointsRow,
     MatchRow,
     SightingRow,
     StaleRow,
-    SurfaceRow,
 )
+from spanwatch_cloud.vision.registration import Keypoints
+from spanwatch_cloud.vision.tracing import Crack
 
 _STALE_AT_ONCE = 100
 
@@ -34,7 +33,7 @@ def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
     return session.get_one(BridgeRow, bridge_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
-def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Surface | None) -> None:
+def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Keypoints | None) -> None:
     """Store a frame's sightings. Pins, numbers and entries pass from the old ones to those that share their tiles."""
     bridge = lock_bridge(session, frame.bridge)
     frame.mostly_skipped = ranking.is_mostly_skipped(frame.skipped)
@@ -43,7 +42,7 @@ def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack]
     others, loosened = unlink(session, [frame]) if old else ([], set())
     rows = [_store(session, frame, crack, old) for crack in cracks]
     if surface:
-        session.merge(SurfaceRow(frame_id=frame.id, points=surface.pack()))
+        session.merge(KeypointsRow(frame_id=frame.id, points=surface.pack()))
     for before, tiles in old_tiles.items():
         shared = {row: len(tiles.intersection(row.tiles)) for row in rows if not tiles.isdisjoint(row.tiles)}
         record.pass_on(session, before.id, [row.id for row in shared if row is not before])
@@ -87,17 +86,15 @@ def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
     _settle(session, bridge, [*frames, *others], left, "its photos were withdrawn")
 
 
-def move_frames(session: Session, frames: Sequence[FrameRow], target: str) -> None:
-    """Take frames from their bridge to another. Entries go with them, and also stay with what they leave."""
+def take_out(session: Session, frames: Sequence[FrameRow], target: str) -> None:
+    """Take frames from their bridge to another, where they must then be matched."""
     source = frames[0].bridge or ""
     bridges = {each: lock_bridge(session, each) for each in sorted((source, target))}
     others, left = unlink(session, frames)
     _detach(session, frames)
     for frame in frames:
         frame.bridge = target
-        placing.join_view(session, frame)
     _settle(session, bridges[source], others, left, f"its photos were moved to {bridges[target].name}")
-    _settle(session, bridges[target], frames, (), "")
 
 
 def _detach(session: Session, frames: Sequence[FrameRow]) -> None:
@@ -139,7 +136,7 @@ def relink(
     if loose or emptied:
         findings, before = regroup(session, bridge, loose, emptied)
         refresh(session, bridge, [finding.id for finding in findings])
-        alerting.close_abandoned(session, bridge, before, cause)
+        crack_alerts.close_abandoned(session, bridge, before, cause)
     elif was_inspected != bool(bridge.inspected_on):
         ranking.rank_bridge(session, bridge)
 
@@ -150,8 +147,8 @@ def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str]) -
     query = select(FindingRow).where(FindingRow.bridge == bridge.id).order_by(FindingRow.number)
     for finding in session.scalars(query.where(FindingRow.id.in_(finding_ids))).all():
         standing = summarise(finding, history := History(session, finding.id), chosen.limits)
-        alerting.raise_alerts(session, bridge, finding, history.record, standing, chosen)
-        alerting.update_alerts(session, bridge, finding, history.record, chosen)
+        crack_alerts.raise_alerts(session, bridge, finding, history.record, standing, chosen)
+        crack_alerts.update_alerts(session, bridge, finding, history.record, chosen)
     ranking.rank_bridge(session, bridge)
 
 
@@ -176,7 +173,7 @@ def restate(session: Session, bridge: BridgeRow) -> None:
     for finding in session.scalars(own.where(FindingRow.material.is_not(None))).all():
         set_state(finding, chosen.limits)
     for finding in session.scalars(own.where(exists().where(AlertRow.finding_id == FindingRow.id))).all():
-        alerting.update_alerts(session, bridge, finding, record.Record.read(session, finding.id), chosen)
+        crack_alerts.update_alerts(session, bridge, finding, record.Record.read(session, finding.id), chosen)
     ranking.rank_bridge(session, bridge)
 
 

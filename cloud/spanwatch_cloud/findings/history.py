@@ -11,15 +11,15 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.condition import in_mm, middle, stored_measures
-from spanwatch_cloud.findings.growth import Change, Look, find_change
+from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
+from spanwatch_cloud.assessment.growth import Change, Look, find_change
+from spanwatch_cloud.assessment.shapes import Shape, joint_length_px
 from spanwatch_cloud.findings.record import Record
-from spanwatch_cloud.findings.shapes import Shape, joint_length_px
 from spanwatch_cloud.findings.standing import repairs
-from spanwatch_cloud.findings.surface import zoom_at
-from spanwatch_cloud.measuring.measures import Width
-from spanwatch_cloud.measuring.trace import Trace
 from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow
+from spanwatch_cloud.vision.measuring.measures import Width
+from spanwatch_cloud.vision.measuring.trace import Trace
+from spanwatch_cloud.vision.registration import zoom_at
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.scale import SOURCES
 from spanwatch_shared.signatures.evidence import decode_overview

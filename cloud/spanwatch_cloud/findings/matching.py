@@ -8,12 +8,12 @@ from scipy.spatial import KDTree
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.tracing import tiles_at
+from spanwatch_cloud.assessment.shapes import Shape, inspected, likeness
 from spanwatch_cloud.findings import nearby
 from spanwatch_cloud.findings.history import shape_of
-from spanwatch_cloud.findings.shapes import Shape, inspected, likeness
-from spanwatch_cloud.findings.surface import DOUBTFUL_FROM, SURE_FROM, Fit, moved, zoom_at
 from spanwatch_cloud.store.tables import FrameRow, MatchRow, SightingRow
+from spanwatch_cloud.vision.registration import DOUBTFUL_FROM, SURE_FROM, Registration, transform_points, zoom_at
+from spanwatch_cloud.vision.tracing import tiles_at
 
 _LINKS = 2  # to each finding, so that its crack's other photos need not be tried
 _TRIES = 5
@@ -81,7 +81,7 @@ def _lateness(frame: FrameRow) -> tuple[str, bytes]:
 
 def _judged_fits(
     session: Session, one: FrameRow, other: FrameRow, own: Iterable[Shape], theirs: Iterable[Shape]
-) -> list[tuple[Fit, bool]]:
+) -> list[tuple[Registration, bool]]:
     """A fit is sure only if the surface away from the cracks agrees too: one straight joint looks like another.
 
     A few points, all along a crack, agree by chance.
@@ -99,7 +99,9 @@ def _judged_fits(
     return judged
 
 
-def _match(one: str, shape: Shape, other: str, other_shape: Shape, fits: list[tuple[Fit, bool]]) -> MatchRow | None:
+def _match(
+    one: str, shape: Shape, other: str, other_shape: Shape, fits: list[tuple[Registration, bool]]
+) -> MatchRow | None:
     if one > other:
         return _match(other, other_shape, one, shape, [(fit.inverse, sure) for fit, sure in fits])
     found = [
@@ -110,14 +112,16 @@ def _match(one: str, shape: Shape, other: str, other_shape: Shape, fits: list[tu
     return max(found, key=lambda match: (match.sure, match.common_px), default=None)
 
 
-def _note_if_missed(session: Session, sighting: SightingRow, shape: Shape, later: FrameRow, fits: list[Fit]) -> bool:
+def _note_if_missed(
+    session: Session, sighting: SightingRow, shape: Shape, later: FrameRow, fits: list[Registration]
+) -> bool:
     """Only where the later frame inspected its place, about as closely, and the surface right there was recognised."""
     before = session.get_one(FrameRow, sighting.missed_in or sighting.frame_id)
     if later.inspection <= sighting.frame.inspection or _lateness(later) <= _lateness(before) or later.unverified:
         return False
     cracked = [tile for each in sightings_in(session, later.id) for tile in each.tiles]
     for fit in fits:
-        there = moved(shape.place, fit.transform)
+        there = transform_points(shape.place, fit.transform)
         reach_px = max(sighting.frame.width, sighting.frame.height) / 4
         if (
             (inspected(later.grid, later.skipped, there) & ~np.isin(tiles_at(later.grid, there), cracked)).mean()

@@ -7,9 +7,9 @@ import numpy as np
 from sqlalchemy import ColumnElement, Select, select, true
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.surface import Fit, Surface, Voter, describe_surface, register
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, SurfaceRow
+from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow
+from spanwatch_cloud.vision.registration import Keypoints, Registration, Voter, find_keypoints, register
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 from spanwatch_shared.signatures.evidence import decode_overview
 
@@ -20,16 +20,16 @@ _AT_ONCE, _MOST = 500, 5000
 _MOST_SLIDE = 0.15
 
 
-def surface_of(session: Session, frame_id: int) -> Surface:
+def keypoints_of(session: Session, frame_id: int) -> Keypoints:
     """Made from the overview, if the frame has none yet."""
-    if row := session.get(SurfaceRow, frame_id):
-        return Surface.unpack(row.points)
+    if row := session.get(KeypointsRow, frame_id):
+        return Keypoints.unpack(row.points)
     frame, data = session.get_one(FrameRow, frame_id), session.get(FrameDataRow, frame_id)
     surface = (
-        describe_surface(decode_overview(data.overview), (frame.width, frame.height)) if data else Surface.unpack(b"")
+        find_keypoints(decode_overview(data.overview), (frame.width, frame.height)) if data else Keypoints.unpack(b"")
     )
     session.execute(
-        insert(session, SurfaceRow).values(frame_id=frame_id, points=surface.pack()).on_conflict_do_nothing()
+        insert(session, KeypointsRow).values(frame_id=frame_id, points=surface.pack()).on_conflict_do_nothing()
     )
     return surface
 
@@ -41,21 +41,21 @@ def candidates(session: Session, frame: FrameRow, *conditions: ColumnElement[boo
     others = others.where(_near(frame))
     if not (ids := session.scalars(others.order_by(FrameRow.sha256)).all()):
         return []
-    voter, votes, waiting = Voter(surface_of(session, frame.id)), dict[int, int](), iter(ids)
+    voter, votes, waiting = Voter(keypoints_of(session, frame.id)), dict[int, int](), iter(ids)
     while some := list(islice(waiting, _AT_ONCE)):
-        stored = select(SurfaceRow.frame_id, SurfaceRow.points).where(SurfaceRow.frame_id.in_(some))
+        stored = select(KeypointsRow.frame_id, KeypointsRow.points).where(KeypointsRow.frame_id.in_(some))
         held = {row.frame_id: row.points for row in session.execute(stored)}
-        surfaces = [Surface.unpack(held[each]) if each in held else surface_of(session, each) for each in some]
+        surfaces = [Keypoints.unpack(held[each]) if each in held else keypoints_of(session, each) for each in some]
         votes.update(zip(some, voter.votes(surfaces).tolist(), strict=True))
     likely = sorted((each for each in ids if votes[each] >= _VOTES_FROM), key=lambda each: -votes[each])
     return list(dict.fromkeys([*likely[:_MOST], *_neighbours_in_view(session, frame, others)]))
 
 
-def fits(session: Session, one: FrameRow, other: FrameRow) -> list[Fit]:
+def fits(session: Session, one: FrameRow, other: FrameRow) -> list[Registration]:
     """From the one to the other. They are the same whichever is stored first."""
     if one.sha256 > other.sha256:
         return [fit.inverse for fit in fits(session, other, one)]
-    return list(register(surface_of(session, one.id), surface_of(session, other.id)))
+    return list(register(keypoints_of(session, one.id), keypoints_of(session, other.id)))
 
 
 def same_view(one: FrameRow, other: FrameRow) -> bool:
@@ -64,7 +64,7 @@ def same_view(one: FrameRow, other: FrameRow) -> bool:
     )
 
 
-def slid(one: FrameRow, other: FrameRow) -> Fit | None:
+def slid(one: FrameRow, other: FrameRow) -> Registration | None:
     """For a fixed view that rain or the light has changed too much for single points to be recognised."""
     if one.sha256 > other.sha256:
         return fit.inverse if (fit := slid(other, one)) else None
@@ -72,7 +72,7 @@ def slid(one: FrameRow, other: FrameRow) -> Fit | None:
         return None
     found = slide(*(relief(thumbnail(decode_overview(data.overview))) for data in (one.data, other.data)))
     shift = [found.across * one.width, found.down * one.height] if found.found and found.share < _MOST_SLIDE else [0, 0]
-    return Fit(np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1.0]]), np.empty((0, 3)))
+    return Registration(np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1.0]]), np.empty((0, 3)))
 
 
 def _near(frame: FrameRow) -> ColumnElement[bool]:

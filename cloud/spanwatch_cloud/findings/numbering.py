@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, MemberRow, NumberRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, MemberRow, NumberRow, SightingRow
 
 Group = Sequence[SightingRow]
 
@@ -68,7 +68,7 @@ def findings_with(sighting_ids: Collection[str] | Select[str]) -> Select[str | N
 
 
 def latest_entry(session: Session) -> int:
-    return session.scalar(select(func.max(VerdictRow.id))) or 0
+    return session.scalar(select(func.max(EntryRow.id))) or 0
 
 
 def short_ids(seed: bytes) -> Iterator[str]:

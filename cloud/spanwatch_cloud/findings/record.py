@@ -13,20 +13,20 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import JUDGEMENTS, not_undone, repairs
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import MemberRow, NumberRow, SeenRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import EntryRow, MemberRow, NumberRow, SeenRow, SightingRow
 
 
 @dataclass(frozen=True)
 class Record:
     numbers: Sequence[NumberRow]
     """Those that the finding holds, lowest first."""
-    entries: Sequence[VerdictRow]
+    entries: Sequence[EntryRow]
     """Oldest first."""
     seen: Mapping[int, set[str]]
     """By entry, the ids of the sightings that it had seen."""
     covered: Mapping[int, set[int]]
     """By entry, the ids of the numbers that it spoke of. One that was merged in later is not among them."""
-    repaired_later: VerdictRow | None = None
+    repaired_later: EntryRow | None = None
     """In a record of the past, the first repair since."""
 
     @classmethod
@@ -35,27 +35,23 @@ class Record:
         held = held.where(SightingRow.finding_id == finding_id, MemberRow.left_after.is_(None))
         numbers = session.scalars(select(NumberRow).where(NumberRow.id.in_(held)).order_by(NumberRow.number)).all()
         query = select(SeenRow.verdict_id, MemberRow.sighting_id, MemberRow.number_id, MemberRow.joined_after)
-        query = query.join(MemberRow, MemberRow.sighting_id == SeenRow.sighting_id).join(VerdictRow)
+        query = query.join(MemberRow, MemberRow.sighting_id == SeenRow.sighting_id).join(EntryRow)
         # What is said of a photo after it was moved to another bridge is said there.
-        said_here = (
-            MemberRow.left_after.is_(None) | (VerdictRow.id <= MemberRow.left_after) | (VerdictRow.kind == "undo")
-        )
+        said_here = MemberRow.left_after.is_(None) | (EntryRow.id <= MemberRow.left_after) | (EntryRow.kind == "undo")
         seen, covered = defaultdict(set), defaultdict(set)
         for row in session.execute(query.where(MemberRow.number_id.in_(each.id for each in numbers), said_here)):
             seen[row.verdict_id].add(row.sighting_id)
             if row.joined_after < row.verdict_id:
                 covered[row.verdict_id].add(row.number_id)
         entries = (
-            session.scalars(select(VerdictRow).where(VerdictRow.id.in_(seen)).order_by(VerdictRow.id)).all()
-            if seen
-            else []
+            session.scalars(select(EntryRow).where(EntryRow.id.in_(seen)).order_by(EntryRow.id)).all() if seen else []
         )
         return cls(numbers, [each for each in entries if each.kind != "undo" or each.settles[0] in seen], seen, covered)
 
-    def seen_by(self, entries: Iterable[VerdictRow]) -> set[str]:
+    def seen_by(self, entries: Iterable[EntryRow]) -> set[str]:
         return {sighting_id for entry in entries for sighting_id in self.seen[entry.id]}
 
-    def is_covered_by(self, entries: Iterable[VerdictRow]) -> bool:
+    def is_covered_by(self, entries: Iterable[EntryRow]) -> bool:
         """Tell whether the entries speak of every finding that was merged into this one."""
         covered = {number_id for entry in entries for number_id in self.covered[entry.id]}
         return len(self.numbers) < 2 or covered >= {each.id for each in self.numbers}
@@ -67,7 +63,7 @@ class Record:
         """
         repair = next((each for each in repairs(self.entries) if (each.as_of or "") > inspection), None)
 
-        def holds(entry: VerdictRow) -> bool:
+        def holds(entry: EntryRow) -> bool:
             if entry.kind in JUDGEMENTS:
                 return not repair or entry.id < repair.id
             return (entry.as_of or "") <= inspection
@@ -75,7 +71,7 @@ class Record:
         return replace(self, entries=list(filter(holds, not_undone(self.entries))), repaired_later=repair)
 
 
-def note_seen(session: Session, entry: VerdictRow, sighting_ids: Iterable[str]) -> None:
+def note_seen(session: Session, entry: EntryRow, sighting_ids: Iterable[str]) -> None:
     session.flush()
     session.add_all(SeenRow(verdict_id=entry.id, sighting_id=each) for each in sighting_ids)
 

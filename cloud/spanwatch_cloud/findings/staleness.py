@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.history import History
-from spanwatch_cloud.reports.wording import verdict_of
+from spanwatch_cloud.findings.wording import verdict_of
 from spanwatch_cloud.store.findings import find_finding
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_shared.console import count

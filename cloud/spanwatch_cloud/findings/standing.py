@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from spanwatch_cloud.store.tables import VerdictRow
+from spanwatch_cloud.store.tables import EntryRow
 
 JUDGEMENTS = ("crack", "not-crack", "unsure", "repaired")
 CLOSED = ("rejected", "repaired")
@@ -11,12 +11,12 @@ OUTGROWN = 3
 """If a new model sees over so many times the tiles that were rejected, they are put to a person again."""
 
 
-def not_undone(verdicts: Sequence[VerdictRow]) -> list[VerdictRow]:
+def not_undone(verdicts: Sequence[EntryRow]) -> list[EntryRow]:
     undone = {each for verdict in verdicts if verdict.kind == "undo" for each in verdict.settles}
     return [verdict for verdict in verdicts if verdict.kind != "undo" and verdict.id not in undone]
 
 
-def in_force(verdicts: Sequence[VerdictRow], *kinds: str) -> list[VerdictRow]:
+def in_force(verdicts: Sequence[EntryRow], *kinds: str) -> list[EntryRow]:
     """Oldest first. There are several only if findings that had been judged apart became one."""
     made = not_undone(verdicts)
     replaced = {each for verdict in made for each in verdict.settles}
@@ -26,7 +26,7 @@ def in_force(verdicts: Sequence[VerdictRow], *kinds: str) -> list[VerdictRow]:
     return [verdict for verdict in made if verdict.kind in kinds and verdict.id not in replaced]
 
 
-def repairs(verdicts: Sequence[VerdictRow]) -> list[VerdictRow]:
+def repairs(verdicts: Sequence[EntryRow]) -> list[EntryRow]:
     """List the repairs that stand. One that a verdict replaced before any later photo had come was taken back."""
     made = not_undone(verdicts)
     return [
@@ -37,11 +37,11 @@ def repairs(verdicts: Sequence[VerdictRow]) -> list[VerdictRow]:
     ]
 
 
-def last_repair(verdicts: Sequence[VerdictRow]) -> str:
+def last_repair(verdicts: Sequence[EntryRow]) -> str:
     """Give the day of the last repair, or nothing."""
     return max((repair.as_of or "" for repair in repairs(verdicts)), default="")
 
 
-def undoable(verdicts: Sequence[VerdictRow], by: str) -> VerdictRow | None:
+def undoable(verdicts: Sequence[EntryRow], by: str) -> EntryRow | None:
     """That person's latest. A merge is undone by a split, and a split by a merge."""
     return next((v for v in reversed(not_undone(verdicts)) if v.by == by and v.kind not in ("merge", "split")), None)

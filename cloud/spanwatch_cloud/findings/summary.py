@@ -2,13 +2,13 @@
 
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.condition import Limits, middle, suggest
+from spanwatch_cloud.assessment.condition import Limits, middle, suggest
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW
 from spanwatch_cloud.findings.weighing import Standing, weigh_entries
-from spanwatch_cloud.ingest.placing import PLACE_FIELDS
-from spanwatch_cloud.reports.wording import counted_gauge_mm, photo_width
+from spanwatch_cloud.findings.wording import counted_gauge_mm, photo_width
 from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, now
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 
 
 def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing:

@@ -10,10 +10,10 @@ from math import inf
 
 from sqlalchemy import select
 
-from spanwatch_cloud.findings.condition import Limits, in_mm, stored_measures
+from spanwatch_cloud.assessment.condition import Limits, in_mm, stored_measures
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import CLOSED, JUDGEMENTS, OUTGROWN, in_force, repairs
-from spanwatch_cloud.store.tables import FindingRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import EntryRow, FindingRow, SightingRow
 
 _STANDINGS = {"crack": "confirmed", "not-crack": "rejected", "unsure": "unsure", "repaired": "repaired"}
 _MARGIN = 1.25  # by which a photo must pass a person's figure, where their own photos allow for more
@@ -24,12 +24,12 @@ _SAME_SITTING = timedelta(days=1)
 @dataclass(frozen=True)
 class Standing:
     name: str = "new"
-    verdict: VerdictRow | None = None
-    rating: VerdictRow | None = None
-    gauge: VerdictRow | None = None
+    verdict: EntryRow | None = None
+    rating: EntryRow | None = None
+    gauge: EntryRow | None = None
     rating_outdated: bool = False
     gauge_outdated: bool = False
-    worse_than: VerdictRow | None = None
+    worse_than: EntryRow | None = None
     """If a photo that shows it worse has sent it back to review, the latest entry before that."""
 
 
@@ -66,7 +66,7 @@ def weigh_entries(finding: FindingRow, history: History, limits: Limits) -> Stan
     )
 
 
-def _name(finding: FindingRow, history: History, decided: Sequence[VerdictRow]) -> str:
+def _name(finding: FindingRow, history: History, decided: Sequence[EntryRow]) -> str:
     if len({each.kind for each in decided}) > 1:
         return "disputed"
     if (name := _STANDINGS[decided[0].kind] if decided else "new") not in CLOSED:
@@ -81,7 +81,7 @@ def _name(finding: FindingRow, history: History, decided: Sequence[VerdictRow]) 
     return "reopened" if any(_is_outgrown(finding, history, each) for each in decided) else name
 
 
-def _is_outgrown(finding: FindingRow, history: History, rejection: VerdictRow) -> bool:
+def _is_outgrown(finding: FindingRow, history: History, rejection: EntryRow) -> bool:
     """By the crack since then, or by what another model sees in the very photo that was judged."""
     tiles, as_of = set(rejection.tiles), rejection.as_of or ""
     judged = (s for s in history.sightings if s.frame_id == rejection.frame_id and not tiles.isdisjoint(s.tiles))
@@ -93,11 +93,11 @@ def _is_outgrown(finding: FindingRow, history: History, rejection: VerdictRow) -
     return bool(history.change(before).growing if rejection.was_growing else finding.growing)
 
 
-def _figures(history: History, kind: str, still_repaired: bool) -> list[VerdictRow]:
+def _figures(history: History, kind: str, still_repaired: bool) -> list[EntryRow]:
     """The ratings or readings in force. A crack that shows again after a repair does not take up its old ones."""
     record = history.record
 
-    def ended_by(entry: VerdictRow, repair: VerdictRow) -> bool:
+    def ended_by(entry: EntryRow, repair: EntryRow) -> bool:
         before = entry.id < repair.id and (entry.as_of or "") <= (repair.as_of or "")
         return before and not record.seen[entry.id].isdisjoint(record.seen[repair.id])
 
@@ -106,13 +106,11 @@ def _figures(history: History, kind: str, still_repaired: bool) -> list[VerdictR
     return [each for each in figures if not any(ended_by(each, repair) for repair in ends)]
 
 
-def _in_one_sitting(first: VerdictRow, second: VerdictRow) -> bool:
+def _in_one_sitting(first: EntryRow, second: EntryRow) -> bool:
     return first.by == second.by and second.at - first.at < _SAME_SITTING
 
 
-def _shows_worse(
-    history: History, entries: Sequence[VerdictRow], said_mm: float = inf, untraced_mm: float = inf
-) -> bool:
+def _shows_worse(history: History, entries: Sequence[EntryRow], said_mm: float = inf, untraced_mm: float = inf) -> bool:
     """Tell whether a photo that the entries had not seen shows the crack wider, beyond both intervals.
 
     `said_mm` is the greatest width that they allow for. It counts unless their own photos had shown more, which the

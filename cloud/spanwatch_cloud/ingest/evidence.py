@@ -6,26 +6,26 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.alerts.raising import alert_on_loss
-from spanwatch_cloud.detection.examination import Examination, surface_around
-from spanwatch_cloud.detection.sightings import Sighting, find_sightings
-from spanwatch_cloud.detection.tracing import Crack, trace_sightings
 from spanwatch_cloud.findings import derive
-from spanwatch_cloud.findings.keeping import Keeping, with_spoken_for
+from spanwatch_cloud.findings.alerts import alert_on_loss
+from spanwatch_cloud.findings.protection import ProtectedSightings, with_spoken_for
 from spanwatch_cloud.findings.standing import not_undone
-from spanwatch_cloud.findings.surface import Surface
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.registry import model_by_id
 from spanwatch_cloud.store.tables import (
+    EntryRow,
     EvidenceRow,
     FrameDataRow,
     FrameRow,
     GrantRow,
     LossRow,
-    VerdictRow,
     now,
 )
+from spanwatch_cloud.vision.examination import Examination, keypoints_around
+from spanwatch_cloud.vision.registration import Keypoints
+from spanwatch_cloud.vision.sightings import Sighting, find_sightings
+from spanwatch_cloud.vision.tracing import Crack, trace_sightings
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import encode_evidence
 from spanwatch_shared.signatures.signing import unpack
@@ -113,14 +113,14 @@ def _store_tiles(
 
 def _marked(session: Session, row: FrameRow) -> set[int]:
     """The tiles in which a person has seen a crack that the model missed."""
-    verdicts = not_undone(session.scalars(select(VerdictRow).where(VerdictRow.frame_id == row.id)).all())
+    verdicts = not_undone(session.scalars(select(EntryRow).where(EntryRow.frame_id == row.id)).all())
     return {verdict.tiles[0] for verdict in verdicts if verdict.on_tile and verdict.kind == "crack"}
 
 
 def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
     """Verify, trace and store its sightings. Returns the tiles that a crack runs on into, if they must come first."""
     model, scores, marked = model_by_id(session, row.model_id), screened(data).copy(), _marked(session, row)
-    keeping = Keeping(session, row)
+    keeping = ProtectedSightings(session, row)
     if not (suspects := model.suspects(scores)) and not marked and not keeping:
         row.unverified = 0
         _finish(session, row, with_spoken_for(session, row, [], scores), None)
@@ -148,11 +148,11 @@ def _complete(session: Session, row: FrameRow, data: FrameDataRow) -> list[int]:
         if missing := [tile for tile in onward if tile not in held]:
             return missing
     cracks = with_spoken_for(session, row, keeping.applied_to(cracks, scores, marked), scores)
-    _finish(session, row, cracks, surface_around(row.grid, data.overview, cracks, evidence))
+    _finish(session, row, cracks, keypoints_around(row.grid, data.overview, cracks, evidence))
     return []
 
 
-def _finish(session: Session, row: FrameRow, cracks: list[Crack], surface: Surface | None) -> None:
+def _finish(session: Session, row: FrameRow, cracks: list[Crack], surface: Keypoints | None) -> None:
     row.complete, row.derived = True, row.bridge is not None
     if row.derived:
         derive.replace_sightings(session, row, cracks, surface)

@@ -4,13 +4,13 @@ import numpy as np
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.audit import audit_tiles
-from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.ingest.evidence import ask_again, derive_again
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow
+from spanwatch_cloud.vision.audit import audit_tiles
+from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.protocol.messages import BY_POSITION, Frame, FrameKey
 from spanwatch_shared.signatures.signing import unpack
 

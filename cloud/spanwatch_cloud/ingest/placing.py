@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow, GrantRow, ViewRow, now
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_cloud.store.views import ensure_view
 from spanwatch_shared.pictures.metadata import Position
 from spanwatch_shared.pictures.scale import Scale, measured
 from spanwatch_shared.protocol.messages import Frame
 
-PLACE_FIELDS = ("span", "element", "face", "material")
 EARLIEST_PHOTO = datetime(2001, 1, 1, tzinfo=UTC)  # cameras with a flat battery start again at 1970, 1980 or 2000
 _REACH_M = 100  # beyond a bridge's length, since its listed position may be at either end
 _USUAL_LENGTH_M = 100

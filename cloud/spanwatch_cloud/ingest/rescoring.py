@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.ingest.evidence import derive_anew
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.tables import DeviceRow, FindingRow, FrameDataRow, FrameRow, ModelRow, SightingRow
+from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.signatures.signing import unpack
 

@@ -1,7 +1,7 @@
 """The dashboard's process."""
 
 from spanwatch_cloud.broker import certificates
-from spanwatch_cloud.operations.children import Child, python_module
+from spanwatch_cloud.processes.children import Child, python_module
 from spanwatch_cloud.settings import DataFolder
 
 

@@ -10,12 +10,12 @@ from spanwatch_cloud.actions.bridges import add_bridge
 from spanwatch_cloud.actions.devices import add_device, device_file_text
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.signing_in import first_admin_link
-from spanwatch_cloud.operations.children import Child, python_module
 from spanwatch_cloud.operations.demo_history import VIEW, draw_history
 from spanwatch_cloud.operations.server import Parts, free_port, only_server, serving
+from spanwatch_cloud.processes.children import Child, python_module
+from spanwatch_cloud.queries.status import read_status
 from spanwatch_cloud.settings import DataFolder, Settings
 from spanwatch_cloud.store.database import Store, open_store
-from spanwatch_cloud.store.status import read_status
 from spanwatch_shared.console import count
 from spanwatch_shared.private_files import make_private_folder, write_private
 

@@ -11,10 +11,10 @@ from spanwatch_cloud.actions.bridges import add_bridge
 from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.views import set_view
-from spanwatch_cloud.drawing.concrete import draw_concrete
-from spanwatch_cloud.drawing.strokes import blurred, path_through, stroke, waver
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import now
+from spanwatch_cloud.synthetic.concrete import draw_concrete
+from spanwatch_cloud.synthetic.strokes import blurred, path_through, stroke, waver
 from spanwatch_shared.pictures.shots import shots_in
 from spanwatch_shared.pictures.video import as_jpeg
 from spanwatch_shared.protocol.frames import Caption

@@ -18,9 +18,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.queries.status import read_status
 from spanwatch_cloud.settings import address_family
 from spanwatch_cloud.store.database import Store, StoreUnavailableError
-from spanwatch_cloud.store.status import read_status
 from spanwatch_shared.errors import SpanwatchError
 
 Probe = Callable[[Session], str | None]

@@ -11,7 +11,7 @@ from sqlalchemy import select, update
 from spanwatch_cloud.actions import jobs
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.ingest.rescoring import rescore
-from spanwatch_cloud.operations.children import Child, python_module
+from spanwatch_cloud.processes.children import Child, python_module
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, open_store
 from spanwatch_cloud.store.tables import JobRow
@@ -69,7 +69,7 @@ def do_next_job(store: Store) -> None:
         if job.kind == "rescore":
             said = str(rescore(store, None, on_progress))
         else:
-            from spanwatch_cloud.learning.retrain import retrain_all
+            from spanwatch_cloud.retraining.retrain import retrain_all
 
             said = "\n".join(map(str, retrain_all(store, Person(job.by, "admin"), on_progress=on_progress)))
     except SpanwatchError as error:

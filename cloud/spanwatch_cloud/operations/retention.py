@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, and_, delete, exists, select
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, SightingRow, SurfaceRow, VerdictRow, now
+from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FrameDataRow, FrameRow, KeypointsRow, SightingRow, now
 
 _BATCH = 200  # workers get their turn between batches
 
@@ -31,7 +31,7 @@ def prune(store: Store, keep_days: int) -> int:
         with store.writing() as session:
             ids = session.scalars(old.where(FrameRow.id.in_(candidates)).with_for_update(of=FrameRow)).all()
             session.execute(delete(EvidenceRow).where(EvidenceRow.frame_id.in_(ids), ~EvidenceRow.audit))
-            session.execute(delete(SurfaceRow).where(SurfaceRow.frame_id.in_(ids)))
+            session.execute(delete(KeypointsRow).where(KeypointsRow.frame_id.in_(ids)))
             session.execute(delete(FrameDataRow).where(FrameDataRow.frame_id.in_(ids)))
         pruned, after = pruned + len(ids), candidates[-1]
 
@@ -60,5 +60,5 @@ def _expired(cutoff: datetime) -> ColumnElement[bool]:
         FrameRow.bridge.is_not(None),
         FrameRow.unchanged_on.is_(None) | (FrameRow.unchanged_on < cutoff.date().isoformat()),
         ~exists().where(SightingRow.frame_id == FrameRow.id),
-        ~exists().where(VerdictRow.frame_id == FrameRow.id),
+        ~exists().where(EntryRow.frame_id == FrameRow.id),
     )

@@ -14,15 +14,15 @@ from typing import Protocol
 from filelock import Timeout
 
 from spanwatch_cloud.alerts.courier import deliver_due
-from spanwatch_cloud.alerts.raising import alert_on_silence
 from spanwatch_cloud.broker import access, certificates
 from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
-from spanwatch_cloud.operations.children import Child, python_module
+from spanwatch_cloud.findings.alerts import alert_on_silence
 from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.jobs import JobKeeper
 from spanwatch_cloud.operations.retention import prune, prune_originals
+from spanwatch_cloud.processes.children import Child, python_module
 from spanwatch_cloud.settings import LOOPBACK, DataFolder, Settings, address_family
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store, site

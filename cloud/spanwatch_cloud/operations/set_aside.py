@@ -8,9 +8,9 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.reports.wording import local, verdict_of
+from spanwatch_cloud.findings.wording import local, verdict_of
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import ActRow, FindingRow, FrameRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import ActRow, EntryRow, FindingRow, FrameRow, SightingRow
 from spanwatch_shared.console import one_line
 from spanwatch_shared.private_files import write_private
 
@@ -37,15 +37,15 @@ class SetAside:
 def newer_than(backup: Session, current: Session) -> SetAside:
     """List what the current database has and the backup lacks. Row ids repeat after a restore, so they are not used."""
     chosen = preferences(current)
-    saved = set(map(tuple, backup.execute(select(VerdictRow.at, VerdictRow.by, VerdictRow.kind))))
+    saved = set(map(tuple, backup.execute(select(EntryRow.at, EntryRow.by, EntryRow.kind))))
     logged = set(map(tuple, backup.execute(select(ActRow.at, ActRow.what))))
 
     def line(at: datetime, by: str, what: str) -> str:
         return one_line(f"{local(at, chosen)}  {by}: {what}")
 
     entries = []
-    query = select(VerdictRow, FrameRow.bridge, FrameRow.name).join(FrameRow, FrameRow.id == VerdictRow.frame_id)
-    for verdict, bridge, photo in current.execute(query.order_by(VerdictRow.id)).all():
+    query = select(EntryRow, FrameRow.bridge, FrameRow.name).join(FrameRow, FrameRow.id == EntryRow.frame_id)
+    for verdict, bridge, photo in current.execute(query.order_by(EntryRow.id)).all():
         if (verdict.at, verdict.by, verdict.kind) not in saved:
             what = f"bridge {bridge}, {_subject(current, verdict)}, photo {photo}: {verdict_of(verdict, chosen)}"
             entries.append(line(verdict.at, verdict.by, what))
@@ -53,7 +53,7 @@ def newer_than(backup: Session, current: Session) -> SetAside:
     return SetAside(entries, [line(act.at, act.by, act.what) for act in acts if (act.at, act.what) not in logged])
 
 
-def _subject(session: Session, verdict: VerdictRow) -> str:
+def _subject(session: Session, verdict: EntryRow) -> str:
     query = select(SightingRow.tiles, FindingRow.number, FindingRow.id).join(FindingRow)
     rows = session.execute(query.where(SightingRow.frame_id == verdict.frame_id))
     tiles, number, finding_id = max(rows, key=lambda row: len({*row.tiles} & {*verdict.tiles}), default=((), 0, ""))

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from spanwatch_cloud.actions import uploads
 from spanwatch_cloud.actions.imports import Imported, import_photos
 from spanwatch_cloud.actions.people import Person
-from spanwatch_cloud.operations.children import Child, python_module
+from spanwatch_cloud.processes.children import Child, python_module
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, open_store

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.condition import describe_measures, stored_measures
+from spanwatch_cloud.assessment.condition import describe_measures, stored_measures
 from spanwatch_cloud.findings.history import History, in_order
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
-from spanwatch_cloud.ingest.placing import PLACE_FIELDS
-from spanwatch_cloud.reports.wording import counted_gauge_mm, presence_of
+from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
 from spanwatch_cloud.store.findings import photo_path, suggested_merges
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, SightingRow
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COLUMNS = (
@@ -60,7 +60,7 @@ def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
     }
 
 
-def _describe_entries(entries: Sequence[VerdictRow]) -> list[dict[str, Any]]:
+def _describe_entries(entries: Sequence[EntryRow]) -> list[dict[str, Any]]:
     made, standing = not_undone(entries), in_force(entries, *{each.kind for each in entries})
     return [
         {

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.measuring.trace import Trace
-from spanwatch_cloud.reports import ink
-from spanwatch_cloud.reports.ink import Window
-from spanwatch_cloud.reports.wording import in_units
+from spanwatch_cloud.findings.wording import in_units
+from spanwatch_cloud.scanning import overlay
+from spanwatch_cloud.scanning.overlay import Window
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import FrameRow, SightingRow
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.masks import Masks, cover
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
@@ -26,7 +26,7 @@ _GONE = 60
 
 def focus_of(sighting: SightingRow) -> Array:
     """Its widest point, or else the middle of a tile."""
-    point = ink.widest_point(Trace.unpack(sighting.trace))
+    point = overlay.widest_point(Trace.unpack(sighting.trace))
     return (
         np.add(sighting.frame.grid.boxes[sighting.tiles[len(sighting.tiles) // 2]][:2], TILE_PX / 2)
         if point is None
@@ -64,17 +64,17 @@ def place_in_frame(frame: FrameRow, outlined: Iterable[Sequence[int]], most_px: 
     picture = cv2.cvtColor(gray := _backdrop(frame, window), cv2.COLOR_GRAY2BGR)
     for box in compress(frame.grid.boxes, frame.skipped):
         part = Box(*(round(value * window.zoom) for value in box)).slices
-        picture[part] = ink.tinted(gray[part])
+        picture[part] = overlay.tinted(gray[part])
     for tiles in outlined:
-        ink.outline(picture, window, frame.grid, tiles, 3 if most_px > 300 else 2)
-    return ink.as_jpeg(picture)
+        overlay.outline(picture, window, frame.grid, tiles, 3 if most_px > 300 else 2)
+    return overlay.as_jpeg(picture)
 
 
 def with_masks(frame: FrameRow, masks: Masks) -> bytes:
     gray = _backdrop(frame, Window(Box(0, 0, frame.width, frame.height), _PLACE_PX / max(frame.width, frame.height)))
     picture, hidden = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), cover(masks, gray.shape[1], gray.shape[0], 0) > 0
-    picture[hidden] = ink.tinted(gray)[hidden]
-    return ink.as_jpeg(picture)
+    picture[hidden] = overlay.tinted(gray)[hidden]
+    return overlay.as_jpeg(picture)
 
 
 def _of_sighting(session: Session, sighting: SightingRow, window: Window, traced: bool) -> bytes:
@@ -90,12 +90,12 @@ def _of_sighting(session: Session, sighting: SightingRow, window: Window, traced
         _paste(gray, pixels, round((box.x - x) * window.zoom), round((box.y - y) * window.zoom))
     picture, weight = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), max(1, max(gray.shape) // 900)
     if traced and (trace := Trace.unpack(sighting.trace)).lines:
-        ink.draw_trace(picture, window, trace, weight)
+        overlay.draw_trace(picture, window, trace, weight)
     elif traced:
-        ink.outline(picture, window, frame.grid, sighting.tiles, weight)
+        overlay.outline(picture, window, frame.grid, sighting.tiles, weight)
     chosen = preferences(session)
-    ink.scale_bar(picture, window, in_units(frame.mm_per_px, chosen) if frame.mm_per_px else None, chosen.units)
-    return ink.as_jpeg(picture)
+    overlay.scale_bar(picture, window, in_units(frame.mm_per_px, chosen) if frame.mm_per_px else None, chosen.units)
+    return overlay.as_jpeg(picture)
 
 
 def _backdrop(frame: FrameRow, window: Window) -> Gray:

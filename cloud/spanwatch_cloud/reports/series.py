@@ -4,16 +4,16 @@ from datetime import timedelta
 
 import numpy as np
 
-from spanwatch_cloud.findings.condition import in_mm, middle, stored_measures
+from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
+from spanwatch_cloud.assessment.shapes import inspected
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import History, length_px
-from spanwatch_cloud.findings.shapes import inspected
 from spanwatch_cloud.findings.standing import not_undone
-from spanwatch_cloud.findings.surface import moved
-from spanwatch_cloud.measuring.measures import Width
-from spanwatch_cloud.reports import wording
 from spanwatch_cloud.reports.pictures import focus_of
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import EntryRow, SightingRow
+from spanwatch_cloud.vision.measuring.measures import Width
+from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.arrays import Array
 
 _CORRECTED_WITHIN = timedelta(days=7)
@@ -32,11 +32,11 @@ def widths_over_time(history: History) -> tuple[list[tuple[str, Width, str]], bo
     return widths, False
 
 
-def _readings(history: History) -> list[VerdictRow]:
+def _readings(history: History) -> list[EntryRow]:
     """The gauge readings, less those that were withdrawn, or corrected within a week and before any later photo."""
     readings = [each for each in not_undone(history.record.entries) if each.kind == "gauge"]
 
-    def corrects(later: VerdictRow, reading: VerdictRow) -> bool:
+    def corrects(later: EntryRow, reading: EntryRow) -> bool:
         soon = later.as_of == reading.as_of and later.at - reading.at < _CORRECTED_WITHIN
         return reading.id in later.settles and (soon or not later.value)
 
@@ -53,7 +53,7 @@ def first_and_latest(history: History) -> list[tuple[SightingRow, Array]]:
         history.planes[latest.id],
         focus_of(latest),
     )
-    then = moved(there[None], np.linalg.inv(from_first) @ from_latest)
+    then = transform_points(there[None], np.linalg.inv(from_first) @ from_latest)
     same = plane == other_plane and inspected(first.frame.grid, first.frame.skipped, then)[0]
     return [(first, then[0] if same else focus_of(first)), (latest, there)]
 

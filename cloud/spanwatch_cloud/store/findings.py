@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
-from spanwatch_cloud.store.inspections import span_order
 from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, MemberRow, NumberRow, SightingRow
+from spanwatch_cloud.store.tables.base import span_order
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.condition import Limits
+from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.store.database import site
 
 

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.detection.model import Model, ModelFiles, shipped_model
 from spanwatch_cloud.store.database import insert, site
 from spanwatch_cloud.store.tables import ModelRow, now
+from spanwatch_cloud.vision.model import Model, ModelFiles, shipped_model
 
 # What was chosen last; otherwise what the latest release brought. A candidate that lost is neither.
 _ELIGIBLE = ModelRow.shipped | ModelRow.chosen_at.is_not(None)

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from spanwatch_cloud.detection.context import signature_features
-from spanwatch_cloud.learning.labelled import OnError
+from spanwatch_cloud.training.labelled import OnError
+from spanwatch_cloud.vision.context import signature_features
 from spanwatch_shared.arrays import Array, Bytes, Gray
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.errors import SpanwatchError

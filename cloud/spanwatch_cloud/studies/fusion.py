@@ -11,13 +11,13 @@ from joblib import Parallel, delayed
 from sklearn.svm import SVC
 from tqdm import tqdm
 
-from spanwatch_cloud.detection.texture import ORIENTATIONS, hog, ulbp_map
-from spanwatch_cloud.learning.labelled import OnError
 from spanwatch_cloud.studies import reconstruction
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Crops, Plan, read_crops, resized
 from spanwatch_cloud.studies.kernels import Reduction, products, rbf, reduce, svm_gamma
 from spanwatch_cloud.studies.validation import Answers, Split, answer, folds_of, signature_answers
+from spanwatch_cloud.training.labelled import OnError
+from spanwatch_cloud.vision.texture import ORIENTATIONS, hog, ulbp_map
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.parallel import cores
 

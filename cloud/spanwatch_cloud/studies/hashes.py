@@ -14,10 +14,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
-from spanwatch_cloud.learning.labelled import OnError
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Crops, Plan, read_crops, resized
 from spanwatch_cloud.studies.validation import Answers, Split, answer, folds_of, signature_answers
+from spanwatch_cloud.training.labelled import OnError
 from spanwatch_shared.arrays import Array, Bytes, Gray
 from spanwatch_shared.parallel import cores
 from spanwatch_shared.signatures.hashes import HASH_NAMES, hashes_as_floats, perceptual_hashes, thumbnail

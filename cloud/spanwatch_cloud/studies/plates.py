@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from spanwatch_cloud.detection.texture import ORIENTATIONS, PATTERNS
 from spanwatch_cloud.studies.fusion import CELL_PX, CROP_PX
+from spanwatch_cloud.vision.texture import ORIENTATIONS, PATTERNS
 from spanwatch_shared.arrays import Array
 
 _CELL_INCHES = 1.7

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from sqlalchemy import false, func, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.alerts.raising import alert_on_cameras, alert_on_loss
-from spanwatch_cloud.detection.model import Model
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.alerts import alert_on_cameras, alert_on_loss
 from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.ingest.evidence import add_evidence, ask_again, screened
@@ -19,6 +18,7 @@ from spanwatch_cloud.store.database import insert, site
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.registry import active_model, active_model_id
 from spanwatch_cloud.store.tables import AttemptRow, BridgeAliasRow, DeviceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.worker import briefing
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError

@@ -7,12 +7,12 @@ from typing import Any
 
 import streamlit as st
 
+from spanwatch_cloud.assessment.condition import middle
 from spanwatch_cloud.findings import ranking
-from spanwatch_cloud.findings.condition import middle
-from spanwatch_cloud.measuring.measures import Width
-from spanwatch_cloud.reports.wording import in_units
+from spanwatch_cloud.findings.wording import in_units
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_dashboard.parts import html
 
 _COLOURS = ("#7f1d1d", "#dc2626", "#9333ea", "#d97706", "#2563eb", "#9aa1ad", "#15803d", "#0d9488")

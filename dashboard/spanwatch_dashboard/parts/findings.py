@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from spanwatch_cloud.findings import ranking
+from spanwatch_cloud.findings import ranking, wording
 from spanwatch_cloud.findings.standing import CLOSED
-from spanwatch_cloud.reports import wording
-from spanwatch_cloud.store.bridges import PhotoCounts
+from spanwatch_cloud.queries.bridges import PhotoCounts
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow
 from spanwatch_dashboard.parts import html

@@ -6,12 +6,12 @@ from typing import Any
 import streamlit as st
 
 from spanwatch_cloud.actions.views import MATERIALS
-from spanwatch_cloud.reports.wording import MM_IN_INCH, time_of
+from spanwatch_cloud.findings.wording import MM_IN_INCH, time_of
+from spanwatch_cloud.queries.bridges import bridge_by_id, matching, ranked_bridges
 from spanwatch_cloud.store.bridge_ids import bridge_named
-from spanwatch_cloud.store.bridges import bridge_by_id, matching, ranked_bridges
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_dashboard.parts import html
-from spanwatch_dashboard.parts.visit import Visit, sentence
+from spanwatch_dashboard.parts.context import PageContext, sentence
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.typed_numbers import POSITIVE, Range, plain
 
@@ -21,9 +21,9 @@ _LISTED = 300
 _DISTANCE = Range(0, 3000, above=True)
 
 
-def bridge_choices(visit: Visit, key: str, first: str | None = None) -> dict[str, str]:
+def bridge_choices(context: PageContext, key: str, first: str | None = None) -> dict[str, str]:
     """Id → what to show. With more bridges than a list holds, a search narrows it."""
-    with visit.reading() as session:
+    with context.reading() as session:
         bridges = ranked_bridges(session, limit=_LISTED + 1)
         if len(bridges) > _LISTED and (
             words := st.text_input("Find a bridge", key=f"{key}-words", placeholder="Name or id")
@@ -34,14 +34,14 @@ def bridge_choices(visit: Visit, key: str, first: str | None = None) -> dict[str
 
 
 def choose_bridge(
-    visit: Visit, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
+    context: PageContext, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
 ) -> str | None:
     """With `linked`, the choice is kept in the page's address."""
     wanted = None
-    if linked and (named := visit.query.get("bridge")):
-        with visit.reading() as session:
+    if linked and (named := context.query.get("bridge")):
+        with context.reading() as session:
             wanted = bridge.id if (bridge := bridge_named(session, named)) else None
-    choices, key = bridge_choices(visit, key, wanted), f"{key}-{wanted}"
+    choices, key = bridge_choices(context, key, wanted), f"{key}-{wanted}"
     start_at(key, wanted if wanted in choices else None)
 
     def remember() -> None:
@@ -64,14 +64,14 @@ def name_of(bridge: BridgeRow) -> str:
     return bridge.name if bridge.name == bridge.id else f"{bridge.name} ({bridge.id})"
 
 
-def no_bridges(visit: Visit) -> bool:
+def no_bridges(context: PageContext) -> bool:
     """Says what to do, if there is none."""
-    with visit.reading() as session:
+    with context.reading() as session:
         if ranked_bridges(session, limit=1):
             return False
     first = html.join([html.link("Add a bridge or import your inventory", "admin"), "to begin."])
     html.notice(
-        html.join(["There are no bridges yet.", first if visit.person.may("admin") else "An admin can add them."])
+        html.join(["There are no bridges yet.", first if context.person.may("admin") else "An admin can add them."])
     )
     return True
 
@@ -92,7 +92,7 @@ def place_inputs(key: str, held: Any = None) -> dict[str, str | None]:
 
 
 def number_input(
-    visit: Visit,
+    context: PageContext,
     label: str,
     key: str,
     allowed: Range,
@@ -104,7 +104,7 @@ def number_input(
     """Draw a field for a number, inside or outside a form. Returns None only if it is empty.
 
     It is a text field, because a browser's number field drops commas and whatever is out of range. Text that cannot
-    be read is explained below the field and gives `UNREADABLE`, and `visit.attempt` then refuses every action.
+    be read is explained below the field and gives `UNREADABLE`, and `context.attempt` then refuses every action.
     """
     shown = "" if value is None else plain(value, digits)
     with st.container(gap="xsmall"):
@@ -117,30 +117,30 @@ def number_input(
             return allowed.read(typed) if typed else None
         except SpanwatchError as error:
             html.notice(sentence(error), "bad")
-            visit.unreadable.append(label)
+            context.unreadable.append(label)
             return UNREADABLE
 
 
 def whole_number_input(
-    visit: Visit, label: str, key: str, least: int, most: int, value: int | None = None, required: bool = False
+    context: PageContext, label: str, key: str, least: int, most: int, value: int | None = None, required: bool = False
 ) -> int | None:
     """Draw a `number_input` that takes whole numbers alone."""
-    number = number_input(visit, label, key, Range(least, most, whole=True), value, required=required)
+    number = number_input(context, label, key, Range(least, most, whole=True), value, required=required)
     return None if number is None else int(number)
 
 
-def length_input(visit: Visit, label: str, key: str, mm: float | None = None, per: str = "") -> float | None:
+def length_input(context: PageContext, label: str, key: str, mm: float | None = None, per: str = "") -> float | None:
     """Draw a `number_input` for a length that is typed in the chosen units, and returned in mm."""
-    units, factor = visit.chosen.units, MM_IN_INCH if visit.chosen.units == "in" else 1
+    units, factor = context.chosen.units, MM_IN_INCH if context.chosen.units == "in" else 1
     shown = None if mm is None else mm / factor
-    typed = number_input(visit, f"{label} ({units}{per})", f"{key}-{units}", POSITIVE, shown, digits=4)
+    typed = number_input(context, f"{label} ({units}{per})", f"{key}-{units}", POSITIVE, shown, digits=4)
     return mm if typed == shown else _converted(typed, factor)
 
 
-def distance_input(visit: Visit, key: str) -> float | None:
+def distance_input(context: PageContext, key: str) -> float | None:
     """Draw a `number_input` for the distance to the surface, which is returned in metres."""
-    units, factor = ("ft", 0.3048) if visit.chosen.units == "in" else ("m", 1)
-    return _converted(number_input(visit, f"Distance to the surface ({units})", f"{key}-{units}", _DISTANCE), factor)
+    units, factor = ("ft", 0.3048) if context.chosen.units == "in" else ("m", 1)
+    return _converted(number_input(context, f"Distance to the surface ({units})", f"{key}-{units}", _DISTANCE), factor)
 
 
 def _converted(typed: float | None, factor: float) -> float | None:
@@ -167,11 +167,11 @@ def page_of(key: str) -> int:
 
 
 def tick_photos(
-    visit: Visit, frames: Sequence[FrameRow], key: str, columns: Mapping[str, Callable[[FrameRow], object]]
+    context: PageContext, frames: Sequence[FrameRow], key: str, columns: Mapping[str, Callable[[FrameRow], object]]
 ) -> list[FrameRow]:
     """A table whose cells are plain text."""
     rows = [
-        {"Photo": each.name, "Folder": "/".join(each.folder.split("/")[-3:]), "Taken": time_of(each, visit.chosen)}
+        {"Photo": each.name, "Folder": "/".join(each.folder.split("/")[-3:]), "Taken": time_of(each, context.chosen)}
         | {name: read(each) or "" for name, read in columns.items()}
         for each in frames
     ]

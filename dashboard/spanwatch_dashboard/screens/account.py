@@ -4,14 +4,14 @@ import streamlit as st
 
 from spanwatch_cloud.actions import signing_in
 from spanwatch_dashboard.parts import html
-from spanwatch_dashboard.parts.visit import Visit, telling
+from spanwatch_dashboard.parts.context import PageContext, telling
 from spanwatch_shared.errors import SpanwatchError
 
 
-def draw(visit: Visit) -> None:
-    html.title("Your password", f"You sign in as {visit.person.name}")
-    with visit.reading() as session:
-        by_link = signing_in.came_by_link(session, visit.secret)
+def draw(context: PageContext) -> None:
+    html.title("Your password", f"You sign in as {context.person.name}")
+    with context.reading() as session:
+        by_link = signing_in.came_by_link(session, context.secret)
     with st.form("password", clear_on_submit=True, width=460):
         old = "" if by_link else st.text_input("Present password", type="password", autocomplete="current-password")
         label = f"New password, of {signing_in.PASSWORD_CHARS[0]} characters or more"
@@ -21,4 +21,4 @@ def draw(visit: Visit) -> None:
             with telling("Your password is set. Your other sign-ins have ended."):
                 if new != again:
                     raise SpanwatchError("the two differ")
-                signing_in.set_password(visit.site.store, visit.secret, new, old)
+                signing_in.set_password(context.site.store, context.secret, new, old)

@@ -9,11 +9,11 @@ import streamlit as st
 from spanwatch_cloud.actions import alerts, people, signing_in
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.actions.views import MATERIALS
-from spanwatch_cloud.reports.wording import local
+from spanwatch_cloud.findings.wording import local
 from spanwatch_cloud.store.database import Session
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.context import PageContext, on_click, telling
 from spanwatch_dashboard.parts.one_time import OneTime
-from spanwatch_dashboard.parts.visit import Visit, on_click, telling
 from spanwatch_dashboard.screens.admin_bridges import draw_bridges
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.typed_numbers import Range
@@ -27,9 +27,9 @@ class _Secret(NamedTuple):
     text: str
 
 
-def draw(visit: Visit) -> None:
+def draw(context: PageContext) -> None:
     html.title("Admin")
-    parts: dict[str, Callable[[Visit], None]] = {
+    parts: dict[str, Callable[[PageContext], None]] = {
         "Bridges": draw_bridges,
         "Users": _draw_users,
         "Alerts": _draw_alerts,
@@ -40,12 +40,12 @@ def draw(visit: Visit) -> None:
     for tab, part in zip(st.tabs(list(parts), key="admin", on_change="rerun"), parts.values(), strict=True):
         if tab.open:
             with tab:
-                part(visit)
+                part(context)
 
 
-def _draw_secrets(visit: Visit, secrets: OneTime[_Secret], still_works: Callable[[Session, str], bool]) -> None:
+def _draw_secrets(context: PageContext, secrets: OneTime[_Secret], still_works: Callable[[Session, str], bool]) -> None:
     def works(secret: _Secret) -> bool:
-        with visit.reading() as session:
+        with context.reading() as session:
             return still_works(session, secret.text)
 
     for request, secret in secrets.held(works).items():
@@ -54,26 +54,26 @@ def _draw_secrets(visit: Visit, secrets: OneTime[_Secret], still_works: Callable
             st.button("I have copied it", f"copied-{hash(request)}", on_click=secrets.dismiss, args=(request,))
 
 
-def _draw_users(visit: Visit) -> None:
+def _draw_users(context: PageContext) -> None:
     def link_for(name: str, url: str) -> _Secret:
         return _Secret(f"Send this link to {name}. It works once, within a day, and cannot be had again.", url)
 
     def invite(name: str, role: str) -> _Secret:
-        name = visit.attempt(people.add_user, name, role).name
-        return link_for(name, visit.attempt(signing_in.sign_in_link, name, visit.site.settings.dashboard_url))
+        name = context.attempt(people.add_user, name, role).name
+        return link_for(name, context.attempt(signing_in.sign_in_link, name, context.site.settings.dashboard_url))
 
     def reset(name: str) -> _Secret:
-        return link_for(name, visit.attempt(signing_in.reset_password, visit.site.folder, name))
+        return link_for(name, context.attempt(signing_in.reset_password, context.site.folder, name))
 
     links = OneTime[_Secret].named("links")
-    _draw_secrets(visit, links, signing_in.is_unused_link)
-    with visit.reading() as session:
-        users = people.list_users(session, visit.person)
+    _draw_secrets(context, links, signing_in.is_unused_link)
+    with context.reading() as session:
+        users = people.list_users(session, context.person)
     rows = (
         (
             u.name,
             u.role,
-            local(u.signed_in_at, visit.chosen) if u.signed_in_at else "never",
+            local(u.signed_in_at, context.chosen) if u.signed_in_at else "never",
             "yes" if u.password_hash else "not yet",
         )
         for u in users
@@ -95,25 +95,25 @@ def _draw_users(visit: Visit) -> None:
     html.heading("Change a user")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         other = st.selectbox(
-            "User", [user.name for user in users if user.name != visit.person.name], None, placeholder="Choose a user"
+            "User", [user.name for user in users if user.name != context.person.name], None, placeholder="Choose a user"
         )
         new_role = st.selectbox("New role", people.ROLES, None, placeholder="Choose a role")
         st.button(
             "Set the role",
-            on_click=on_click(visit.attempt, people.set_role, other, new_role),
+            on_click=on_click(context.attempt, people.set_role, other, new_role),
             disabled=not (other and new_role),
         )
         resetting = st.button("Reset the password", disabled=not other)
-        remove = on_click(visit.attempt, people.remove_user, visit.site.folder, other)
+        remove = on_click(context.attempt, people.remove_user, context.site.folder, other)
         st.button("Remove", on_click=remove, disabled=not other)
     if resetting and other:
         with telling():
             links.make(other, lambda: reset(other))
 
 
-def _draw_alerts(visit: Visit) -> None:
-    with visit.reading() as session:
-        addresses = alerts.list_addresses(session, visit.person)
+def _draw_alerts(context: PageContext) -> None:
+    with context.reading() as session:
+        addresses = alerts.list_addresses(session, context.person)
     if not addresses:
         html.notice("Alerts show only on the Today page. Add an address to have them sent.")
     for address in addresses:
@@ -125,7 +125,7 @@ def _draw_alerts(visit: Visit) -> None:
                 )
             )
             st.button(
-                "Remove", f"remove-{address.id}", on_click=on_click(visit.attempt, alerts.remove_address, address.id)
+                "Remove", f"remove-{address.id}", on_click=on_click(context.attempt, alerts.remove_address, address.id)
             )
     with (
         st.form(f"address-{len(addresses)}", border=False),
@@ -134,16 +134,16 @@ def _draw_alerts(visit: Visit) -> None:
         target = st.text_input("An e-mail address, or a webhook's URL", max_chars=2000)
         if st.form_submit_button("Add"):
             with telling():
-                visit.attempt(alerts.add_address, target)
-    if not visit.site.folder.settings().smtp_host:
+                context.attempt(alerts.add_address, target)
+    if not context.site.folder.settings().smtp_host:
         html.note("E-mail waits until the server is given a mail server, with: spanwatch setup --smtp-host")
     if st.button("Send a test alert", disabled=not addresses):
         with telling("It is on its way. If it fails, the cause will show here."):
-            visit.attempt(alerts.send_test)
+            context.attempt(alerts.send_test)
 
 
-def _draw_settings(visit: Visit) -> None:
-    chosen, zones = visit.chosen, sorted(available_timezones())
+def _draw_settings(context: PageContext) -> None:
+    chosen, zones = context.chosen, sorted(available_timezones())
     with st.form("settings", border=False):
         first, second = st.columns(2)
         said: dict[str, object] = {
@@ -162,12 +162,12 @@ def _draw_settings(visit: Visit) -> None:
         with second:
             hours = chosen.silent_after_h
             said["silent_after_h"] = inputs.number_input(
-                visit, "A device is silent after (hours)", f"silent-{hours}", _SILENT_H, hours, required=True
+                context, "A device is silent after (hours)", f"silent-{hours}", _SILENT_H, hours, required=True
             )
         with third:
             days = chosen.overdue_after_days
             said["overdue_after_days"] = inputs.whole_number_input(
-                visit, "Not inspected lately means (days)", f"overdue-{days}", 1, 10_000, days, required=True
+                context, "Not inspected lately means (days)", f"overdue-{days}", 1, 10_000, days, required=True
             )
         html.heading(
             "Limits of condition states", "The defaults follow agencies' summaries of AASHTO's defects 1130 and 1110."
@@ -180,7 +180,9 @@ def _draw_settings(visit: Visit) -> None:
             ):
                 with column:
                     widths.append(
-                        inputs.length_input(visit, f"{material.capitalize()}: {words}", f"{material}-{words}-{mm}", mm)
+                        inputs.length_input(
+                            context, f"{material.capitalize()}: {words}", f"{material}-{words}-{mm}", mm
+                        )
                     )
             limits[material] = tuple(widths)
         if st.form_submit_button("Save", type="primary"):
@@ -190,25 +192,25 @@ def _draw_settings(visit: Visit) -> None:
             with telling("Saved." if changes else "Nothing was changed."), st.spinner("Saving…"):
                 if any(None in widths for widths in limits.values()):
                     raise SpanwatchError("nothing was saved: give all four limits")
-                visit.attempt(set_preferences, **changes)
+                context.attempt(set_preferences, **changes)
 
 
-def _draw_tokens(visit: Visit) -> None:
+def _draw_tokens(context: PageContext) -> None:
     html.note(
         "A token lets a GIS or an asset system read everything, "
-        f"at {visit.site.settings.dashboard_url}/api/v1/findings.geojson for example."
+        f"at {context.site.settings.dashboard_url}/api/v1/findings.geojson for example."
     )
     secrets = OneTime[_Secret].named("tokens")
-    _draw_secrets(visit, secrets, signing_in.is_api_token)
-    with visit.reading() as session:
-        tokens = signing_in.list_api_tokens(session, visit.person)
+    _draw_secrets(context, secrets, signing_in.is_api_token)
+    with context.reading() as session:
+        tokens = signing_in.list_api_tokens(session, context.person)
     for token in tokens:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            html.show(token.name, html.faint(f"added {local(token.added_at, visit.chosen)}"))
+            html.show(token.name, html.faint(f"added {local(token.added_at, context.chosen)}"))
             st.button(
                 "Revoke",
                 f"revoke-{token.sha256.hex()[:12]}",
-                on_click=on_click(visit.attempt, signing_in.revoke_api_token, visit.site.folder, token.name),
+                on_click=on_click(context.attempt, signing_in.revoke_api_token, context.site.folder, token.name),
             )
     with (
         st.form(f"token-{len(tokens)}", border=False),
@@ -218,12 +220,12 @@ def _draw_tokens(visit: Visit) -> None:
         if st.form_submit_button("Make a token"):
             with telling():
                 advice = f"Copy the token for {name} now. It cannot be had again."
-                secrets.make(name, lambda: _Secret(advice, visit.attempt(signing_in.add_api_token, name)))
+                secrets.make(name, lambda: _Secret(advice, context.attempt(signing_in.add_api_token, name)))
 
 
-def _draw_log(visit: Visit) -> None:
-    with visit.reading() as session:
-        acts = people.latest_acts(session, visit.person, _ACTS * inputs.page_of("acts"), _ACTS + 1)
+def _draw_log(context: PageContext) -> None:
+    with context.reading() as session:
+        acts = people.latest_acts(session, context.person, _ACTS * inputs.page_of("acts"), _ACTS + 1)
     html.note("Verdicts are in each finding's own history.")
-    html.table(("When", "Who", "What"), ((local(act.at, visit.chosen), act.by, act.what) for act in acts[:_ACTS]))
+    html.table(("When", "Who", "What"), ((local(act.at, context.chosen), act.by, act.what) for act in acts[:_ACTS]))
     inputs.pager("acts", len(acts), _ACTS)

@@ -11,7 +11,7 @@ from spanwatch_cloud.store.bridge_ids import bridge_named, former_ids
 from spanwatch_cloud.store.database import Session
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_dashboard.parts import html, inputs
-from spanwatch_dashboard.parts.visit import Visit, tell, telling
+from spanwatch_dashboard.parts.context import PageContext, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import MAX_NAME_CHARS, clean_name
@@ -20,21 +20,21 @@ _PROBLEMS = 200
 _Degrees = tuple[float | None, float | None]
 
 
-def draw_bridges(visit: Visit) -> None:
+def draw_bridges(context: PageContext) -> None:
     """Draw the tab."""
-    _draw_import(visit)
-    _draw_adding(visit)
+    _draw_import(context)
+    _draw_adding(context)
     html.heading("Change or remove a bridge")
-    chosen = inputs.choose_bridge(visit, "change", "Bridge to change")
-    with visit.reading() as session:
+    chosen = inputs.choose_bridge(context, "change", "Bridge to change")
+    with context.reading() as session:
         if not (bridge := bridge_named(session, chosen or "")):
             return
         former, held = former_ids(session, bridge.id), bridges.holdings_of(session, bridge.id)
-    _draw_changing(visit, bridge, former)
-    _draw_removing(visit, bridge, held)
+    _draw_changing(context, bridge, former)
+    _draw_removing(context, bridge, held)
 
 
-def _draw_import(visit: Visit) -> None:
+def _draw_import(context: PageContext) -> None:
     html.heading(
         "Import an inventory",
         "A National Bridge Inventory file, or your own CSV or XLSX list with a column of ids. Importing again updates "
@@ -43,10 +43,10 @@ def _draw_import(visit: Visit) -> None:
     file = st.file_uploader("Inventory file", label_visibility="collapsed", max_upload_size=400)
     if st.button("Import", disabled=not file) and file:
         problems: list[str] = []
-        with telling(rerun=False), visit.reading(), st.spinner("Importing…"):
+        with telling(rerun=False), context.reading(), st.spinner("Importing…"):
             file.seek(0)
             added, known = import_bridges(
-                visit.site.store, visit.person, file.name, file, problems.append, problems.append
+                context.site.store, context.person, file.name, file, problems.append, problems.append
             )
             html.notice(
                 f"{count(added, 'bridge')} added, {known:,} known already, {count(len(problems), 'problem')}.",
@@ -57,7 +57,7 @@ def _draw_import(visit: Visit) -> None:
             html.note(f"And {len(unlisted):,} more. The command `spanwatch bridge import` lists them all.")
 
 
-def _draw_adding(visit: Visit) -> None:
+def _draw_adding(context: PageContext) -> None:
     def add(session: Session, by: Person) -> BridgeRow:
         bridges.require_free(session, bridge_id)
         return bridges.add_bridge(session, by, bridge_id, name or None, _position(degrees))
@@ -66,15 +66,15 @@ def _draw_adding(visit: Visit) -> None:
     # A new key empties the form. That happens only after a success, so that a refusal costs nothing that was typed.
     done = st.session_state.get("bridges-added", 0)
     with st.form(key := f"add-bridge-{done}", border=False):
-        bridge_id, name, degrees = _draw_fields(visit, key, None)
+        bridge_id, name, degrees = _draw_fields(context, key, None)
         if st.form_submit_button("Add the bridge"):
             with telling():
-                added = visit.attempt(add)
+                added = context.attempt(add)
                 st.session_state["bridges-added"] = done + 1
                 tell(html.join([f"Added {added.name}.", html.link("Upload a flight", "upload", bridge=added.id)]))
 
 
-def _draw_changing(visit: Visit, bridge: BridgeRow, former: list[str]) -> None:
+def _draw_changing(context: PageContext, bridge: BridgeRow, former: list[str]) -> None:
     def change(session: Session, by: Person) -> BridgeRow:
         changed = bridges.change_bridge(session, by, bridge.id, name or bridge.id, _position(degrees))
         if follow:
@@ -82,7 +82,7 @@ def _draw_changing(visit: Visit, bridge: BridgeRow, former: list[str]) -> None:
         return changed if clean_name(new_id) == bridge.id else bridges.rename_bridge(session, by, bridge.id, new_id)
 
     with st.form(key := f"bridge-{hash((bridges.describe(bridge), *bridge.edited))}", border=False):
-        new_id, name, degrees = _draw_fields(visit, key, bridge)
+        new_id, name, degrees = _draw_fields(context, key, bridge)
         html.note(
             "If you change its id, the old one still leads to it, so devices need no new file.",
             f"Former ids: {', '.join(former)}." if former else None,
@@ -92,12 +92,12 @@ def _draw_changing(visit: Visit, bridge: BridgeRow, former: list[str]) -> None:
         )
         if st.form_submit_button("Save the bridge"):
             with telling():
-                saved = visit.attempt(change)
+                saved = context.attempt(change)
                 st.query_params["bridge"] = saved.id
                 tell(f"Saved bridge {bridges.describe(saved)}.")
 
 
-def _draw_removing(visit: Visit, bridge: BridgeRow, held: bridges.Holdings) -> None:
+def _draw_removing(context: PageContext, bridge: BridgeRow, held: bridges.Holdings) -> None:
     # The key holds the counts, so that a confirmation is void if the bridge has gained anything since it was shown.
     with st.expander("Remove this bridge"), st.form(f"remove-{hash((bridge.id, held))}", border=False):
         confirmation = ""
@@ -111,20 +111,20 @@ def _draw_removing(visit: Visit, bridge: BridgeRow, held: bridges.Holdings) -> N
         else:
             html.note("It has no photos, entries or masks.")
         if st.form_submit_button("Remove the bridge"):
-            with telling(), visit.reading(), st.spinner("Removing…"):
-                saved = remove_bridge(visit.site.folder, visit.site.store, visit.person, bridge.id, confirmation)
+            with telling(), context.reading(), st.spinner("Removing…"):
+                saved = remove_bridge(context.site.folder, context.site.store, context.person, bridge.id, confirmation)
                 st.query_params.pop("bridge", None)
                 tell(f"Removed bridge {bridge.id}." + (f" The installation as it was is in {saved}." if saved else ""))
 
 
-def _draw_fields(visit: Visit, key: str, held: BridgeRow | None) -> tuple[str, str, _Degrees]:
+def _draw_fields(context: PageContext, key: str, held: BridgeRow | None) -> tuple[str, str, _Degrees]:
     columns, (latitude, longitude) = st.columns([2, 3, 2, 2]), (held and held.position) or (None, None)
     bridge_id = columns[0].text_input("Id", held.id if held else "", MAX_NAME_CHARS, f"{key}-id")
     name = columns[1].text_input("Name", held.name if held else "", bridges.MAX_BRIDGE_NAME_CHARS, f"{key}-name")
     with columns[2]:
-        latitude = inputs.number_input(visit, "Latitude", f"{key}-latitude", bridges.LATITUDE, latitude)
+        latitude = inputs.number_input(context, "Latitude", f"{key}-latitude", bridges.LATITUDE, latitude)
     with columns[3]:
-        longitude = inputs.number_input(visit, "Longitude", f"{key}-longitude", bridges.LONGITUDE, longitude)
+        longitude = inputs.number_input(context, "Longitude", f"{key}-longitude", bridges.LONGITUDE, longitude)
     return bridge_id, name.strip(), (latitude, longitude)
 
 

@@ -2,30 +2,30 @@
 
 import streamlit as st
 
-from spanwatch_cloud.reports import wording
-from spanwatch_cloud.store import inspections
-from spanwatch_cloud.store.bridges import bridge_by_id
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.queries import inspections
+from spanwatch_cloud.queries.bridges import bridge_by_id
 from spanwatch_cloud.store.database import Session
 from spanwatch_cloud.store.findings import findings_at, places_of
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_cloud.store.views import list_views
 from spanwatch_dashboard.parts import charts, html, inputs
+from spanwatch_dashboard.parts.context import PageContext
 from spanwatch_dashboard.parts.findings import bridge_badge, finding_table, photos_in
-from spanwatch_dashboard.parts.visit import Visit
 from spanwatch_dashboard.web import downloads
 from spanwatch_shared.console import count
 
 _FINDINGS, _CHARTED, _INSPECTIONS, _PHOTOS = 15, 10, 2000, 100
 
 
-def draw(visit: Visit) -> None:
-    with visit.reading() as session:
-        if not (bridge := bridge_by_id(session, visit.query.get("id", ""))):
+def draw(context: PageContext) -> None:
+    with context.reading() as session:
+        if not (bridge := bridge_by_id(session, context.query.get("id", ""))):
             html.notice(html.join(["There is no such bridge.", html.link("See all bridges", "")]))
             return
         names = inspections.inspection_names(session, bridge.id, _INSPECTIONS)
         html.title(bridge.name, bridge.id, f"last inspected {bridge.inspected_on}" if bridge.inspected_on else None)
-        _draw_links(visit, bridge, bool(names))
+        _draw_links(context, bridge, bool(names))
         if not names:
             html.notice("Not inspected yet. Upload a flight, or add a device for this bridge.")
             _draw_unreadable(session, bridge, None)
@@ -36,7 +36,7 @@ def draw(visit: Visit) -> None:
                 else "No photo could show a hairline crack."
             )
         else:
-            _draw_findings(visit, session, bridge)
+            _draw_findings(context, session, bridge)
         left, right = st.columns([3, 2], gap="large")
         with left:
             if names:
@@ -45,10 +45,10 @@ def draw(visit: Visit) -> None:
             if bridge.numbered and names:
                 html.heading("Condition states over time", "The cracks that each inspection saw.")
                 charts.states_over_time(inspections.states_seen(session, bridge.id, names[:_CHARTED]))
-            _draw_facts(visit, session, bridge)
+            _draw_facts(context, session, bridge)
 
 
-def _draw_links(visit: Visit, bridge: BridgeRow, inspected: bool) -> None:
+def _draw_links(context: PageContext, bridge: BridgeRow, inspected: bool) -> None:
     pages = {
         f"Review {bridge.to_review:,}" * bool(bridge.to_review): "review",
         "Upload a flight": "upload",
@@ -57,13 +57,13 @@ def _draw_links(visit: Visit, bridge: BridgeRow, inspected: bool) -> None:
     links = [
         html.link(label, page, bridge=bridge.id)
         for label, page in pages.items()
-        if label and visit.person.may("reviewer")
+        if label and context.person.may("reviewer")
     ]
     report = html.button_link("Latest report", downloads.address("pdf", bridge.id)) if inspected else None
     html.show(html.join([bridge_badge(bridge), *links, report], " \u2003 "))
 
 
-def _draw_findings(visit: Visit, session: Session, bridge: BridgeRow) -> None:
+def _draw_findings(context: PageContext, session: Session, bridge: BridgeRow) -> None:
     html.heading("Findings by span and element")
     places = places_of(session, bridge.id)
     rows = (
@@ -77,7 +77,7 @@ def _draw_findings(visit: Visit, session: Session, bridge: BridgeRow) -> None:
         for each in places
     )
     html.table(("Span", "Element", "State 4", "State 3", "State 2", "State 1", "Not rated", "Growing"), rows)
-    query = visit.query
+    query = context.query
     place = (query.get("span") or None, query.get("element") or None) if "span" in query else None
     with st.container(horizontal=True, vertical_alignment="center"):
         only = (
@@ -95,7 +95,7 @@ def _draw_findings(visit: Visit, session: Session, bridge: BridgeRow) -> None:
     key = f"findings-{hash((bridge.id, place, closed))}"
     findings = findings_at(session, bridge.id, place, closed, _FINDINGS * inputs.page_of(key), _FINDINGS + 1)
     if findings:
-        finding_table(findings[:_FINDINGS], bridge, visit.chosen)
+        finding_table(findings[:_FINDINGS], bridge, context.chosen)
     else:
         html.note("None.")
     inputs.pager(key, len(findings), _FINDINGS)
@@ -134,10 +134,10 @@ def _draw_unreadable(session: Session, bridge: BridgeRow, names: list[str] | Non
         html.table((), ((file.path, file.cause) for file in files[:_PHOTOS]))
 
 
-def _draw_facts(visit: Visit, session: Session, bridge: BridgeRow) -> None:
+def _draw_facts(context: PageContext, session: Session, bridge: BridgeRow) -> None:
     html.heading("Inventory")
     length = bridge.length_m and (
-        f"{bridge.length_m / 0.3048:,.0f} ft" if visit.chosen.units == "in" else f"{bridge.length_m:,.0f} m"
+        f"{bridge.length_m / 0.3048:,.0f} ft" if context.chosen.units == "in" else f"{bridge.length_m:,.0f} m"
     )
     position = bridge.position and "{:.5f}, {:.5f}".format(*bridge.position)
     views = html.join(

@@ -8,12 +8,13 @@ from typing import Any
 import streamlit as st
 
 from spanwatch_cloud.actions import corrections, inspections
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.ingest.placing import EARLIEST_PHOTO
-from spanwatch_cloud.reports import pictures, wording
-from spanwatch_cloud.store.inspections import inspection_names, unreadable_files
+from spanwatch_cloud.queries.inspections import inspection_names, unreadable_files
+from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_dashboard.parts import html, inputs, scripts
-from spanwatch_dashboard.parts.visit import Visit, tell, telling
+from spanwatch_dashboard.parts.context import PageContext, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
@@ -22,17 +23,17 @@ _MOST = 5000
 _MATCHED_AT_ONCE, _CHANGED_AT_ONCE = 10, 100  # workers and other people get their turn in between
 
 
-def draw(visit: Visit) -> None:
+def draw(context: PageContext) -> None:
     html.title("Corrections", "Widths, states and ranks follow. Verdicts stay.")
-    if inputs.no_bridges(visit) or not (bridge := inputs.choose_bridge(visit, "correct")):
+    if inputs.no_bridges(context) or not (bridge := inputs.choose_bridge(context, "correct")):
         return
-    _draw_photos(visit, bridge)
-    _draw_unreadable(visit, bridge)
+    _draw_photos(context, bridge)
+    _draw_unreadable(context, bridge)
 
 
-def _draw_photos(visit: Visit, bridge: str) -> None:
-    choice = _draw_choice(visit, bridge)
-    with visit.reading() as session:
+def _draw_photos(context: PageContext, bridge: str) -> None:
+    choice = _draw_choice(context, bridge)
+    with context.reading() as session:
         frames = corrections.chosen_photos(session, choice, _MOST + 1)
     if not frames or len(frames) > _MOST:
         html.notice(
@@ -41,16 +42,16 @@ def _draw_photos(visit: Visit, bridge: str) -> None:
             else "No photo matches. Change the choice, or upload a flight."
         )
         return
-    units = visit.chosen.units
+    units = context.chosen.units
     columns: dict[str, Callable[[FrameRow], object]] = {
         "Inspection": lambda frame: wording.inspection(frame.inspection),
         "Where": wording.place_of,
         "Material": lambda frame: frame.material,
         f"Scale ({units}/px)": lambda frame: (
-            frame.mm_per_px and f"{wording.in_units(frame.mm_per_px, visit.chosen):.3g}"
+            frame.mm_per_px and f"{wording.in_units(frame.mm_per_px, context.chosen):.3g}"
         ),
     }
-    ticked = inputs.tick_photos(visit, frames, "correct", columns) or frames
+    ticked = inputs.tick_photos(context, frames, "correct", columns) or frames
     html.heading(
         f"Change {count(len(ticked), 'photo')}", "All that are listed, or those that you tick." if frames[1:] else None
     )
@@ -66,26 +67,30 @@ def _draw_photos(visit: Visit, bridge: str) -> None:
         )
         given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
         if st.form_submit_button("Set these") and given:
-            _apply(visit, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
+            _apply(context, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
     with scale:
-        _draw_scale(visit, ticked, key)
+        _draw_scale(context, ticked, key)
     with dating:
-        _draw_day(visit, bridge, ticked, key)
+        _draw_day(context, bridge, ticked, key)
     with moving:
-        target = inputs.choose_bridge(visit, "move", "To this bridge", linked=False)
+        target = inputs.choose_bridge(context, "move", "To this bridge", linked=False)
         if st.button(f"Move {photos}", f"move-{key}", disabled=target in (None, bridge)):
-            _apply(visit, ticked, _MATCHED_AT_ONCE, corrections.move, target)
+            _apply(context, ticked, _MATCHED_AT_ONCE, corrections.move, target)
     with withdrawing:
         html.note("A withdrawn photo counts for nothing. It is kept, and can be brought back here.")
         if st.button(f"{'Bring back' if choice.withdrawn else 'Withdraw'} {photos}", f"withdraw-{key}"):
-            _apply(visit, ticked, _MATCHED_AT_ONCE, corrections.withdraw, not choice.withdrawn)
+            _apply(context, ticked, _MATCHED_AT_ONCE, corrections.withdraw, not choice.withdrawn)
 
 
-def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
-    if (typed := visit.query.get("photo", "")).isdecimal() and len(typed) < 18 and visit.query.get("bridge") == bridge:
+def _draw_choice(context: PageContext, bridge: str) -> corrections.Choice:
+    if (
+        (typed := context.query.get("photo", "")).isdecimal()
+        and len(typed) < 18
+        and context.query.get("bridge") == bridge
+    ):
         html.note("Only one photo is listed.", html.link("List all of this bridge's", "corrections", bridge=bridge))
         return corrections.Choice(bridge, photo=int(typed))
-    with visit.reading() as session:
+    with context.reading() as session:
         names, folders = inspection_names(session, bridge), corrections.folders_of(session, bridge)
     columns = st.columns(4)
     inspection = columns[0].selectbox("Inspection", names, None, _labels(names).__getitem__, placeholder="All")
@@ -100,8 +105,8 @@ def _draw_choice(visit: Visit, bridge: str) -> corrections.Choice:
         bridge,
         inspection,
         folder,
-        since and since.replace(tzinfo=visit.chosen.zone),
-        until and until.replace(tzinfo=visit.chosen.zone) + timedelta(seconds=59.999),
+        since and since.replace(tzinfo=context.chosen.zone),
+        until and until.replace(tzinfo=context.chosen.zone) + timedelta(seconds=59.999),
         st.toggle("List the withdrawn ones"),
     )
 
@@ -112,8 +117,8 @@ def _labels(names: Sequence[str]) -> dict[str, str]:
     return {name: label if alike[label := wording.inspection(name)] == 1 else name for name in names}
 
 
-def _draw_day(visit: Visit, bridge: str, frames: Sequence[FrameRow], key: str) -> None:
-    with visit.reading() as session:
+def _draw_day(context: PageContext, bridge: str, frames: Sequence[FrameRow], key: str) -> None:
+    with context.reading() as session:
         labels = _labels(inspection_names(session, bridge))
     ids, photos = [frame.id for frame in frames], count(len(frames), "photo")
     left, right = st.columns(2, gap="large")
@@ -123,7 +128,7 @@ def _draw_day(visit: Visit, bridge: str, frames: Sequence[FrameRow], key: str) -
             with telling(f"Put {photos} in the inspection of {day}."), st.spinner("Matching their cracks again…"):
                 if not day:
                     raise SpanwatchError(f"give a day between {EARLIEST_PHOTO.date()} and today")
-                visit.attempt(inspections.set_day, ids, day)
+                context.attempt(inspections.set_day, ids, day)
     with right:
         name = st.selectbox(
             "Or they belong to the inspection of", labels, None, labels.__getitem__, placeholder="Choose one"
@@ -133,11 +138,11 @@ def _draw_day(visit: Visit, bridge: str, frames: Sequence[FrameRow], key: str) -
                 telling(f"Put {photos} in the inspection of {labels[name]}."),
                 st.spinner("Matching their cracks again…"),
             ):
-                visit.attempt(inspections.join, ids, name)
+                context.attempt(inspections.join, ids, name)
 
 
-def _draw_unreadable(visit: Visit, bridge: str) -> None:
-    with visit.reading() as session:
+def _draw_unreadable(context: PageContext, bridge: str) -> None:
+    with context.reading() as session:
         paths = {file.id: file.path for file in unreadable_files(session, bridge)}
     if not paths:
         return
@@ -148,35 +153,35 @@ def _draw_unreadable(visit: Visit, bridge: str) -> None:
     chosen = st.multiselect("Files to withdraw", paths, format_func=paths.__getitem__, placeholder="Choose files")
     if st.button("Withdraw these files", disabled=not chosen):
         with telling():
-            tell(f"Withdrew {count(visit.attempt(inspections.withdraw_unreadable, bridge, chosen), 'file')}.")
+            tell(f"Withdrew {count(context.attempt(inspections.withdraw_unreadable, bridge, chosen), 'file')}.")
 
 
-def _draw_scale(visit: Visit, frames: Sequence[FrameRow], key: str) -> None:
+def _draw_scale(context: PageContext, frames: Sequence[FrameRow], key: str) -> None:
     way = st.radio(
         "From", ("Two points and a known length", "A distance", "A known scale", "No scale"), horizontal=True
     )
     if way == "A distance":
-        if (distance_m := inputs.distance_input(visit, "correct-distance")) and st.button(
+        if (distance_m := inputs.distance_input(context, "correct-distance")) and st.button(
             "Set the scale", f"scale-{key}"
         ):
-            _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_distance, distance_m)
+            _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_distance, distance_m)
     elif way == "A known scale":
-        if (mm_per_px := inputs.length_input(visit, "Scale", "correct-scale", per="/px")) and st.button(
+        if (mm_per_px := inputs.length_input(context, "Scale", "correct-scale", per="/px")) and st.button(
             "Set the scale", f"scale-{key}"
         ):
-            _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, measured(mm_per_px))
+            _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, measured(mm_per_px))
     elif way == "No scale":
         if st.button("Remove their scale", f"scale-{key}"):
-            _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, None)
+            _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, None)
     else:
-        _draw_two_points(visit, frames, key)
+        _draw_two_points(context, frames, key)
 
 
-def _draw_two_points(visit: Visit, frames: Sequence[FrameRow], key: str) -> None:
+def _draw_two_points(context: PageContext, frames: Sequence[FrameRow], key: str) -> None:
     left, right = st.columns([3, 2], gap="large")
     names = {frame.id: frame.name for frame in frames}
     frame_id = right.selectbox("Measure on", names, format_func=names.__getitem__)
-    with visit.reading() as session, left:
+    with context.reading() as session, left:
         overview = pictures.place_in_frame(frame := session.get_one(FrameRow, frame_id), [])
         points = scripts.pointer(overview, 2, f"ruler-{frame.id}", "The photo on which to measure")
     with right:
@@ -184,16 +189,16 @@ def _draw_two_points(visit: Visit, frames: Sequence[FrameRow], key: str) -> None
             "Click both ends of something whose length you know. "
             "The scale holds for photos taken from the same distance."
         )
-        length_mm = inputs.length_input(visit, "Length between the points", "correct-length")
+        length_mm = inputs.length_input(context, "Length between the points", "correct-length")
         if st.button("Set the scale", f"scale-{key}", disabled=len(points) < 2 or not length_mm) and length_mm:
             with telling():
                 one, other = ((x * frame.width, y * frame.height) for x, y in points)
                 scale = corrections.scale_between(frame, one, other, length_mm)
-                _apply(visit, frames, _CHANGED_AT_ONCE, corrections.set_scale, scale, max(frame.width, frame.height))
+                _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, scale, max(frame.width, frame.height))
 
 
 def _apply(
-    visit: Visit,
+    context: PageContext,
     frames: Sequence[FrameRow],
     at_once: int,
     action: Callable[..., list[str]],
@@ -203,7 +208,9 @@ def _apply(
     bar, left = st.progress(0.0), []
     with telling():
         for start in range(0, len(frames), at_once):
-            left += visit.attempt(action, [frame.id for frame in frames[start : start + at_once]], *arguments, **named)
+            left += context.attempt(
+                action, [frame.id for frame in frames[start : start + at_once]], *arguments, **named
+            )
             bar.progress(min(1, (start + at_once) / len(frames)))
         tell(f"Changed {count(len(frames) - len(left), 'photo')}.")
         if left:

@@ -5,13 +5,13 @@ from collections.abc import Hashable
 import streamlit as st
 
 from spanwatch_cloud.actions.devices import DAILY_MB, add_device, device_file_text, revoke_device, still_works
-from spanwatch_cloud.alerts.raising import BLINDED, silent_devices
-from spanwatch_cloud.reports.wording import local
-from spanwatch_cloud.store.devices import DeviceSummary, enrolled_names, latest_losses, list_devices
+from spanwatch_cloud.findings.alerts import BLINDED, silent_devices
+from spanwatch_cloud.findings.wording import local
+from spanwatch_cloud.queries.devices import DeviceSummary, enrolled_names, latest_losses, list_devices
 from spanwatch_cloud.store.views import CameraSummary
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
 from spanwatch_dashboard.parts.one_time import OneTime
-from spanwatch_dashboard.parts.visit import Visit, on_click, sentence, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
@@ -30,31 +30,31 @@ _CAUSES = {
 }
 
 
-def draw(visit: Visit) -> None:
+def draw(context: PageContext) -> None:
     html.title("Devices")
-    st.fragment(_draw_list, run_every=5)(visit)
-    if visit.person.may("admin") and not inputs.no_bridges(visit):
+    st.fragment(_draw_list, run_every=5)(context)
+    if context.person.may("admin") and not inputs.no_bridges(context):
         adding, viewing, revoking = st.tabs(["Add a device", "Set up a view", "Revoke a device"])
         with adding:
-            _draw_adding(visit)
+            _draw_adding(context)
         with viewing:
             html.note(
                 "A view's masks are best set before its camera first connects. "
                 "Its name is the one in the device's file."
             )
             bridge, name = (
-                inputs.choose_bridge(visit, "view", "Its bridge"),
+                inputs.choose_bridge(context, "view", "Its bridge"),
                 st.text_input("The view's name", max_chars=64),
             )
             if bridge and name.strip():
                 html.show(html.link("Open its settings", "view", bridge=bridge, name=name))
         with revoking:
-            _draw_revoking(visit)
+            _draw_revoking(context)
 
 
-def _draw_list(visit: Visit) -> None:
+def _draw_list(context: PageContext) -> None:
     try:
-        with visit.reading() as session:
+        with context.reading() as session:
             devices = list_devices(session, _LISTED * inputs.page_of("devices"), _LISTED + 1)
             losses, silent = latest_losses(session, 50), {each.name for each in silent_devices(session)}
     except SpanwatchError as error:
@@ -63,11 +63,11 @@ def _draw_list(visit: Visit) -> None:
     if not devices:
         html.notice(
             "There are no devices yet. "
-            f"{'Add one below' if visit.person.may('admin') else 'An admin can add one'}, or upload flights by hand."
+            f"{'Add one below' if context.person.may('admin') else 'An admin can add one'}, or upload flights by hand."
         )
         return
     header = ("Device", "Bridges", "Last heard", "Backlog", "Data", "Given up", "Views and cameras")
-    html.table(header, (_row(visit, each, each.name in silent) for each in devices[:_LISTED]))
+    html.table(header, (_row(context, each, each.name in silent) for each in devices[:_LISTED]))
     inputs.pager("devices", len(devices), _LISTED)
     if losses:
         html.heading(
@@ -78,7 +78,7 @@ def _draw_list(visit: Visit) -> None:
         html.table(("Device", "Photo", "Why", "Reported"), rows)
 
 
-def _row(visit: Visit, device: DeviceSummary, silent: bool) -> tuple[object, ...]:
+def _row(context: PageContext, device: DeviceSummary, silent: bool) -> tuple[object, ...]:
     heard, saved = device.last_heard_at, device.photo_bytes - device.bytes_received
     saving = f"{saved / 1e6:,.1f} MB saved ({saved / device.photo_bytes:.0%})" if saved > 0 else None
     return (
@@ -89,7 +89,7 @@ def _row(visit: Visit, device: DeviceSummary, silent: bool) -> tuple[object, ...
             ]
         ),
         html.join((html.link(each, "bridge", id=each) for each in device.bridges[:8]), ", "),
-        html.lines(html.ago(heard), html.faint(local(heard, visit.chosen))) if heard else "never",
+        html.lines(html.ago(heard), html.faint(local(heard, context.chosen))) if heard else "never",
         "not known" if device.backlog is None else count(device.backlog, "photo"),
         html.lines(f"{device.bytes_received / 1e6:,.1f} MB received", html.faint(saving)),
         sum(device.given_up.values()) or "",
@@ -105,9 +105,9 @@ def _camera(camera: CameraSummary) -> html.Html:
     )
 
 
-def _draw_adding(visit: Visit) -> None:
+def _draw_adding(context: PageContext) -> None:
     choices = {each: each for each in st.session_state.get("device-bridges", [])} | inputs.bridge_choices(
-        visit, "device"
+        context, "device"
     )
     first, second, third = st.columns([2, 3, 2])
     name = first.text_input("Name", max_chars=64, placeholder="e.g. drone-1")
@@ -115,14 +115,14 @@ def _draw_adding(visit: Visit) -> None:
         "Bridges that it may report on", choices, format_func=choices.__getitem__, key="device-bridges"
     )
     with third:
-        daily_mb = inputs.number_input(visit, "Daily budget (MB)", "device-budget", DAILY_MB, placeholder="None")
+        daily_mb = inputs.number_input(context, "Daily budget (MB)", "device-budget", DAILY_MB, placeholder="None")
     files = OneTime[DeviceFile].named("device files")
     if st.button("Add the device", type="primary"):
         with telling(rerun=False):
-            _held_files(visit, files)  # that of a device which was revoked meanwhile must not stand for a new one
+            _held_files(context, files)  # that of a device which was revoked meanwhile must not stand for a new one
             request = (name.strip(), tuple(bridges), daily_mb)
-            files.make(request, lambda: visit.attempt(add_device, visit.site.folder, *request))
-    for held, file in _held_files(visit, files).items():
+            files.make(request, lambda: context.attempt(add_device, context.site.folder, *request))
+    for held, file in _held_files(context, files).items():
         budget = f", with a daily budget of {file.daily_mb:g} MB" if file.daily_mb else ""
         reach = "" if file.tls else " It works only on the server itself, until the server is given a host name."
         html.notice(
@@ -138,17 +138,17 @@ def _draw_adding(visit: Visit) -> None:
             st.button("I have the file", f"have-{file.device}", on_click=files.dismiss, args=(held,))
 
 
-def _held_files(visit: Visit, files: OneTime[DeviceFile]) -> dict[Hashable, DeviceFile]:
+def _held_files(context: PageContext, files: OneTime[DeviceFile]) -> dict[Hashable, DeviceFile]:
     def works(file: DeviceFile) -> bool:
-        with visit.reading() as session:
+        with context.reading() as session:
             return still_works(session, file)
 
     return files.held(works)
 
 
-def _draw_revoking(visit: Visit) -> None:
-    with visit.reading() as session:
+def _draw_revoking(context: PageContext) -> None:
+    with context.reading() as session:
         names = enrolled_names(session)
     name = st.selectbox("Device", names, None, placeholder="Choose a device")
     html.note("It is cut off at once. Its findings stay, and it can be added again with a new file.")
-    st.button("Revoke", on_click=on_click(visit.attempt, revoke_device, visit.site.folder, name), disabled=not name)
+    st.button("Revoke", on_click=on_click(context.attempt, revoke_device, context.site.folder, name), disabled=not name)

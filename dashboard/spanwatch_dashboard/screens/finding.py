@@ -2,15 +2,16 @@
 
 import streamlit as st
 
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import SCALE_SOURCES, History
-from spanwatch_cloud.reports import pictures, series, wording
-from spanwatch_cloud.store.bridges import bridge_by_id
+from spanwatch_cloud.queries.bridges import bridge_by_id
+from spanwatch_cloud.reports import pictures, series
 from spanwatch_cloud.store.database import Session
 from spanwatch_cloud.store.findings import finding_by_id, photo_path, suggested_merges, why_gone
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
 from spanwatch_dashboard.parts import charts, html
+from spanwatch_dashboard.parts.context import PageContext, sentence
 from spanwatch_dashboard.parts.findings import last_seen, state_badges
-from spanwatch_dashboard.parts.visit import Visit, sentence
 from spanwatch_dashboard.screens import finding_acts
 from spanwatch_dashboard.web import downloads
 from spanwatch_shared.pictures.scale import too_coarse
@@ -18,11 +19,11 @@ from spanwatch_shared.pictures.scale import too_coarse
 _LISTED = 200
 
 
-def draw(visit: Visit) -> None:
-    with visit.reading() as session:
-        finding = finding_by_id(session, visit.query.get("id", ""))
+def draw(context: PageContext) -> None:
+    with context.reading() as session:
+        finding = finding_by_id(session, context.query.get("id", ""))
         if not finding or not (bridge := bridge_by_id(session, finding.bridge)):
-            cause = why_gone(session, visit.query.get("id", "")) or "check the address"
+            cause = why_gone(session, context.query.get("id", "")) or "check the address"
             html.notice(html.join(["There is no such finding.", sentence(cause), html.link("Go to Today", "")]))
             return
         history = History(session, finding.id)
@@ -33,19 +34,19 @@ def draw(visit: Visit) -> None:
         with left:
             sighting, traced = _draw_picture(session, finding, history)
         with right:
-            _draw_figures(visit, finding, bridge, history, sighting)
-            if visit.person.may("reviewer"):
-                finding_acts.draw_verdicts(visit, history)
+            _draw_figures(context, finding, bridge, history, sighting)
+            if context.person.may("reviewer"):
+                finding_acts.draw_verdicts(context, history)
             st.image(
                 pictures.place_in_frame(sighting.frame, [sighting.tiles]), "Its place in the photo", width="stretch"
             )
         if others := suggested_merges(session, finding.id):
-            finding_acts.draw_suggestions(visit, session, finding, others)
-        _draw_change(visit, session, finding, history, traced)
+            finding_acts.draw_suggestions(context, session, finding, others)
+        _draw_change(context, session, finding, history, traced)
         html.heading("History")
-        _draw_verdicts(visit, history)
-        if visit.person.may("reviewer"):
-            finding_acts.draw_more(visit, finding, history, sighting)
+        _draw_verdicts(context, history)
+        if context.person.may("reviewer"):
+            finding_acts.draw_more(context, finding, history, sighting)
 
 
 def _draw_picture(session: Session, finding: FindingRow, history: History) -> tuple[SightingRow, bool]:
@@ -79,16 +80,18 @@ def _draw_picture(session: Session, finding: FindingRow, history: History) -> tu
 
 
 def _draw_figures(
-    visit: Visit, finding: FindingRow, bridge: BridgeRow, history: History, sighting: SightingRow
+    context: PageContext, finding: FindingRow, bridge: BridgeRow, history: History, sighting: SightingRow
 ) -> None:
-    frame, chosen = sighting.frame, visit.chosen
+    frame, chosen = sighting.frame, context.chosen
     photo_width = wording.photo_width(finding)
     scale = None
     if known := history.scale_of(sighting):
         per_px = f"{wording.in_units(known.mm_per_px, chosen):.3g} {chosen.units}/px ± {known.error:.0%}"
         scale = html.lines(per_px, html.faint(SCALE_SOURCES[known.source]), html.faint(too_coarse(known.mm_per_px)))
     fix = (
-        html.link("Set one", "corrections", bridge=bridge.id, photo=frame.id) if visit.person.may("reviewer") else None
+        html.link("Set one", "corrections", bridge=bridge.id, photo=frame.id)
+        if context.person.may("reviewer")
+        else None
     )
     html.show(state_badges(finding))
     html.facts(
@@ -127,7 +130,7 @@ def _draw_figures(
     )
 
 
-def _draw_change(visit: Visit, session: Session, finding: FindingRow, history: History, traced: bool) -> None:
+def _draw_change(context: PageContext, session: Session, finding: FindingRow, history: History, traced: bool) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         html.heading("First and latest")
@@ -147,18 +150,18 @@ def _draw_change(visit: Visit, session: Session, finding: FindingRow, history: H
         html.heading("Width over time", "With 90% intervals.")
         widths, scaled = series.widths_over_time(history)
         if widths:
-            limits = getattr(visit.chosen.limits, finding.material) if finding.material and scaled else ()
-            charts.width_over_time(widths, limits, visit.chosen, scaled)
+            limits = getattr(context.chosen.limits, finding.material) if finding.material and scaled else ()
+            charts.width_over_time(widths, limits, context.chosen, scaled)
         else:
             html.note("No width could be read.")
 
 
-def _draw_verdicts(visit: Visit, history: History) -> None:
+def _draw_verdicts(context: PageContext, history: History) -> None:
     if not history.record.entries:
         html.note("No person has said anything of it yet.")
         return
     rows = (
-        (wording.local(v.at, visit.chosen), v.by, wording.verdict_of(v, visit.chosen))
+        (wording.local(v.at, context.chosen), v.by, wording.verdict_of(v, context.chosen))
         for v in history.record.entries[::-1][:_LISTED]
     )
     html.table(("When", "Who", "What"), rows)

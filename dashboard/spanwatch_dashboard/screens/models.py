@@ -5,13 +5,13 @@ import streamlit as st
 from spanwatch_cloud.actions import jobs
 from spanwatch_cloud.actions.models import use_stored_model
 from spanwatch_cloud.actions.setup import set_preferences
+from spanwatch_cloud.findings.wording import local
 from spanwatch_cloud.ingest.rescoring import count_outdated
-from spanwatch_cloud.reports.wording import local
-from spanwatch_cloud.store import models, review
+from spanwatch_cloud.queries import models, review
+from spanwatch_cloud.queries.models import Version
 from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.models import Version
 from spanwatch_dashboard.parts import html
-from spanwatch_dashboard.parts.visit import Visit, on_click, sentence, telling
+from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
@@ -19,20 +19,20 @@ _LISTED, _COUNTED = 12, 10_000
 _SCHEDULES = {0: "Never", 1: "Every day", 7: "Every week", 30: "Every month"}
 
 
-def draw(visit: Visit) -> None:
+def draw(context: PageContext) -> None:
     html.title("Models", "Verdicts teach the model your concrete. No photo is sent again, and no device changes.")
-    with visit.reading() as session:
+    with context.reading() as session:
         versions, outdated = models.versions(session, _LISTED), count_outdated(session, _COUNTED)
-        rows = [_row(visit, session, each) for each in versions]
+        rows = [_row(context, session, each) for each in versions]
         warnings = list(map(models.drift_warning, models.drifting_devices(session)))
         job = jobs.latest_job(session)
     busy = bool(job and job.state in jobs.UNFINISHED)
     with st.container():
         for warning in warnings:
             html.notice(warning, "warn")
-    if visit.person.may("admin"):
-        _draw_buttons(visit, outdated, busy)
-    st.fragment(_draw_job, run_every=1 if busy else 10)(visit, busy)
+    if context.person.may("admin"):
+        _draw_buttons(context, outdated, busy)
+    st.fragment(_draw_job, run_every=1 if busy else 10)(context, busy)
     if not versions:
         html.notice(html.join(["No model has been used yet.", html.link("Upload a flight", "upload"), "to begin."]))
         return
@@ -43,7 +43,7 @@ def draw(visit: Visit) -> None:
         "is at its lowest at first. Recall is the share of cracked tiles that it finds, as the random checks imply.",
         "Brackets are 90% intervals. Two models are compared on data that neither was fitted on.",
     )
-    if visit.person.may("admin") and (
+    if context.person.may("admin") and (
         others := {v.id: f"{v.id} ({v.source}, {v.state})" for v in versions if not v.active}
     ):
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -52,27 +52,27 @@ def draw(visit: Visit) -> None:
             )
             if st.button("Put it to use", disabled=not chosen) and chosen:
                 with telling(f"Model {chosen} is in use."):
-                    visit.attempt(use_stored_model, chosen)
+                    context.attempt(use_stored_model, chosen)
 
 
-def _draw_buttons(visit: Visit, outdated: int, busy: bool) -> None:
-    days = visit.chosen.retrain_every_days
+def _draw_buttons(context: PageContext, outdated: int, busy: bool) -> None:
+    days = context.chosen.retrain_every_days
     schedules = {days: f"Every {days} days"} | _SCHEDULES
     photos = count(outdated, "older photo") + " or more" * (outdated == _COUNTED) if outdated else "older photos"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        ask = visit.bound(jobs.ask_for)
+        ask = context.bound(jobs.ask_for)
         st.button("Retrain now", on_click=on_click(ask, "retrain"), type="primary", disabled=busy)
         st.button(f"Rescore {photos}", on_click=on_click(ask, "rescore"), disabled=busy or not outdated)
         options = sorted(schedules)
         chosen = st.selectbox("Retrain by itself", options, options.index(days), schedules.__getitem__, width=200)
     if chosen != days:
         with telling("Saved."):
-            visit.attempt(set_preferences, retrain_every_days=chosen)
+            context.attempt(set_preferences, retrain_every_days=chosen)
 
 
-def _draw_job(visit: Visit, was_busy: bool) -> None:
+def _draw_job(context: PageContext, was_busy: bool) -> None:
     try:
-        with visit.reading() as session:
+        with context.reading() as session:
             job = jobs.latest_job(session)
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
@@ -84,14 +84,14 @@ def _draw_job(visit: Visit, was_busy: bool) -> None:
     if busy:
         st.progress(job.share, f"{job.said.capitalize()}… This goes on if you close the tab.")
     else:
-        asked = html.faint(f"{job.kind.capitalize()}, asked for by {job.by} on {local(job.asked_at, visit.chosen)}")
+        asked = html.faint(f"{job.kind.capitalize()}, asked for by {job.by} on {local(job.asked_at, context.chosen)}")
         html.notice(
             html.lines(asked, *map(sentence, job.said.splitlines())), "plain" if job.state == "done" else "warn"
         )
 
 
-def _row(visit: Visit, session: Session, version: Version) -> tuple[object, ...]:
-    trial, promoted = version.trial, version.promoted_at
+def _row(context: PageContext, session: Session, version: Version) -> tuple[object, ...]:
+    comparison, promoted = version.trial, version.promoted_at
     confirmed, judged = models.confirmed_of_judged(session, version.id)
     misses = review.misses(session, version.id)
     found = tuple(1 - share for share in reversed(misses.share or ()) if misses.audited >= review.FEWEST_AUDITS)
@@ -100,19 +100,19 @@ def _row(visit: Visit, session: Session, version: Version) -> tuple[object, ...]
             html.join([version.id, html.badge(version.state, "good" if version.active else "plain")]),
             html.faint(f"{version.source}, for recipe {version.recipe}"),
             html.faint(
-                f"put to use by {version.promoted_by}, {local(promoted, visit.chosen)}"
+                f"put to use by {version.promoted_by}, {local(promoted, context.chosen)}"
                 if promoted
-                else f"added {local(version.added_at, visit.chosen)}"
+                else f"added {local(version.added_at, context.chosen)}"
             ),
         ),
         version.data,
-        trial
+        comparison
         and html.lines(
-            f"error {trial.error}",
-            f"AUC {trial.auc}",
-            f"recall {trial.recall}",
-            html.faint(f"on other concrete {trial.base_auc}"),
-            trial.objection and html.faint(sentence(trial.objection)),
+            f"error {comparison.error}",
+            f"AUC {comparison.auc}",
+            f"recall {comparison.recall}",
+            html.faint(f"on other concrete {comparison.base_auc}"),
+            comparison.objection and html.faint(sentence(comparison.objection)),
         ),
         _share(review.wilson(confirmed, judged) if judged else (), count(judged, "finding"), "no verdicts yet"),
         _share(found, count(misses.audited, "random check"), "too few random checks"),

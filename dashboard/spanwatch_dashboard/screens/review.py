@@ -7,17 +7,18 @@ from functools import partial
 import streamlit as st
 
 from spanwatch_cloud.actions import tiles, verdicts
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.staleness import Snapshot
-from spanwatch_cloud.reports import pictures, wording
-from spanwatch_cloud.store import review
+from spanwatch_cloud.queries import review
+from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.store.database import Session
 from spanwatch_cloud.store.findings import photo_path
-from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameRow, SightingRow, VerdictRow
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, EvidenceRow, FindingRow, FrameRow, SightingRow
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.context import PageContext, on_click, tell
 from spanwatch_dashboard.parts.entries import enter
 from spanwatch_dashboard.parts.findings import finding_link, state_badges
-from spanwatch_dashboard.parts.visit import Visit, on_click, tell
 from spanwatch_shared.console import count
 
 _IN_GRID = 24
@@ -48,11 +49,11 @@ class _Sitting:
         self.skipped, self.skipped_frames = set(), set()
 
 
-def draw(visit: Visit) -> None:
+def draw(context: PageContext) -> None:
     sitting: _Sitting = st.session_state.setdefault("sitting", _Sitting())
     name, which, how = st.columns([2, 3, 2], vertical_alignment="bottom")
     with which:
-        bridge = inputs.choose_bridge(visit, "review", none="All bridges")
+        bridge = inputs.choose_bridge(context, "review", none="All bridges")
     layout = how.segmented_control(
         "Layout",
         ("One at a time", "Grid"),
@@ -62,34 +63,39 @@ def draw(visit: Visit) -> None:
         key="layout",
         bind="query-params",
     )
-    with visit.reading() as session:
+    with context.reading() as session:
         with name:
             html.title("Review", f"{count(review.backlog(session, bridge), 'finding')} waiting")
         with st.container(key=f"layout-{layout}"):
-            (_draw_grid if layout == "Grid" else _draw_next)(visit, session, sitting, bridge)
+            (_draw_grid if layout == "Grid" else _draw_next)(context, session, sitting, bridge)
         _draw_misses(review.misses(session))
 
 
-def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | None) -> None:
-    with (claims := visit.site.claims).lock:
-        taken = claims.of_others(visit.person.name)
+def _draw_next(context: PageContext, session: Session, sitting: _Sitting, bridge: str | None) -> None:
+    with (claims := context.site.claims).lock:
+        taken = claims.of_others(context.person.name)
         findings = review.to_review(session, bridge, 1, skipped={*sitting.skipped, *taken})
         if findings := findings or review.to_review(session, bridge, 1, skipped=sitting.skipped):
-            claims.take(visit.person.name, findings[0].id)
+            claims.take(context.person.name, findings[0].id)
     audit_due = not findings or review.audit_is_due(len(sitting.done))
     if audit := audit_due and review.next_audit(session, bridge, sitting.skipped_frames):
         frame, evidence = audit
-        judge = visit.bound(tiles.judge_tile, frame.id, evidence.tile)
+        record_verdict = context.bound(tiles.record_tile_verdict, frame.id, evidence.tile)
         _draw_keys(
-            visit, sitting, f"{frame.id}-{evidence.tile}", judge, partial(sitting.skipped_frames.add, frame.id), False
+            context,
+            sitting,
+            f"{frame.id}-{evidence.tile}",
+            record_verdict,
+            partial(sitting.skipped_frames.add, frame.id),
+            False,
         )
         _draw_audit(session, frame, evidence)
     elif findings:
-        judge = partial(enter, visit, Snapshot.of(History(session, findings[0].id)), verdicts.judge)
-        _draw_keys(visit, sitting, findings[0].id, judge, partial(sitting.skipped.add, findings[0].id), True)
+        record_verdict = partial(enter, context, Snapshot.of(History(session, findings[0].id)), verdicts.record_verdict)
+        _draw_keys(context, sitting, findings[0].id, record_verdict, partial(sitting.skipped.add, findings[0].id), True)
         if other := taken.get(findings[0].id):
             html.notice(f"No other finding waits, and {other} is looking at this one too.", "warn")
-        _draw_finding(visit, session, findings[0])
+        _draw_finding(context, session, findings[0])
     else:
         html.notice(
             html.join(
@@ -101,23 +107,23 @@ def _draw_next(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
             ),
             "good",
         )
-        _draw_undo(visit, sitting)
+        _draw_undo(context, sitting)
         if sitting.skipped or sitting.skipped_frames:
             st.button("Show those that I skipped", on_click=sitting.unskip)
 
 
 def _draw_keys(
-    visit: Visit,
+    context: PageContext,
     sitting: _Sitting,
     item: str,
-    judge: Callable[..., VerdictRow],
+    record_verdict: Callable[..., EntryRow],
     skip: Callable[[], None],
     reasons: bool,
 ) -> None:
     """Each button belongs to its item, so that a key pressed twice never judges one that was not shown."""
 
     def button(label: str, shortcut: str, *verdict: str, small: bool = False) -> None:
-        record = sitting.in_turn(lambda: sitting.done.append([judge(*verdict).id]))
+        record = sitting.in_turn(lambda: sitting.done.append([record_verdict(*verdict).id]))
         st.button(
             label,
             f"{item}-{sitting.turn}-{shortcut}",
@@ -131,7 +137,7 @@ def _draw_keys(
         button("Not a crack", "N", "not-crack")
         button("Unsure", "U", "unsure")
         st.button("Skip", f"{item}-{sitting.turn}-skip", on_click=sitting.in_turn(skip), shortcut="S")
-        _draw_undo(visit, sitting)
+        _draw_undo(context, sitting)
     with st.container(horizontal=True, vertical_alignment="center"):
         if reasons:
             st.caption("Not a crack, but:", width="content")
@@ -139,15 +145,15 @@ def _draw_keys(
             button(lookalike.capitalize(), str(number), "not-crack", lookalike, small=True)
 
 
-def _draw_undo(visit: Visit, sitting: _Sitting) -> None:
+def _draw_undo(context: PageContext, sitting: _Sitting) -> None:
     def undo() -> None:
         for verdict_id in sitting.done.pop():
-            visit.attempt(tiles.undo, verdict_id)
+            context.attempt(tiles.undo, verdict_id)
 
     st.button("Undo", f"undo-{sitting.turn}", on_click=sitting.in_turn(undo), shortcut="Z", disabled=not sitting.done)
 
 
-def _draw_finding(visit: Visit, session: Session, finding: FindingRow) -> None:
+def _draw_finding(context: PageContext, session: Session, finding: FindingRow) -> None:
     sighting, bridge = session.get_one(SightingRow, finding.shown), session.get_one(BridgeRow, finding.bridge)
     left, right = st.columns([3, 2], gap="large")
     with right:
@@ -156,7 +162,7 @@ def _draw_finding(visit: Visit, session: Session, finding: FindingRow) -> None:
             html.join([bridge.name, wording.place_of(finding), photo_path(session, sighting.frame)], " · "),
         )
         again = wording.STANDINGS[finding.standing] if finding.standing != "new" else None
-        html.show(state_badges(finding), wording.width_of(finding, visit.chosen), again and html.badge(again, "warn"))
+        html.show(state_badges(finding), wording.width_of(finding, context.chosen), again and html.badge(again, "warn"))
         st.image(pictures.place_in_frame(sighting.frame, [sighting.tiles], most_px=480), width="stretch")
         traced = st.toggle("Trace", True)
     left.image(pictures.close_up(session, sighting, traced, (720, 460)))
@@ -176,7 +182,7 @@ def _draw_audit(session: Session, frame: FrameRow, evidence: EvidenceRow) -> Non
         st.image(pictures.place_in_frame(frame, [[evidence.tile]], most_px=480), width="stretch")
 
 
-def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | None) -> None:
+def _draw_grid(context: PageContext, session: Session, sitting: _Sitting, bridge: str | None) -> None:
     first, second, third = st.columns(3)
     standing = first.selectbox("Show", _STANDINGS, format_func=_STANDINGS.__getitem__)
     state = second.selectbox("Condition", _STATES, None, _STATES.__getitem__, placeholder="Any")
@@ -200,9 +206,12 @@ def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
         boxes = {Snapshot.of(History(session, each.id)): f"tick-{each.id}-{turn}-{every_one}" for each in shown}
         for label, kind in (("Crack", "crack"), ("Not a crack", "not-crack"), ("Unsure", "unsure")):
             st.button(
-                label, f"bulk-{kind}", on_click=on_click(_judge_ticked, visit, sitting, boxes, kind), disabled=not shown
+                label,
+                f"bulk-{kind}",
+                on_click=on_click(_record_ticked, context, sitting, boxes, kind),
+                disabled=not shown,
             )
-        _draw_undo(visit, sitting)
+        _draw_undo(context, sitting)
     with st.container(horizontal=True):
         for finding, box in zip(shown, boxes.values(), strict=True):
             with st.container(width=192, gap=None):
@@ -212,7 +221,7 @@ def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
                 st.checkbox(f"Finding {finding.number}", every_one, box)
                 html.note(
                     html.link(
-                        html.join([finding.bridge, wording.width_of(finding, visit.chosen)], " · "),
+                        html.join([finding.bridge, wording.width_of(finding, context.chosen)], " · "),
                         "finding",
                         id=finding.id,
                     )
@@ -220,13 +229,13 @@ def _draw_grid(visit: Visit, session: Session, sitting: _Sitting, bridge: str | 
     inputs.pager(key, len(findings), _IN_GRID)
 
 
-def _judge_ticked(visit: Visit, sitting: _Sitting, boxes: dict[Snapshot, str], kind: str) -> None:
+def _record_ticked(context: PageContext, sitting: _Sitting, boxes: dict[Snapshot, str], kind: str) -> None:
     if not (ticked := [shown for shown, box in boxes.items() if st.session_state.get(box)]):
         tell("Tick some findings first.", "warn")
         return
     sitting.done.append(made := [])
     for shown in ticked:  # one that fails costs no other
-        on_click(lambda each: made.append(enter(visit, each, verdicts.judge, kind).id), shown)()
+        on_click(lambda each: made.append(enter(context, each, verdicts.record_verdict, kind).id), shown)()
 
 
 def _draw_misses(misses: review.Misses) -> None:

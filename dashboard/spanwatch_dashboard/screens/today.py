@@ -4,23 +4,22 @@ import streamlit as st
 
 from spanwatch_cloud.actions.alerts import acknowledge, list_alerts
 from spanwatch_cloud.actions.signing_in import came_by_link
-from spanwatch_cloud.findings import ranking
-from spanwatch_cloud.reports import wording
-from spanwatch_cloud.store import today
-from spanwatch_cloud.store.bridges import matching, ranked_bridges
+from spanwatch_cloud.findings import ranking, wording
+from spanwatch_cloud.queries import today
+from spanwatch_cloud.queries.bridges import matching, ranked_bridges
 from spanwatch_cloud.store.tables import AlertRow, BridgeRow, FindingRow
 from spanwatch_dashboard.parts import charts, html, inputs
+from spanwatch_dashboard.parts.context import PageContext, on_click
 from spanwatch_dashboard.parts.findings import bridge_badge, finding_link, state_badges
-from spanwatch_dashboard.parts.visit import Visit, on_click
 from spanwatch_dashboard.web import downloads
 from spanwatch_shared.console import count
 
 _BRIDGES, _ON_MAP, _ALERTS, _LONG_LIST = 10, 300, 3, 25
 
 
-def draw(visit: Visit) -> None:
-    with visit.reading() as session:
-        facts, by_link = today.read_today(session), came_by_link(session, visit.secret)
+def draw(context: PageContext) -> None:
+    with context.reading() as session:
+        facts, by_link = today.read_today(session), came_by_link(session, context.secret)
     html.title("Today")
     if by_link:
         html.notice(
@@ -29,27 +28,27 @@ def draw(visit: Visit) -> None:
             ),
             "warn",
         )
-    if inputs.no_bridges(visit):
+    if inputs.no_bridges(context):
         return
-    _draw_counts(visit, facts)
-    match visit.query.get("show"):
+    _draw_counts(context, facts)
+    match context.query.get("show"):
         case "news":
-            _draw_all_news(visit)
+            _draw_all_news(context)
         case "alerts":
-            _draw_alerts(visit, _LONG_LIST)
+            _draw_alerts(context, _LONG_LIST)
         case "overdue":
-            _draw_bridges(visit)
+            _draw_bridges(context)
         case _:
             left, right = st.columns(2, gap="large")
             with left:
-                _draw_news(visit, facts.news)
+                _draw_news(context, facts.news)
             with right:
-                _draw_alerts(visit, _ALERTS)
+                _draw_alerts(context, _ALERTS)
                 _draw_silence(facts)
-            _draw_bridges(visit)
+            _draw_bridges(context)
 
 
-def _draw_counts(visit: Visit, facts: today.Today) -> None:
+def _draw_counts(context: PageContext, facts: today.Today) -> None:
     def tile(number: int, label: str, page: str, **query: str) -> html.Html:
         figure = html.tag("b", f"{number:,}" + "+" * (number >= today.MOST_COUNTED))
         content = html.join([figure, html.faint(label)])
@@ -59,7 +58,7 @@ def _draw_counts(visit: Visit, facts: today.Today) -> None:
         tile(facts.growing, "growing", "", show="news"),
         tile(facts.new, f"new in {today.NEWS_DAYS} days", "", show="news"),
         tile(facts.open_alerts, "open alerts", "", show="alerts"),
-        tile(facts.to_review, "to review", "review" if visit.person.may("reviewer") else ""),
+        tile(facts.to_review, "to review", "review" if context.person.may("reviewer") else ""),
         tile(len(facts.silent), "silent devices", "devices"),
         tile(facts.overdue, "bridges not inspected lately", "", show="overdue"),
     )
@@ -68,46 +67,46 @@ def _draw_counts(visit: Visit, facts: today.Today) -> None:
         html.notice(html.link(f"{count(facts.unassigned, 'photo')} waiting for a bridge", "upload"), "warn")
 
 
-def _draw_news(visit: Visit, news: list[tuple[FindingRow, BridgeRow]]) -> None:
+def _draw_news(context: PageContext, news: list[tuple[FindingRow, BridgeRow]]) -> None:
     html.heading("Growing and new cracks")
     if not news:
         html.note(f"None is growing, and none was found in the last {today.NEWS_DAYS} days.")
     rows = (
         (
             html.lines(finding_link(finding), html.faint(html.join([bridge.name, wording.place_of(finding)], ", "))),
-            html.lines(state_badges(finding), html.faint(wording.width_of(finding, visit.chosen) * finding.scaled)),
+            html.lines(state_badges(finding), html.faint(wording.width_of(finding, context.chosen) * finding.scaled)),
         )
         for finding, bridge in news
     )
     html.table((), rows)
 
 
-def _draw_all_news(visit: Visit) -> None:
-    with visit.reading() as session:
+def _draw_all_news(context: PageContext) -> None:
+    with context.reading() as session:
         news = today.news(session, _LONG_LIST + 1, _LONG_LIST * inputs.page_of("news"))
-    _draw_news(visit, news[:_LONG_LIST])
+    _draw_news(context, news[:_LONG_LIST])
     inputs.pager("news", len(news), _LONG_LIST)
 
 
-def _draw_alerts(visit: Visit, most: int) -> None:
-    with visit.reading() as session:
+def _draw_alerts(context: PageContext, most: int) -> None:
+    with context.reading() as session:
         alerts = list_alerts(session, limit=most + 1)
     html.heading("Open alerts")
     if not alerts:
         html.note("None.")
     for alert in alerts[:most]:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            html.show(html.lines(_alert_link(alert), html.faint(wording.local(alert.raised_at, visit.chosen))))
-            if visit.person.may("reviewer"):
-                st.button("Acknowledge", f"ack-{alert.id}", on_click=on_click(visit.attempt, acknowledge, [alert.id]))
+            html.show(html.lines(_alert_link(alert), html.faint(wording.local(alert.raised_at, context.chosen))))
+            if context.person.may("reviewer"):
+                st.button("Acknowledge", f"ack-{alert.id}", on_click=on_click(context.attempt, acknowledge, [alert.id]))
     if most == _ALERTS and alerts[most:]:
         html.show(html.link("All open alerts", "", show="alerts"))
-    elif most > _ALERTS and alerts[1:] and visit.person.may("reviewer"):
+    elif most > _ALERTS and alerts[1:] and context.person.may("reviewer"):
         shown = [alert.id for alert in alerts[:most]]
         st.button(
             f"Acknowledge these {len(shown)}",
             f"ack-all-{shown[0]}",
-            on_click=on_click(visit.attempt, acknowledge, shown),
+            on_click=on_click(context.attempt, acknowledge, shown),
         )
 
 
@@ -130,14 +129,14 @@ def _draw_silence(facts: today.Today) -> None:
         )
 
 
-def _draw_bridges(visit: Visit) -> None:
+def _draw_bridges(context: PageContext) -> None:
     html.heading("Bridges, worst first", ranking.RULE)
     search, group, lately = st.columns([3, 3, 2], vertical_alignment="bottom")
     words = search.text_input("Search", placeholder="Name or id", max_chars=200)
     groups = group.multiselect("Group", ranking.GROUPS, placeholder="All")
-    overdue = lately.checkbox("Not inspected lately", visit.query.get("show") == "overdue")
+    overdue = lately.checkbox("Not inspected lately", context.query.get("show") == "overdue")
     key = f"bridges-{hash((words, *groups, overdue))}"
-    with visit.reading() as session:
+    with context.reading() as session:
         conditions = matching(words, groups) + [today.is_overdue(session)] * overdue
         mapped = ranked_bridges(session, *conditions, limit=_ON_MAP)
         listed = ranked_bridges(session, *conditions, offset=_BRIDGES * inputs.page_of(key), limit=_BRIDGES + 1)

@@ -12,8 +12,8 @@ from spanwatch_cloud.actions.alerts import list_alerts
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.signing_in import is_api_token
 from spanwatch_cloud.alerts.channels import describe_alert
+from spanwatch_cloud.queries.bridges import bridges_after, describe_bridge
 from spanwatch_cloud.reports.export import describe_finding, feature_of
-from spanwatch_cloud.store.bridges import bridges_after, describe_bridge
 from spanwatch_cloud.store.database import Session, StoreUnavailableError
 from spanwatch_cloud.store.findings import finding_by_id, findings_after
 from spanwatch_dashboard.site import Site

@@ -75,7 +75,7 @@ def skips_of(skipped: bytes, tiles: int) -> Array:
     return np.frombuffer(skipped or bytes(tiles), np.uint8)
 
 
-def judge(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Quality:
+def assess_quality(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Quality:
     """`gray` has its masks painted already."""
     nothing = np.empty(0, np.uint8)
     if thermal:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from spanwatch_shared.pictures.masks import Masks, masked_tiles, paint
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo
-from spanwatch_shared.pictures.quality import Quality, Skip, judge, skips_of
+from spanwatch_shared.pictures.quality import Quality, Skip, assess_quality, skips_of
 from spanwatch_shared.pictures.scale import Scale, scale_of
 from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
@@ -53,7 +53,7 @@ def describe(
 ) -> Frame:
     """Nothing in the frame depends on a masked pixel, but for the hash of the file."""
     gray = paint(photo.gray, masks)
-    quality = quality or judge(gray, photo.thermal, masks)
+    quality = quality or assess_quality(gray, photo.thermal, masks)
     return Frame(
         key=FrameKey(caption.bridge, photo.sha256),
         name=photo.name,

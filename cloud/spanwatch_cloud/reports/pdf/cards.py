@@ -6,15 +6,16 @@ import numpy as np
 from reportlab.platypus import Flowable, HRFlowable, KeepTogether
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import SCALE_SOURCES, SightingScale
 from spanwatch_cloud.findings.standing import in_force
-from spanwatch_cloud.findings.surface import moved
-from spanwatch_cloud.reports import pictures, wording
+from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.reports.pdf import layout, phrases
-from spanwatch_cloud.reports.pdf.entries import Entry
+from spanwatch_cloud.reports.pdf.entries import ReportedFinding
 from spanwatch_cloud.reports.pdf.layout import CELL, NOTE, SMALL, STRONG, WIDTH_PT, Cell, grid, listed, picture, text
 from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.vision.registration import transform_points
 
 IN_FULL = 30
 """The rest have one picture each, so that a flight with hundreds can still be sent by mail."""
@@ -23,7 +24,7 @@ _THIRD_PT, _SMALL_PT = WIDTH_PT / 3, 132
 _VISITS, _FILES = 5, 3
 
 
-def findings(session: Session, seen: Sequence[Entry], chosen: Preferences) -> Iterator[Flowable]:
+def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
     if not seen:
         return
     yield from layout.heading("Findings", room_pt=420)
@@ -46,14 +47,14 @@ def findings(session: Session, seen: Sequence[Entry], chosen: Preferences) -> It
         yield from _record(entry, chosen)
 
 
-def _top(entry: Entry) -> Flowable:
+def _top(entry: ReportedFinding) -> Flowable:
     finding = entry.finding
     name = layout.anchor(finding.number, f"Finding {finding.number}: {phrases.place(finding)}", layout.LEAD)
     mark = text("CONFIRMED" if entry.confirmed else "NOT CONFIRMED", STRONG.clone("mark", alignment=2))
     return grid([[name, mark]], (WIDTH_PT - 100, 100), ("VALIGN", (0, 0), (-1, -1), "MIDDLE"))
 
 
-def _pictures(session: Session, entry: Entry) -> Iterator[Cell]:
+def _pictures(session: Session, entry: ReportedFinding) -> Iterator[Cell]:
     """A crack that changed is shown beside how the same spot looked at first."""
 
     def captioned(jpeg: bytes, caption: str) -> list[Flowable]:
@@ -68,7 +69,7 @@ def _pictures(session: Session, entry: Entry) -> Iterator[Cell]:
         if each.frame.inspection < shown.frame.inspection and history.planes[each.id][0] == plane
     ]
     for then in before:
-        (at,) = moved(pictures.focus_of(shown)[None], np.linalg.inv(history.planes[then.id][1]) @ to_plane)
+        (at,) = transform_points(pictures.focus_of(shown)[None], np.linalg.inv(history.planes[then.id][1]) @ to_plane)
         if 0 <= at[0] - then.x < then.width and 0 <= at[1] - then.y < then.height:
             caption = f"The same spot on {wording.inspection(then.frame.inspection)}"
             yield captioned(pictures.close_up(session, then, size=_CLOSE_PX, at=at), caption)
@@ -78,7 +79,7 @@ def _pictures(session: Session, entry: Entry) -> Iterator[Cell]:
     yield captioned(pictures.place_in_frame(shown.frame, [shown.tiles], most_px=_PLACE_PX), "The whole photo")
 
 
-def _facts(entry: Entry, chosen: Preferences) -> Iterator[Sequence[Cell]]:
+def _facts(entry: ReportedFinding, chosen: Preferences) -> Iterator[Sequence[Cell]]:
     finding = entry.finding
     rows: dict[str, Cell] = {
         "Size": _size(entry, chosen),
@@ -93,7 +94,7 @@ def _facts(entry: Entry, chosen: Preferences) -> Iterator[Sequence[Cell]]:
     return ((text(label, SMALL), said) for label, said in rows.items() if said)
 
 
-def _size(entry: Entry, chosen: Preferences) -> str:
+def _size(entry: ReportedFinding, chosen: Preferences) -> str:
     finding = entry.finding
     width = wording.photo_width(finding)
     if not width and not finding.gauge_mm:
@@ -108,7 +109,7 @@ def _size(entry: Entry, chosen: Preferences) -> str:
     return said
 
 
-def _history(entry: Entry, chosen: Preferences) -> str:
+def _history(entry: ReportedFinding, chosen: Preferences) -> str:
     """Its first width and its latest ones."""
     if len(visits := list(entry.history.visits.items())) < 2:
         return ""
@@ -120,7 +121,7 @@ def _history(entry: Entry, chosen: Preferences) -> str:
     return "; ".join(said) + f" ({_VISITS} of {len(visits):,} inspections)" * (len(visits) > _VISITS)
 
 
-def _source(entry: Entry, chosen: Preferences) -> str:
+def _source(entry: ReportedFinding, chosen: Preferences) -> str:
     frame = entry.shown.frame
     when = wording.local(frame.taken_at, chosen)
     taken = f"taken in {when}, with no time of its own" if frame.taken_at == frame.read_at else f"taken {when}"
@@ -139,7 +140,7 @@ def _scale(scale: SightingScale | None) -> str:
     return f"{scale.mm_per_px:.3g} mm/px ± {scale.error:.0%}, {SCALE_SOURCES.get(scale.source, '')}" if scale else ""
 
 
-def _record(entry: Entry, chosen: Preferences) -> Iterator[Flowable]:
+def _record(entry: ReportedFinding, chosen: Preferences) -> Iterator[Flowable]:
     """What people said beyond the verdict itself. It is outside the card's table, since a note may be long."""
     said = in_force(entry.history.record.entries, "crack", "not-crack", "unsure", "repaired", "rating", "gauge", "note")
     for verdict in said:

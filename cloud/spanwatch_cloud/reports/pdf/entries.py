@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.condition import Limits
+from spanwatch_cloud.assessment.condition import Limits
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.summary import set_state, summarise
-from spanwatch_cloud.ingest.placing import PLACE_FIELDS
-from spanwatch_cloud.reports import wording
-from spanwatch_cloud.reports.pdf.visit import Visit
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, VerdictRow
+from spanwatch_cloud.reports.pdf.scope import InspectionScope
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReportedFinding:
     finding: FindingRow
     """As it was then."""
     history: History
@@ -26,7 +26,7 @@ class Entry:
     measured: SightingRow | None
     """What its width is from. An earlier one, where this inspection has no scale or saw little of the crack."""
     is_new: bool
-    repaired_later: VerdictRow | None
+    repaired_later: EntryRow | None
 
     @property
     def confirmed(self) -> bool:
@@ -42,19 +42,19 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Entries:
-    seen: list[Entry]
+class ReportedFindings:
+    seen: list[ReportedFinding]
     """The worst first, then those that changed."""
-    absent: list[Entry]
-    closed: list[Entry]
+    absent: list[ReportedFinding]
+    closed: list[ReportedFinding]
     """Rejected ones that this inspection showed, and those that had been repaired."""
 
 
-def entries_of(session: Session, bridge: BridgeRow, visit: Visit, limits: Limits) -> Entries:
-    query = select(FindingRow).where(FindingRow.bridge == bridge.id, FindingRow.first_seen <= visit.names[-1])
-    entries = [_entry(session, stored, visit, limits) for stored in session.scalars(query).all()]
+def reported_findings(session: Session, bridge: BridgeRow, scope: InspectionScope, limits: Limits) -> ReportedFindings:
+    query = select(FindingRow).where(FindingRow.bridge == bridge.id, FindingRow.first_seen <= scope.names[-1])
+    entries = [_entry(session, stored, scope, limits) for stored in session.scalars(query).all()]
     entries.sort(key=lambda each: (not each.serious, not each.change, each.finding.rank, each.finding.number))
-    sorted_out = Entries([], [], [])
+    sorted_out = ReportedFindings([], [], [])
     for entry in entries:
         standing, seen = entry.finding.standing, entry.presence == "seen"
         if standing == "repaired" or (standing == "rejected" and seen):
@@ -64,8 +64,8 @@ def entries_of(session: Session, bridge: BridgeRow, visit: Visit, limits: Limits
     return sorted_out
 
 
-def _entry(session: Session, stored: FindingRow, visit: Visit, limits: Limits) -> Entry:
-    history, finding = History(session, stored.id, visit.names[-1]), stored
+def _entry(session: Session, stored: FindingRow, scope: InspectionScope, limits: Limits) -> ReportedFinding:
+    history, finding = History(session, stored.id, scope.names[-1]), stored
     repaired_later = history.record.repaired_later
     if repaired_later or len(history.sightings) < stored.sighting_count:
         finding = FindingRow(id=stored.id, number=stored.number)
@@ -73,9 +73,9 @@ def _entry(session: Session, stored: FindingRow, visit: Visit, limits: Limits) -
         for field in PLACE_FIELDS:
             setattr(finding, field, getattr(finding, field) or getattr(stored, field))
         set_state(finding, limits)
-    own = [each for each in history.sightings if visit.includes(each.frame)]
+    own = [each for each in history.sightings if scope.includes(each.frame)]
     missing = (session.get_one(FrameRow, each.missed_in) for each in history.sightings if each.missed_in)
-    presence = "seen" if own else "not seen" if any(map(visit.includes, missing)) else "not inspected"
-    is_new = bool(visit.earlier) and finding.first_seen in visit.names
+    presence = "seen" if own else "not seen" if any(map(scope.includes, missing)) else "not inspected"
+    is_new = bool(scope.earlier) and finding.first_seen in scope.names
     shown, measured = history.best(own or history.current), history.widest(history.current)
-    return Entry(finding, history, presence, shown, measured, is_new, repaired_later)
+    return ReportedFinding(finding, history, presence, shown, measured, is_new, repaired_later)

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from reportlab.platypus import Flowable, Spacer
 
-from spanwatch_cloud.reports import wording
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf import phrases
-from spanwatch_cloud.reports.pdf.entries import Entry
+from spanwatch_cloud.reports.pdf.entries import ReportedFinding
 from spanwatch_cloud.reports.pdf.layout import STRONG, Cell, heading, listed, point, table, text
-from spanwatch_cloud.reports.pdf.visit import Visit
+from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import UnreadableFileRow
 
 _MOST_LISTED = 500
 
 
-def absent(entries: Sequence[Entry], chosen: Preferences) -> Iterator[Flowable]:
+def absent(entries: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
     if not entries:
         return
     yield from heading("Known cracks that this inspection did not show", room_pt=140)
@@ -39,7 +39,7 @@ def absent(entries: Sequence[Entry], chosen: Preferences) -> Iterator[Flowable]:
     yield table(header, rows, (6, 11, 14, 16, 18, 20, 15))
 
 
-def closed(entries: Sequence[Entry]) -> Iterator[Flowable]:
+def closed(entries: Sequence[ReportedFinding]) -> Iterator[Flowable]:
     if entries:
         yield from heading("Findings that are not counted")
     for standing, lead in (("rejected", "Judged by a person to be not a crack:"), ("repaired", "Repaired before:")):
@@ -47,24 +47,24 @@ def closed(entries: Sequence[Entry]) -> Iterator[Flowable]:
             yield point(f"{len(numbers):,} (no. {listed(numbers, _MOST_LISTED)}).", lead)
 
 
-def coverage(visit: Visit) -> Iterator[Flowable]:
+def coverage(scope: InspectionScope) -> Iterator[Flowable]:
     yield from heading("Coverage", room_pt=130)
     yield text("A place with photos may have been photographed only in part. What is not listed was not inspected.")
     rows: list[list[Cell]] = [
         [each.span or "not given", each.element or "–", each.face or "–", f"{each.photos:,}", f"{each.inspected:,}"]
-        for each in visit.covered
+        for each in scope.covered
     ]
-    if visit.spans_without_photos:
-        rows.append([listed(visit.spans_without_photos, 20), "–", "–", text("no photos", STRONG), "0"])
+    if scope.spans_without_photos:
+        rows.append([listed(scope.spans_without_photos, 20), "–", "–", text("no photos", STRONG), "0"])
     yield table(("Span", "Element", "Face", "Photos", "Inspected"), rows, (3, 3, 3, 2, 2))
-    if len(visit.spans_without_photos) > 20:
+    if len(scope.spans_without_photos) > 20:
         yield Spacer(0, 6)
-        yield point(f"{listed(visit.spans_without_photos, _MOST_LISTED)}.", "Spans with no photos:")
-    if shortcomings := visit.shortcomings:
+        yield point(f"{listed(scope.spans_without_photos, _MOST_LISTED)}.", "Spans with no photos:")
+    if shortcomings := scope.shortcomings:
         yield from heading("Photos that were not inspected in full")
         rows = [[frame.name, phrases.place(frame), why] for frame, why in shortcomings]
         yield table(("Photo", "Where", "Why"), rows, (3, 2.5, 5))
-    yield from unreadable(visit.unreadable)
+    yield from unreadable(scope.unreadable)
 
 
 def unreadable(files: Sequence[UnreadableFileRow]) -> Iterator[Flowable]:

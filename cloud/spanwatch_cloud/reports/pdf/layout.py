@@ -10,7 +10,7 @@ from reportlab.lib.colors import HexColor
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.platypus import CondPageBreak, Flowable, Image, Paragraph, Table
 
-from spanwatch_cloud.reports.pdf.lettering import BOLD, REGULAR, markup
+from spanwatch_cloud.reports.pdf.fonts import BOLD, REGULAR, markup
 
 WIDTH_PT = 504
 """Of the text, on A4 and on Letter."""

@@ -5,18 +5,18 @@ from importlib.metadata import version
 
 from reportlab.platypus import Flowable, KeepTogether, Spacer
 
-from spanwatch_cloud.findings.condition import Limits
-from spanwatch_cloud.findings.growth import GROWN_FROM, LASTING
-from spanwatch_cloud.reports import wording
+from spanwatch_cloud.assessment.condition import Limits
+from spanwatch_cloud.assessment.growth import GROWN_FROM, LASTING
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf.layout import INK, SMALL, WIDTH_PT, grid, heading, point, table, text
-from spanwatch_cloud.reports.pdf.visit import Visit
+from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
 from spanwatch_shared.signatures.tiles import TILE_PX
 
 
-def method(visit: Visit, chosen: Preferences) -> Iterator[Flowable]:
-    models = ", ".join(sorted({frame.model_id for frame in visit.frames}))
+def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
+    models = ", ".join(sorted({frame.model_id for frame in scope.frames}))
     yield from heading("Method", room_pt=130)
     yield point(f"{wording.SCOPE} This report does not replace a hands-on inspection.", "Scope.")
     yield point(
@@ -66,10 +66,10 @@ def _limits(chosen: Preferences) -> Flowable:
     return table(("Limits in force", "State 1", "State 2", "State 3"), rows, (1, 1, 1, 1))
 
 
-def signature(visit: Visit) -> Iterator[Flowable]:
+def signature(scope: InspectionScope) -> Iterator[Flowable]:
     yield from heading("Engineer’s review", room_pt=215)
     yield text(
-        f"I have reviewed this report of the inspection of {visit.title}, with its scope, its coverage and the "
+        f"I have reviewed this report of the inspection of {scope.title}, with its scope, its coverage and the "
         "findings that are marked as not confirmed. Until it is signed, it is the software’s suggestion."
     )
     for labels in (

@@ -8,9 +8,9 @@ from reportlab.lib.pagesizes import A4, LETTER
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate
 
-from spanwatch_cloud.reports import wording
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.reports.pdf.fonts import ONE_AT_A_TIME, REGULAR
 from spanwatch_cloud.reports.pdf.layout import GRAY, RULE, SMALL, WIDTH_PT, text
-from spanwatch_cloud.reports.pdf.lettering import ONE_AT_A_TIME, REGULAR
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, now
 

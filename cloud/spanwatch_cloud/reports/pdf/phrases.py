@@ -2,8 +2,8 @@
 
 from reportlab.platypus import Paragraph
 
-from spanwatch_cloud.reports import wording
-from spanwatch_cloud.reports.pdf.entries import Entry
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.reports.pdf.entries import ReportedFinding
 from spanwatch_cloud.reports.pdf.layout import ALARM, CELL, STRONG, text
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables.base import Placed
@@ -13,22 +13,22 @@ def place(thing: Placed) -> str:
     return wording.place_of(thing) or "place not given"
 
 
-def state(entry: Entry) -> Paragraph:
+def state(entry: ReportedFinding) -> Paragraph:
     return text(wording.state_of(entry.finding), ALARM if entry.serious else CELL)
 
 
-def change(entry: Entry) -> Paragraph:
+def change(entry: ReportedFinding) -> Paragraph:
     if entry.change:
         return text(entry.change, ALARM if entry.finding.growing else STRONG)
     seen_before = len(entry.history.visits) > 1
     return text("none found" if seen_before else "first seen" if entry.is_new else "nothing to compare", CELL)
 
 
-def standing(entry: Entry) -> str:
+def standing(entry: ReportedFinding) -> str:
     return wording.STANDINGS[entry.finding.standing]
 
 
-def verdict(entry: Entry, chosen: Preferences, signed: bool = True) -> str:
+def verdict(entry: ReportedFinding, chosen: Preferences, signed: bool = True) -> str:
     finding, said = entry.finding, standing(entry)
     if signed and finding.verdict_at and finding.standing not in ("reopened", "disputed"):
         said += f" ({finding.verdict_by}, {wording.local(finding.verdict_at, chosen)})"

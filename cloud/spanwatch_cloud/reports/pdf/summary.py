@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from reportlab.platypus import Flowable, KeepTogether, Spacer
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.reports import pictures, wording
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.reports.pdf import layout, phrases
-from spanwatch_cloud.reports.pdf.entries import Entries, Entry
+from spanwatch_cloud.reports.pdf.entries import ReportedFinding, ReportedFindings
 from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, heading, listed, point, text
-from spanwatch_cloud.reports.pdf.visit import Visit
+from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_shared.console import count
@@ -18,16 +19,16 @@ from spanwatch_shared.console import count
 _WORST, _CHANGED, _PICTURES, _NUMBERS, _SPANS = 5, 3, 4, 8, 20
 
 
-def title(bridge: BridgeRow, visit: Visit | None) -> Iterator[Flowable]:
-    yield text("Crack inspection report" + (f", {visit.title}" if visit else ""))
+def title(bridge: BridgeRow, scope: InspectionScope | None) -> Iterator[Flowable]:
+    yield text("Crack inspection report" + (f", {scope.title}" if scope else ""))
     yield text(bridge.name, layout.TITLE if len(bridge.name) <= 80 else layout.HEADING)
     facts = [f"Bridge {bridge.id}"]
     if bridge.spans:
         facts.append(count(bridge.spans, "span"))
     if position := bridge.position:
         facts.append(f"{position[0]:.5f}, {position[1]:.5f}")
-    if visit:
-        facts.append(f"inspected before on {visit.earlier[-1][:10]}" if visit.earlier else "first inspection on record")
+    if scope:
+        facts.append(f"inspected before on {scope.earlier[-1][:10]}" if scope.earlier else "first inspection on record")
     yield text(" · ".join(facts))
 
 
@@ -37,14 +38,14 @@ def never_inspected() -> Iterator[Flowable]:
 
 
 def summary(
-    session: Session, bridge: BridgeRow, visit: Visit, entries: Entries, chosen: Preferences
+    session: Session, bridge: BridgeRow, scope: InspectionScope, entries: ReportedFindings, chosen: Preferences
 ) -> Iterator[Flowable]:
-    yield text(_outcome(visit, entries.seen), LEAD)
-    if visit.later:
-        latest = wording.inspection(visit.later[-1])
+    yield text(_outcome(scope, entries.seen), LEAD)
+    if scope.later:
+        latest = wording.inspection(scope.later[-1])
         yield point(f"It shows the cracks as they were then. The latest is {latest}.", "Not the latest inspection.")
-    yield from _changes(visit, entries.seen)
-    yield from _gaps(bridge, visit, entries.absent)
+    yield from _changes(scope, entries.seen)
+    yield from _gaps(bridge, scope, entries.absent)
     yield point(f"{wording.SCOPE} The software suggests states; an engineer rates, and signs at the end.", "Scope.")
     if entries.seen:
         yield from heading("Worst and changed")
@@ -53,12 +54,12 @@ def summary(
         yield KeepTogether([_states(entries.seen)])
 
 
-def _outcome(visit: Visit, seen: Sequence[Entry]) -> str:
-    if not seen and not visit.inspected:
+def _outcome(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> str:
+    if not seen and not scope.inspected:
         return "No photo was fit to show a fine crack, so this inspection does not say that the concrete is sound."
     if not seen:
-        lost = f" {count(len(visit.unreadable), 'file')} could not be read." if visit.unreadable else ""
-        return f"No crack was found in the {count(visit.inspected, 'photo')} inspected.{lost}"
+        lost = f" {count(len(scope.unreadable), 'file')} could not be read." if scope.unreadable else ""
+        return f"No crack was found in the {count(scope.inspected, 'photo')} inspected.{lost}"
     states = Counter(each.finding.state for each in seen)
     parts = [f"{states[state]:,} in state {state}" for state in (4, 3, 2, 1) if states[state]]
     parts += [f"{states[None]:,} not rated"] * bool(states[None])
@@ -67,14 +68,14 @@ def _outcome(visit: Visit, seen: Sequence[Entry]) -> str:
     return f"{count(len(seen), 'crack')} found: {', '.join(parts)}. {review}."
 
 
-def _numbers(entries: Sequence[Entry]) -> str:
+def _numbers(entries: Sequence[ReportedFinding]) -> str:
     """Those of the worst, if there are many."""
     numbers = [each.finding.number for each in entries]
     return f"no. {listed(sorted(numbers[:_NUMBERS]) + numbers[_NUMBERS:], _NUMBERS)}"
 
 
-def _changes(visit: Visit, seen: Sequence[Entry]) -> Iterator[Flowable]:
-    if not visit.earlier or not seen:
+def _changes(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> Iterator[Flowable]:
+    if not scope.earlier or not seen:
         return
     kinds = {
         "growing": [each for each in seen if each.finding.growing],
@@ -86,33 +87,33 @@ def _changes(visit: Visit, seen: Sequence[Entry]) -> Iterator[Flowable]:
     yield point(f"{said or 'None was found'}.", "Change.")
 
 
-def _gaps(bridge: BridgeRow, visit: Visit, absent: Sequence[Entry]) -> Iterator[Flowable]:
+def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFinding]) -> Iterator[Flowable]:
     for presence, means in (("not inspected", "place was not recognised"), ("not seen", "place showed no crack")):
         if some := [each for each in absent if each.presence == presence]:
             worst = max(each.finding.state or 0 for each in some)
             state = f" The worst was in state {worst}." * bool(worst)
             said = f"{len(some):,} ({_numbers(some)}), whose {means} in these photos.{state}"
             yield point(said, f"Known cracks {presence}:")
-    if visit.spans_without_photos:
-        yield point(f"{listed(visit.spans_without_photos, _SPANS)}.", "Spans with no photos:")
-    if visit.spans_without_usable_photos:
-        yield point(f"{listed(visit.spans_without_usable_photos, _SPANS)}.", "Spans with no usable photos:")
-    if visit.unreadable:
+    if scope.spans_without_photos:
+        yield point(f"{listed(scope.spans_without_photos, _SPANS)}.", "Spans with no photos:")
+    if scope.spans_without_usable_photos:
+        yield point(f"{listed(scope.spans_without_usable_photos, _SPANS)}.", "Spans with no usable photos:")
+    if scope.unreadable:
         yield point(
-            f"{count(len(visit.unreadable), 'file')} that could not be read (named after Coverage).", "Not inspected:"
+            f"{count(len(scope.unreadable), 'file')} that could not be read (named after Coverage).", "Not inspected:"
         )
-    said = f"{visit.inspected:,} of {len(visit.frames):,} inspected"
+    said = f"{scope.inspected:,} of {len(scope.frames):,} inspected"
     for number, what in (
-        (len(visit.shortcomings), "unusable, too coarse or only partly inspected (named under Coverage)"),
-        (sum(not each.mm_per_px and not each.unusable for each in visit.frames), "with no scale"),
-        (sum(not each.span for each in visit.frames), "with no span named, which may show any"),
+        (len(scope.shortcomings), "unusable, too coarse or only partly inspected (named under Coverage)"),
+        (sum(not each.mm_per_px and not each.unusable for each in scope.frames), "with no scale"),
+        (sum(not each.span for each in scope.frames), "with no span named, which may show any"),
     ):
         said += f"; {number:,} {what}" * bool(number)
     unknown = " The number of spans is not on record, so whole spans may be missing." * (not bridge.spans)
     yield point(f"{said}.{unknown}", "Photos.")
 
 
-def _worst(session: Session, seen: Sequence[Entry], chosen: Preferences) -> Iterator[Flowable]:
+def _worst(session: Session, seen: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
     """Changes have places of their own, so that many wide cracks do not hide one that grows."""
     worst = sorted(seen, key=lambda each: each.finding.rank)[:_WORST]
     changed = [each for each in seen if each.change and each not in worst][:_CHANGED]
@@ -142,7 +143,7 @@ def _worst(session: Session, seen: Sequence[Entry], chosen: Preferences) -> Iter
     yield layout.grid([strip], [width_pt] * len(strip), ("TOPPADDING", (0, 0), (-1, -1), 6))
 
 
-def _states(seen: Sequence[Entry]) -> Flowable:
+def _states(seen: Sequence[ReportedFinding]) -> Flowable:
     states, counts = (4, 3, 2, 1, None), Counter((each.confirmed, each.finding.state) for each in seen)
     rows = [
         [label, *(f"{counts[confirmed, state]:,}" for state in states)]

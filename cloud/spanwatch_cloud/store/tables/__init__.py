@@ -3,15 +3,15 @@
 from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
 from spanwatch_cloud.store.tables.findings import (
+    EntryRow,
     FindingRow,
+    KeypointsRow,
     MatchRow,
     MemberRow,
     NumberRow,
     SeenRow,
     SightingRow,
     StaleRow,
-    SurfaceRow,
-    VerdictRow,
 )
 from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
 from spanwatch_cloud.store.tables.imports import ImportRow, UnreadableFileRow
@@ -41,6 +41,7 @@ __all__ = [
     "BridgeRow",
     "BriefingRow",
     "DeviceRow",
+    "EntryRow",
     "EvidenceRow",
     "FailureRow",
     "FindingRow",
@@ -49,6 +50,7 @@ __all__ = [
     "GrantRow",
     "ImportRow",
     "JobRow",
+    "KeypointsRow",
     "LossRow",
     "MatchRow",
     "MemberRow",
@@ -60,13 +62,11 @@ __all__ = [
     "SightingRow",
     "SiteRow",
     "StaleRow",
-    "SurfaceRow",
     "TokenRow",
     "UnreadableFileRow",
     "UploadFileRow",
     "UploadRow",
     "UserRow",
-    "VerdictRow",
     "ViewRow",
     "WorkerRow",
     "now",

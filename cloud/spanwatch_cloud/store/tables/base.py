@@ -1,5 +1,6 @@
 """What the tables share."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
@@ -17,6 +18,8 @@ from sqlalchemy import (
 from sqlalchemy import Text as TextType
 from sqlalchemy.orm import DeclarativeBase, Mapped
 
+PLACE_FIELDS = ("span", "element", "face", "material")
+
 
 class UtcTime(TypeDecorator[datetime]):
     """SQLite drops offsets, so times are stored in UTC without one."""
@@ -29,6 +32,13 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value.replace(tzinfo=UTC) if value else None
+
+
+def span_order(span: str | None) -> tuple[bool, list[str]]:
+    """Give the key by which spans sort: 2 before 10, and none last."""
+    return span is None, [
+        part.zfill(8) if part.isdigit() else part for part in re.split(r"(\d+)", (span or "").lower())
+    ]
 
 
 def now() -> datetime:

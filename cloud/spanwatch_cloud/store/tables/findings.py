@@ -11,7 +11,7 @@ from spanwatch_cloud.store.tables.frames import FrameRow
 from spanwatch_shared.signatures.tiles import Box
 
 
-class SurfaceRow(Row):
+class KeypointsRow(Row):
     """By which a frame is recognised. One with no sighting gets it only once it is needed."""
 
     __tablename__ = "surfaces"
@@ -140,7 +140,7 @@ class FindingRow(Row, Placed):
     sightings: Mapped[list[SightingRow]] = relationship(viewonly=True, order_by=SightingRow.id)
 
 
-class VerdictRow(Row):
+class EntryRow(Row):
     """An entry: what a person said, with the tiles that were on screen. No row is ever removed."""
 
     __tablename__ = "verdicts"

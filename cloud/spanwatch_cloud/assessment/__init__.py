@@ -1,0 +1,1 @@
+"""What measures mean: change, condition, and whether one model beats another. No SQL."""

@@ -1,0 +1,56 @@
+"""How a candidate did against the active model, and whether that is enough."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from spanwatch_shared.console import count
+
+BASE_MARGIN = 0.01
+_UPSIDE_DOWN = 0.35
+_STILL_FOUND = 0.75
+
+
+class Pair(NamedTuple):
+    active: float
+    candidate: float
+
+    def __str__(self) -> str:
+        return f"{self.active:.3f} → {self.candidate:.3f}"
+
+
+class ModelComparison(msgspec.Struct, frozen=True, kw_only=True):
+    against: str
+    seed: int
+    verdicts_fitted: int
+    verdicts_held_out: int
+    error: Pair
+    """On the held-out verdicts: the mean squared gap between a verdict and its tiles' highest score."""
+    auc: Pair
+    recall: Pair
+    """The share of those that say "crack" whose place it flags."""
+    base_auc: Pair
+    first_base_auc: float
+    """That of the model which was never retrained, so that small losses cannot add up."""
+    agreement: float
+    """That model's AUC on all the verdicts."""
+
+    @property
+    def objection(self) -> str | None:
+        if self.agreement < _UPSIDE_DOWN:
+            return "the verdicts reject the plainest cracks and confirm the faintest; check that they are not swapped"
+        if self.base_auc.candidate < max(self.base_auc.active, self.first_base_auc) - BASE_MARGIN:
+            return f"it loses more than {BASE_MARGIN} of AUC on other concrete"
+        if self.error.candidate >= self.error.active or self.auc.candidate < self.auc.active:
+            return "it is no better on the verdicts that were held out"
+        if self.recall.candidate < _STILL_FOUND * self.recall.active:
+            return "it would miss many cracks that were confirmed; check that the verdicts agree with one another"
+        return None
+
+    @property
+    def data(self) -> str:
+        return f"{count(self.verdicts_fitted, 'verdict')}, and {self.verdicts_held_out:,} held out"
+
+    @property
+    def figures(self) -> str:
+        return f"held out: error {self.error}, AUC {self.auc}, recall {self.recall}; base set: AUC {self.base_auc}"

@@ -1,0 +1,80 @@
+"""Millimetres, and the condition state that they suggest."""
+
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from spanwatch_cloud.vision.measuring.measures import Measures, Width
+
+_Limit = Annotated[float, Meta(gt=0, le=100)]
+
+
+class Limits(Struct, frozen=True):
+    """The widths in mm from which a crack is in state 2, and past which in state 3. These are AASHTO's for defects
+    1130 and 1110, as agencies' summaries give them. State 4 needs a structural review, and is never suggested.
+    """
+
+    reinforced: tuple[_Limit, _Limit] = (0.3048, 1.27)
+    prestressed: tuple[_Limit, _Limit] = (0.1016, 0.2286)
+
+    def __post_init__(self) -> None:
+        if any(first >= second for first, second in (self.reinforced, self.prestressed)):
+            raise ValueError("the limit of state 3 must be above that of state 2")
+
+    def __str__(self) -> str:
+        return "{:g} and {:g} mm for reinforced, {:g} and {:g} mm for prestressed".format(
+            *self.reinforced, *self.prestressed
+        )
+
+    def state(self, material: str, width_mm: float) -> int:
+        second, third = getattr(self, material)
+        # Rounded, so that a reading in inches that is at a limit stays there.
+        return 1 + int(round(width_mm - second, 6) >= 0) + int(round(width_mm - third, 6) > 0)
+
+
+class Suggestion(NamedTuple):
+    state: int
+    low: int
+    high: int
+    """These differ where the width's interval straddles a limit."""
+
+
+def suggest(limits: Limits, material: str | None, width_mm: Width | None) -> Suggestion | None:
+    if not material or not width_mm:
+        return None
+    widths = (middle(width_mm), width_mm.low, width_mm.high)
+    return Suggestion(*(limits.state(material, width) for width in widths))
+
+
+def middle(width: Width) -> float:
+    return (width.low + width.high) / 2 if width.best is None else width.best
+
+
+def in_mm(width_px: Width, mm_per_px: float | None, scale_error: float | None) -> Width | None:
+    """The scale's own uncertainty widens the interval."""
+    if not mm_per_px:
+        return None
+    centre = middle(width_px)
+    below, above = (abs(complex(centre - end, centre * (scale_error or 0))) for end in (width_px.low, width_px.high))
+    low, high = max(0, centre - below) * mm_per_px, (centre + above) * mm_per_px
+    return Width(round(low, 4), None if width_px.best is None else round(centre * mm_per_px, 4), round(high, 4))
+
+
+def stored_measures(measures: dict[str, Any]) -> Measures | None:
+    return msgspec.convert(measures, Measures) if measures else None
+
+
+def describe_measures(measures: Measures | None, mm_per_px: float | None, scale_error: float | None) -> dict[str, Any]:
+    """The JSON keys of a sighting. `width` is the greatest."""
+    described: dict[str, Any] = {}
+    for name, width in (("width", measures and measures.greatest), ("typical_width", measures and measures.typical)):
+        assert not isinstance(width, Measures)
+        for unit, each, digits in (("px", width, 2), ("mm", width and in_mm(width, mm_per_px, scale_error), 4)):
+            described[f"{name}_{unit}"] = round(each.best, digits) if each and each.best else None
+            described[f"{name}_range_{unit}"] = [round(each.low, digits), round(each.high, digits)] if each else None
+    return described | {
+        "length_px": round(measures.length_px, 1) if measures else None,
+        "length_mm": round(measures.length_px * mm_per_px, 1) if measures and mm_per_px else None,
+        "direction_deg": round(measures.direction_deg) % 180 if measures else None,
+    }

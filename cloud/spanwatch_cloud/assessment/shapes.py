@@ -1,0 +1,123 @@
+"""Lay one sighting's trace over another's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from spanwatch_cloud.vision.measuring.trace import Trace
+from spanwatch_cloud.vision.registration import transform_points, zoom_at
+from spanwatch_cloud.vision.tracing import tiles_at
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.pictures.quality import skips_of
+from spanwatch_shared.signatures.tiles import Grid
+
+_NEAR_PX, _CAPTURE_PX = 6, 24
+_SURE_PX, _SURE_SHARE = 40, 0.3
+_TOUCH_PX = 48
+_SHORT_PX = 120
+_EDGE_PX = 12  # a line is not traced well this near to the frame's edge
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A sighting in its frame's pixels."""
+
+    grid: Grid
+    skipped: bytes
+    tiles: list[int]
+    trace: Trace
+
+    @cached_property
+    def points(self) -> Array:
+        """(points, 4): x, y, width, and the length of line that the point stands for."""
+        steps = [np.hypot(*np.diff(line[:, :2], axis=0, append=line[-1:, :2]).T) for line in self.trace.lines]
+        return np.column_stack([np.vstack([np.empty((0, 3)), *self.trace.lines]), np.hstack([[], *steps])])
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.points[:, :2])
+
+    @cached_property
+    def place(self) -> Array:
+        """Points along its line, or all over its tiles if it has none."""
+        return self.points[:, :2] if len(self.points) else self.area
+
+    @cached_property
+    def area(self) -> Array:
+        spread = np.stack(np.meshgrid(*[np.arange(0.125, 1, 0.25)] * 2), axis=-1).reshape(-1, 2)
+        return np.vstack([spread * box[2:] + box[:2] for box in (self.grid.boxes[tile] for tile in self.tiles)])
+
+    @property
+    def length_px(self) -> float:
+        return float(self.points[:, 3].sum())
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """For each point of one shape, as it lies on another."""
+
+    transform: Array
+    partner: Array
+    """The other's point at the same place, or -1."""
+    distance_px: Array
+    """To the other's line, in the other's pixels."""
+    inspected: Array
+    """Whether the other's frame inspected that place."""
+    zoom: Array
+
+
+def inspected(grid: Grid, skipped: bytes, xy: Array) -> Array:
+    inside = ((xy >= _EDGE_PX) & (xy < [grid.width - _EDGE_PX, grid.height - _EDGE_PX])).all(axis=1)
+    return np.asarray(inside & (skips_of(skipped, len(grid))[tiles_at(grid, xy)] == 0))
+
+
+def overlay(one: Shape, other: Shape, transform: Array) -> Overlay:
+    """The transform is first nudged so that the lines meet, since no surface is quite flat. Both must have lines."""
+    for reach_px in (_CAPTURE_PX, _CAPTURE_PX / 2):
+        there = transform_points(one.points, transform)
+        distances, nearest = other.tree.query(there, distance_upper_bound=reach_px)
+        if (near := np.isfinite(distances)).sum() >= 10 and np.median(distances[near]) > _NEAR_PX / 2:
+            nudge, _ = cv2.estimateAffinePartial2D(there[near], other.points[nearest[near], :2], method=cv2.LMEDS)
+            if nudge is not None and np.abs(nudge[:, :2] - np.eye(2)).max() < 0.03:
+                transform = np.vstack([nudge, [0, 0, 1]]) @ transform
+    there, zoom = transform_points(one.points, transform), zoom_at(one.points, transform)
+    distances, nearest = other.tree.query(there)
+    reach = _NEAR_PX * np.maximum(zoom, 1) + np.nan_to_num(one.points[:, 2]) * zoom / 4
+    partner = np.where(distances <= reach, nearest, -1)
+    return Overlay(transform, partner, distances, inspected(other.grid, other.skipped, there), zoom)
+
+
+def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] | None:
+    """Whether they are surely one crack, and their common length in px. None if they have nothing to do with each
+    other.
+    """
+    area = transform_points(one.area, transform)
+    inside = ((area >= 0) & (area < [other.grid.width, other.grid.height])).all(axis=1)
+    if not (shared := (inside & np.isin(tiles_at(other.grid, area), other.tiles)).sum()):
+        return None
+    shorter_px, longer_px = sorted((one.length_px, other.length_px))
+    if not shorter_px or longer_px < _SHORT_PX:  # a stain or a hole has no line to go by
+        return bool(shared >= (0.25 if longer_px < _SHORT_PX else 0.5) * min(len(one.area), len(other.area))), 0
+    there, back = overlay(one, other, transform), transform_points(other.points, np.linalg.inv(transform))
+    common_px = float(one.points[there.partner >= 0, 3].sum())
+    theirs_px = other.points[inspected(one.grid, one.skipped, back), 3].sum() / np.median(there.zoom)
+    if common_px >= max(
+        min(_SURE_PX, 0.7 * shorter_px), _SURE_SHARE * min(one.points[there.inspected, 3].sum(), theirs_px)
+    ):
+        return True, common_px
+    return (False, common_px) if there.distance_px.min() < _TOUCH_PX else None
+
+
+def joint_length_px(shapes: list[tuple[Shape, Array]]) -> float:
+    """Of overlapping views of one crack, in the first one's pixels. Each comes with its transform to a common plane."""
+    (first, to_plane), *others = shapes
+    covered, length_px = [first.points[:, :2]], first.length_px
+    for shape, transform in others:
+        there = transform_points(shape.points, transform := np.linalg.inv(to_plane) @ transform)
+        new = KDTree(np.vstack(covered)).query(there)[0] > _CAPTURE_PX / 2
+        length_px += float((shape.points[:, 3] * zoom_at(shape.points, transform))[new].sum())
+        covered.append(there[new])
+    return length_px

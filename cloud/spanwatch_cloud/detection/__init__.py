@@ -1,1 +1,0 @@
-"""From signatures and evidence to scores and sightings."""

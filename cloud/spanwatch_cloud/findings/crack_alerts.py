@@ -1,0 +1,94 @@
+"""A finding's alerts. They follow it: its bridge, its present text, and its end."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.findings.alerts import raise_alert
+from spanwatch_cloud.findings.record import Record
+from spanwatch_cloud.findings.standing import CLOSED, last_repair
+from spanwatch_cloud.findings.weighing import Standing
+from spanwatch_cloud.findings.wording import place_of, state_of, width_of
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import AlertRow, BridgeRow, FindingRow, MemberRow, NumberRow, now
+from spanwatch_shared.console import one_line
+
+_ENDS = {"rejected": "it was judged not to be a crack", "repaired": "it was repaired"}
+
+
+def raise_alerts(
+    session: Session, bridge: BridgeRow, finding: FindingRow, record: Record, standing: Standing, chosen: Preferences
+) -> None:
+    """Raise an alert for each event that is new. One that any of its numbers has had is not, so a merge raises none."""
+    if not finding.verified or not (texts := _texts(bridge, finding, record, chosen)):
+        return
+    repaired = last_repair(record.entries)
+    # An event sorts after all that it adds something to.
+    events = {"growth": ""}
+    if (finding.state or 0) > (finding.rated_state or 0):  # whoever rates it knows
+        events["crack"] = str(finding.state)
+    if not finding.growing and (standing.worse_than or repaired):
+        events["reopened"] = f"{standing.worse_than.id:012}" if standing.worse_than else ""
+    had, number_id = _alerts_of(session, record), record.numbers[0].id
+    for kind in sorted(texts.keys() & events.keys()):
+        event = f"{repaired:0<11}/{events[kind]}"
+        if not any(each.kind == kind and each.event >= event for each in had):
+            raise_alert(session, kind, event, texts[kind], bridge=bridge.id, number_id=number_id, finding_id=finding.id)
+
+
+def update_alerts(
+    session: Session, bridge: BridgeRow, finding: FindingRow, record: Record, chosen: Preferences
+) -> None:
+    """Give the latest alert of each kind that is true of the finding its present text, and close the others."""
+    alerts = sorted(_alerts_of(session, record), key=lambda a: (a.event, not a.closed_at, not a.acknowledged_at, a.id))
+    texts, latest = _texts(bridge, finding, record, chosen), {alert.kind: alert for alert in alerts}
+    ends = {
+        "crack": f"its condition is now {state_of(finding)}",
+        "growth": "it is no longer found to grow",
+        "reopened": "it is no longer reopened",
+    }
+    for alert in alerts:
+        alert.bridge, alert.finding_id = bridge.id, finding.id
+        if alert.kind in texts and alert is latest[alert.kind]:
+            alert.text, alert.closed_at = one_line(texts[alert.kind]), None
+        else:
+            cause = "another alert stands for it" if alert.kind in texts else ends[alert.kind]
+            _close(alert, _subject(bridge, finding), _ENDS.get(finding.standing, cause))
+
+
+def close_abandoned(session: Session, bridge: BridgeRow, finding_ids: Collection[str], cause: str) -> None:
+    """Close the alerts of these former findings whose numbers no finding holds any more."""
+    held = exists().where(MemberRow.number_id == AlertRow.number_id, MemberRow.left_after.is_(None))
+    query = select(AlertRow, NumberRow.number).join(NumberRow).where(AlertRow.finding_id.in_(finding_ids), ~held)
+    for alert, number in session.execute(query.where(AlertRow.closed_at.is_(None))).all() if finding_ids else ():
+        _close(alert, f"{bridge.name}: finding {number}", cause)
+
+
+def _texts(bridge: BridgeRow, finding: FindingRow, record: Record, chosen: Preferences) -> dict[str, str]:
+    """By kind, what is true of the finding now."""
+    if finding.standing in CLOSED:
+        return {}
+    said = {}
+    if (finding.state or 0) >= chosen.alert_state:
+        said["crack"] = f"is in condition state {finding.state}"
+    if finding.growing:
+        said["growth"] = f"is growing in {finding.growing}"
+    if finding.standing == "reopened":
+        back = last_repair(record.entries) and not finding.rating_outdated and not finding.gauge_outdated
+        said["reopened"] = "shows again after its repair" if back else "looks worse than when it was reviewed"
+    return {
+        kind: f"{_subject(bridge, finding)} {what}; width {width_of(finding, chosen)}" for kind, what in said.items()
+    }
+
+
+def _subject(bridge: BridgeRow, finding: FindingRow) -> str:
+    return f"{bridge.name}: finding {finding.number}{f' ({place})' if (place := place_of(finding)) else ''}"
+
+
+def _alerts_of(session: Session, record: Record) -> Sequence[AlertRow]:
+    return session.scalars(select(AlertRow).where(AlertRow.number_id.in_(each.id for each in record.numbers))).all()
+
+
+def _close(alert: AlertRow, subject: str, cause: str) -> None:
+    alert.text, alert.closed_at = one_line(f"{subject}: this alert is closed, since {cause}"), alert.closed_at or now()

@@ -1,0 +1,95 @@
+"""Which of a frame's sightings a new analysis may not replace."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.assessment.condition import stored_measures
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.record import Record
+from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
+from spanwatch_cloud.store.tables import AlertRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables.alerts import IS_OPEN
+from spanwatch_cloud.vision.measuring.trace import Trace
+from spanwatch_cloud.vision.sightings import Sighting
+from spanwatch_cloud.vision.tracing import Crack
+from spanwatch_shared.arrays import Array
+
+
+class ProtectedSightings:
+    """A finding is kept if a person has dealt with it in any way, or has yet to acknowledge an alert of it."""
+
+    def __init__(self, session: Session, frame: FrameRow) -> None:
+        self._old = sightings_in(session, frame.id) if frame.rescored else []
+        findings = {each.finding_id for each in self._old if each.finding_id}
+        self._kept = {each for each in findings if _is_kept(session, each)}
+        self._open = {each for each in self._kept if session.get_one(FindingRow, each).standing != "rejected"}
+
+    def __bool__(self) -> bool:
+        return bool(self._kept)
+
+    @property
+    def cracked(self) -> list[int]:
+        """The tiles that count as cracked, whatever their score."""
+        return [tile for each in self._old if each.finding_id in self._open for tile in each.tiles]
+
+    def applied_to(self, cracks: list[Crack], scores: Array, marked: Collection[int]) -> list[Crack]:
+        """Old and new sightings that share tiles stay or go together, so that no place is lost or counted twice."""
+        if not self._kept:
+            return cracks
+        chosen: list[Crack] = []
+        for old, new in _overlapping(self._old, cracks):
+            chosen += new if self._gives_way(old, new, marked) else (_as_crack(each, scores) for each in old)
+        return sorted(chosen, key=lambda crack: crack.sighting.tiles)
+
+    def _gives_way(self, old: list[SightingRow], new: list[Crack], marked: Collection[int]) -> bool:
+        kept = self._kept.intersection(each.finding_id for each in old)
+        before, now = _tiles(old), _tiles(crack.sighting for crack in new)
+        if not kept or not (now - before).isdisjoint(marked):
+            return True
+        if len({each.pin for each in old if each.pin}) > 1:
+            return False
+        if kept.isdisjoint(self._open):
+            return len(now) > OUTGROWN * len(before)
+        shows_more = now > before or not all(each.verified for each in old)
+        return len(kept) == 1 and shows_more and all(crack.sighting.verified for crack in new)
+
+
+def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scores: Array) -> list[Crack]:
+    """Add the frame's stored sightings that no crack replaces, where a finding with entries would go with them."""
+    taken, kept = _tiles(crack.sighting for crack in cracks), []
+    for old in sightings_in(session, frame.id) if frame.bridge else ():
+        if old.finding_id and taken.isdisjoint(old.tiles):
+            history = History(session, old.finding_id)
+            entries = not_undone(history.record.entries)
+            on_it = any(each.frame_id == frame.id and set(each.tiles) & set(old.tiles) for each in entries)
+            if on_it or (entries and all(each.frame_id == frame.id for each in history.sightings)):
+                kept.append(_as_crack(old, scores))
+    return sorted(cracks + kept, key=lambda crack: crack.sighting.tiles)
+
+
+def _is_kept(session: Session, finding_id: str) -> bool:
+    alerts = select(AlertRow.id).where(AlertRow.finding_id == finding_id, IS_OPEN)
+    return bool(not_undone(Record.read(session, finding_id).entries) or session.scalar(alerts))
+
+
+def _overlapping(old: Sequence[SightingRow], new: Sequence[Crack]) -> Iterator[tuple[list[SightingRow], list[Crack]]]:
+    sightings: list[SightingRow | Sighting] = [*old, *(crack.sighting for crack in new)]
+    joined, first_in = DisjointSet(range(len(sightings))), dict[int, int]()
+    for index, sighting in enumerate(sightings):
+        for tile in sighting.tiles:
+            joined.merge(index, first_in.setdefault(tile, index))
+    for indices in joined.subsets():
+        yield [old[i] for i in indices if i < len(old)], [new[i - len(old)] for i in indices if i >= len(old)]
+
+
+def _tiles(sightings: Iterable[SightingRow | Sighting]) -> set[int]:
+    return {tile for each in sightings for tile in each.tiles}
+
+
+def _as_crack(row: SightingRow, scores: Array) -> Crack:
+    sighting = Sighting(tuple(row.tiles), row.box, round(float(scores[row.tiles].max()), 4), row.verified)
+    return Crack(sighting, Trace.unpack(row.trace), stored_measures(row.measures), row.method)

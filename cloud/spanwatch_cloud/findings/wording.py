@@ -1,0 +1,127 @@
+"""Findings in words, the same on pages, in reports and in alerts."""
+
+from datetime import datetime
+
+from spanwatch_cloud.assessment.condition import middle
+from spanwatch_cloud.findings.standing import CLOSED
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow
+from spanwatch_cloud.store.tables.base import Placed
+from spanwatch_cloud.vision.measuring.measures import Width
+
+SCOPE = "Only cracks in photographed concrete were assessed, not steel, spalls or scour."
+MM_IN_INCH = 25.4
+STANDINGS = {
+    "new": "not confirmed by a person",
+    "confirmed": "confirmed",
+    "rejected": "not a crack",
+    "unsure": "unsure; not confirmed",
+    "repaired": "repaired",
+    "reopened": "reopened; not confirmed since",
+    "disputed": "disputed; not confirmed",
+}
+
+
+def in_units(mm: float, chosen: Preferences) -> float:
+    return mm / MM_IN_INCH if chosen.units == "in" else mm
+
+
+def figure(mm: float, chosen: Preferences) -> str:
+    digits = (2 if mm < 10 else 0) if chosen.units == "mm" else (3 if mm < 10 else 1)
+    return f"{in_units(mm, chosen):,.{digits}f}"
+
+
+def length(mm: float | None, chosen: Preferences) -> str:
+    return "no scale" if mm is None else f"{figure(mm, chosen)} {chosen.units}"
+
+
+def extent(mm: float | None, chosen: Preferences) -> str | None:
+    """A length along a crack, which is not known to a hundredth."""
+    return None if not mm else f"{mm:,.0f} mm" if chosen.units == "mm" else f"{mm / MM_IN_INCH:,.1f} in"
+
+
+def interval(width_mm: Width, chosen: Preferences) -> str:
+    if width_mm.best is None and width_mm.low < 0.005:
+        return f"under {length(width_mm.high, chosen)}"
+    span = f"{figure(width_mm.low, chosen)} to {figure(width_mm.high, chosen)}"
+    return f"{span} {chosen.units}" if width_mm.best is None else f"{length(width_mm.best, chosen)} ({span})"
+
+
+def photo_width(finding: FindingRow) -> Width | None:
+    low, high = finding.width_low_mm, finding.width_high_mm
+    return None if low is None or high is None else Width(low, finding.width_mm, high)
+
+
+def counted_gauge_mm(finding: FindingRow) -> float | None:
+    """Give the gauge's reading, unless it is outdated and the photos show more."""
+    gauge_mm, width = finding.gauge_mm, photo_width(finding)
+    return None if finding.gauge_outdated and gauge_mm and width and middle(width) > gauge_mm else gauge_mm
+
+
+def width_of(finding: FindingRow, chosen: Preferences) -> str:
+    gauged = f"{length(finding.gauge_mm, chosen)} by gauge"
+    if counted_gauge_mm(finding):
+        return gauged
+    if width := photo_width(finding):
+        return f"{interval(width, chosen)}, against {gauged} before" if finding.gauge_mm else interval(width, chosen)
+    return "not measured" if finding.scaled else "no scale"
+
+
+def place_of(thing: Placed) -> str:
+    span = thing.span and (thing.span if "span" in thing.span.casefold() else f"span {thing.span}")
+    return ", ".join(filter(None, (span, thing.element, thing.face)))
+
+
+def state_of(finding: FindingRow) -> str:
+    if finding.standing in CLOSED:
+        return f"no state: {STANDINGS[finding.standing]}"
+    if not finding.state:
+        has_width = finding.gauge_mm or photo_width(finding)
+        return f"not rated: {'material not known' if has_width else 'not measured' if finding.scaled else 'no scale'}"
+    if finding.state == finding.rated_state:
+        return f"state {finding.state}, rated by a person"
+    said = f"state {finding.state}, {'from the gauge' if counted_gauge_mm(finding) else 'suggested'}"
+    if not counted_gauge_mm(finding) and finding.state_low != finding.state_high:
+        said += f" (could be {finding.state_low} to {finding.state_high})"
+    return f"{said}, against a rating of {finding.rated_state} before" if finding.rated_state else said
+
+
+def change_of(finding: FindingRow) -> str | None:
+    return f"growing in {finding.growing}" if finding.growing else "wider than last time" if finding.wider else None
+
+
+def presence_of(finding: FindingRow, bridge: BridgeRow) -> str:
+    """Since it was last seen."""
+    if finding.missed:
+        return "not seen"
+    return "not inspected" if (bridge.photographed_on or "") > finding.last_seen[:10] else "seen"
+
+
+def inspection(name: str) -> str:
+    """One of photos with no time of their own is named after the minute of their import."""
+    return name if len(name) <= 10 else f"{name[:16]} (imported)"
+
+
+def local(time: datetime, chosen: Preferences) -> str:
+    return f"{time.astimezone(chosen.zone):%Y-%m-%d %H:%M %Z}"
+
+
+def verdict_of(verdict: EntryRow, chosen: Preferences) -> str:
+    said = {
+        "not-crack": "not a crack",
+        "repaired": f"repaired on {(verdict.as_of or '')[:10]}",
+        "rating": f"rated state {verdict.value:g}" if verdict.value else "rating withdrawn",
+        "gauge": f"gauge reading {length(verdict.value, chosen)}" if verdict.value else "gauge reading withdrawn",
+        "merge": "merged findings",
+        "undo": "undid",
+    }.get(verdict.kind, verdict.kind)
+    text = (verdict.text or "").replace("not-crack", "not a crack") if verdict.kind == "undo" else verdict.text
+    return f"{said}: {text}" if text else said
+
+
+def time_of(frame: FrameRow, chosen: Preferences) -> str:
+    if frame.captured_at:
+        return local(frame.captured_at, chosen)
+    if frame.taken_at != frame.read_at:
+        return f"{frame.taken_at:%Y-%m-%d %H:%M}, zone not known"
+    return f"not known; read {local(frame.read_at, chosen)}"

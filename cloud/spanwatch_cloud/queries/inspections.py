@@ -1,0 +1,116 @@
+"""A bridge's inspections: what each did and did not cover, and what it saw."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.assessment.condition import suggest
+from spanwatch_cloud.findings.history import widest, width_mm
+from spanwatch_cloud.findings.ranking import IS_INSPECTION
+from spanwatch_cloud.queries.bridges import PhotoCounts, photo_counts
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
+from spanwatch_cloud.store.tables.base import span_order
+from spanwatch_shared.pictures.quality import Skip, caveats
+from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
+
+
+@dataclass(frozen=True)
+class Covered:
+    span: str | None
+    element: str | None
+    face: str | None
+    photos: int
+    inspected: int
+
+
+def inspection_names(session: Session, bridge: str, limit: int | None = None) -> list[str]:
+    """Latest first."""
+    query = select(FrameRow.inspection).where(FrameRow.bridge == bridge, ~FrameRow.withdrawn).distinct()
+    return list(session.scalars(query.order_by(FrameRow.inspection.desc()).limit(limit)))
+
+
+def counts_of(session: Session, bridge: str, names: Sequence[str]) -> dict[str, PhotoCounts]:
+    return photo_counts(session, FrameRow.inspection, FrameRow.bridge == bridge, FrameRow.inspection.in_(names))
+
+
+def coverage(session: Session, bridge: str, name: str) -> list[Covered]:
+    place = FrameRow.span, FrameRow.element, FrameRow.face
+    query = select(*place, func.count(), func.count().filter(IS_INSPECTION))
+    rows = session.execute(
+        query.where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn).group_by(*place)
+    )
+    return sorted(
+        (Covered(*row) for row in rows), key=lambda each: (span_order(each.span), each.element or "", each.face or "")
+    )
+
+
+def spans_not_inspected(session: Session, bridge: BridgeRow, covered: Sequence[Covered]) -> list[str]:
+    """Of those that the inventory counts, or that any photo has named."""
+    named = session.scalars(select(FrameRow.span).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn).distinct())
+    known = {*map(str, range(1, (bridge.spans or 0) + 1)), *filter(None, named)}
+    return sorted(known - {each.span for each in covered if each.inspected}, key=span_order)
+
+
+def unreadable_files(session: Session, bridge: str, names: Sequence[str] | None = None) -> list[UnreadableFileRow]:
+    """List the files of these inspections, or of all, that could not be read.
+
+    Those that came with no readable photo belong to no inspection, and are listed with the latest.
+    """
+    query = select(UnreadableFileRow).where(UnreadableFileRow.bridge == bridge, ~UnreadableFileRow.withdrawn)
+    files = list(session.scalars(query.order_by(UnreadableFileRow.folder, UnreadableFileRow.name)))
+    if names is None or not files or not (known := inspection_names(session, bridge)):
+        return files
+    return [file for file in files if (file.inspection if file.inspection in known else known[0]) in names]
+
+
+def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[tuple[FrameRow, str]]:
+    """Photos that were not inspected in full, each with why."""
+    partly = (func.length(FrameRow.skipped) > 0) | (FrameRow.mm_per_px > HAIRLINE_MM) | (FrameRow.unverified > 0)
+    query = select(FrameRow).where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn)
+    query = query.where(FrameRow.unusable.is_not(None) | partly | ~FrameRow.derived)
+    frames = session.scalars(query.order_by(FrameRow.unusable.is_(None), FrameRow.name).limit(limit))
+    return [(frame, shortcoming(frame)) for frame in frames]
+
+
+def shortcoming(frame: FrameRow) -> str:
+    if frame.unusable:
+        return f"not inspected: {frame.unusable}"
+    lacking = "a newer model suspects tiles whose pixels were not kept" if frame.rescored else "some pixels were lost"
+    others = ["its pixels are still arriving"] * (not frame.derived) + [lacking] * bool(frame.unverified)
+    return "; ".join(caveats(frame.skipped, frame.mm_per_px) + others)
+
+
+def why_fly_again(frame: FrameRow) -> str | None:
+    """A strip of sky is in nearly every photo of a bridge, and is no reason."""
+    if frame.withdrawn:
+        return "it was withdrawn, and counts only if it is brought back under Corrections"
+    spoilt = sum(skip > Skip.MASKED for skip in frame.skipped) > len(frame.skipped) / 3
+    return shortcoming(frame) if frame.unusable or spoilt or too_coarse(frame.mm_per_px) else None
+
+
+def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str, Counter[int | None]]:
+    """For each inspection, how many of the cracks that it saw were in each state. Rejected findings are left out.
+
+    So is an inspection that could show nothing, since a count of 0 would read as "no crack".
+    """
+    query = (
+        select(FindingRow, SightingRow)
+        .join(SightingRow, SightingRow.finding_id == FindingRow.id)
+        .join(SightingRow.frame)
+    )
+    query = query.where(FrameRow.bridge == bridge, FrameRow.inspection.in_(names), FindingRow.standing != "rejected")
+    seen: dict[tuple[str, FindingRow], list[SightingRow]] = defaultdict(list)
+    for finding, sighting in session.execute(query):
+        seen[sighting.frame.inspection, finding].append(sighting)
+    inspected = (name for name, counts in counts_of(session, bridge, names).items() if counts.photos_inspected)
+    states, limits = {name: Counter[int | None]() for name in inspected}, preferences(session).limits
+    for (name, finding), sightings in seen.items():
+        suggestion = suggest(limits, finding.material, width_mm(measured) if (measured := widest(sightings)) else None)
+        states.setdefault(name, Counter())[
+            finding.state if finding.state and name == finding.last_seen else suggestion.state if suggestion else None
+        ] += 1
+    return states

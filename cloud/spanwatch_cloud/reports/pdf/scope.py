@@ -1,0 +1,91 @@
+"""Which inspection a report is of, and what its photos covered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.findings.ranking import is_inspection
+from spanwatch_cloud.queries import inspections
+from spanwatch_cloud.queries.inspections import Covered
+from spanwatch_cloud.reports.pdf.layout import listed
+from spanwatch_cloud.store.tables import BridgeRow, FrameRow, UnreadableFileRow
+from spanwatch_cloud.store.tables.base import span_order
+from spanwatch_shared.errors import SpanwatchError
+
+_DAY = slice(10)
+
+
+@dataclass(frozen=True)
+class InspectionScope:
+    """One inspection, or all of one day."""
+
+    names: list[str]
+    """In order of time, like `earlier` and `later`."""
+    earlier: list[str]
+    later: list[str]
+    frames: list[FrameRow]
+    """With those of fixed views that were taken before, and still looked so on the day."""
+    covered: list[Covered]
+    spans_without_photos: list[str]
+    spans_without_usable_photos: list[str]
+    unreadable: list[UnreadableFileRow]
+
+    @property
+    def title(self) -> str:
+        return wording.inspection(self.names[0]) if len(self.names) == 1 else self.names[0][_DAY]
+
+    @property
+    def inspected(self) -> int:
+        return sum(each.inspected for each in self.covered)
+
+    @property
+    def shortcomings(self) -> list[tuple[FrameRow, str]]:
+        """The unusable first."""
+        frames = sorted(self.frames, key=lambda frame: not frame.unusable)
+        return [(frame, why) for frame in frames if (why := inspections.shortcoming(frame))]
+
+    def includes(self, frame: FrameRow) -> bool:
+        first = self.names[0]
+        return frame.inspection in self.names or (
+            frame.inspection < first and first[_DAY] <= (frame.unchanged_on or "")
+        )
+
+
+def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> InspectionScope | None:
+    """None if the bridge has no photos."""
+    known = sorted(inspections.inspection_names(session, bridge.id))
+    if asked is None and not known:
+        return None
+    names = _chosen(bridge, known, known[-1][_DAY] if asked is None else asked.strip())
+    unchanged = (FrameRow.inspection < names[0]) & (FrameRow.unchanged_on >= names[0][_DAY])
+    query = select(FrameRow).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn)
+    frames = list(session.scalars(query.where(FrameRow.inspection.in_(names) | unchanged).order_by(FrameRow.name)))
+    covered = _covered(frames)
+    lacking = inspections.spans_not_inspected(session, bridge, covered)
+    tried = [Covered(each.span, None, None, each.photos, each.photos) for each in covered]
+    without = inspections.spans_not_inspected(session, bridge, tried)
+    earlier, later = [name for name in known if name < names[0]], [name for name in known if name > names[-1]]
+    unusable, unreadable = (
+        [span for span in lacking if span not in without],
+        inspections.unreadable_files(session, bridge.id, names),
+    )
+    return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable)
+
+
+def _chosen(bridge: BridgeRow, known: Sequence[str], asked: str) -> list[str]:
+    if names := [name for name in known if asked in (name, name[_DAY], name[:16], wording.inspection(name))]:
+        return names
+    days = sorted({name[_DAY] for name in known}, reverse=True)
+    has = f"its inspections are {listed(days, 30)}" if days else "it has never been inspected"
+    raise SpanwatchError(f"bridge {bridge.id} has no inspection {asked!r}; {has}")
+
+
+def _covered(frames: Sequence[FrameRow]) -> list[Covered]:
+    places: dict[tuple[str | None, str | None, str | None], list[bool]] = {}
+    for frame in frames:
+        places.setdefault((frame.span, frame.element, frame.face), []).append(is_inspection(frame))
+    covered = (Covered(*place, len(photos), sum(photos)) for place, photos in places.items())
+    return sorted(covered, key=lambda each: (span_order(each.span), each.element or "", each.face or ""))

@@ -1,0 +1,1 @@
+"""Learn from people's verdicts."""

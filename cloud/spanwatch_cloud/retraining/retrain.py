@@ -1,0 +1,133 @@
+"""Fit a candidate from the verdicts, try it against the active model, and promote it if it wins."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from spanwatch_cloud.actions.models import promote
+from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.assessment.comparison import ModelComparison, Pair
+from spanwatch_cloud.retraining.holding_out import Group, TooFewVerdictsError, hold_out
+from spanwatch_cloud.retraining.reviewed import alike, reviewed_frames
+from spanwatch_cloud.retraining.site_set import Site, read_site, training_set_of
+from spanwatch_cloud.store import registry
+from spanwatch_cloud.store.database import Store
+from spanwatch_cloud.training.base_set import BaseSet, made_familiar, marks_of
+from spanwatch_cloud.training.refit import refit
+from spanwatch_cloud.vision.model import Model
+from spanwatch_shared.arrays import Array
+
+OnProgress = Callable[[str, float], None]
+
+_MOST_FRAMES = 10_000
+_EVIDENCE_FITTED, _EVIDENCE_HELD_OUT = 3000, 6000
+
+
+@dataclass(frozen=True)
+class Retrained:
+    recipe: str
+    refusal: str | None
+    model: str | None = None
+    trial: ModelComparison | None = None
+
+    def __str__(self) -> str:
+        if not self.trial:
+            return f"recipe {self.recipe}: {self.refusal}"
+        outcome = f"was not promoted: {self.refusal}" if self.refusal else f"is now in use for recipe {self.recipe}"
+        return (
+            f"model {self.model} {outcome}\nfrom {self.trial.data}; against {self.trial.against}, {self.trial.figures}"
+        )
+
+
+def retrain_all(
+    store: Store, by: Person, seed: int = 0, on_progress: OnProgress = lambda *_: None, promoting: bool = True
+) -> list[Retrained]:
+    """Each recipe learns from the frames that it signed, and from no others. Raises if none has verdicts enough."""
+    by.require("admin")
+    with store.writing() as session:
+        registry.register_shipped(session)
+    with store.reading() as session:
+        frames, active = reviewed_frames(session), registry.active_ids(session)
+        recipes = sorted({frame.recipe for frame in frames}) or [min(active)]
+        # They are in the order of their hashes, so the first ones are a fair sample.
+        groups = {r: alike(session, [each for each in frames if each.recipe == r][:_MOST_FRAMES]) for r in recipes}
+    results = []
+    for recipe in recipes:
+        try:
+            candidate, comparison = _try_candidate(store, active[recipe], groups[recipe], seed, on_progress)
+            results.append(_decide(store, by, candidate, comparison, promoting))
+        except TooFewVerdictsError as error:
+            if len(recipes) == 1:
+                raise
+            results.append(Retrained(recipe, str(error)))
+    if not any(each.model for each in results):
+        raise TooFewVerdictsError("; ".join(map(str, results)))
+    return results
+
+
+def _try_candidate(
+    store: Store, active_id: str, groups: Sequence[Group], seed: int, on_progress: OnProgress
+) -> tuple[Model, ModelComparison]:
+    """Every candidate starts from the model that was never retrained, so a verdict that is undone leaves no trace."""
+
+    def step(name: str, start: float, end: float) -> Callable[[float], None]:
+        return lambda share: on_progress(name, start + share * (end - start))
+
+    with store.reading() as session:
+        active = registry.model_by_id(session, active_id)
+        origin = registry.model_by_id(session, active.card.base or active.id)
+    fitted, held_out = hold_out(groups, BaseSet.unpack(active.files.base), seed)
+    rng = np.random.default_rng(seed)
+    site = read_site(store, fitted, origin, _EVIDENCE_FITTED, rng, step("reading verdicts", 0, 0.25))
+    test = read_site(store, held_out, origin, _EVIDENCE_HELD_OUT, rng, step("reading verdicts", 0.25, 0.45))
+    base, samples = BaseSet.unpack(origin.files.base), training_set_of(site, origin)
+    learnt = marks_of(frame.sha256 for group in fitted for frame in group)
+    base = replace(base, reviewed=base.reviewed | learnt, familiar=made_familiar(base.familiar, samples, rng))
+    candidate = Model(refit(origin, base, samples, seed, step("fitting", 0.45, 0.95)))
+    on_progress("comparing", 0.95)
+    said, scores = _said(test), [test.by_verdict(test.judged.scores(model)) for model in (active, candidate)]
+    base_aucs = [
+        _auc(base.check.cracked, base.check.scores(model), base.check.weight) for model in (active, candidate, origin)
+    ]
+    first_scores = np.concatenate([each.by_verdict(each.judged.scores(origin)) for each in (site, test)])
+    return candidate, ModelComparison(
+        against=active.id,
+        seed=seed,
+        verdicts_fitted=len(_said(site)),
+        verdicts_held_out=len(said),
+        error=Pair(*(float(((each - said) ** 2).mean()) for each in scores)),
+        auc=Pair(*(_auc(said, each) for each in scores)),
+        recall=Pair(*(float((each[said > 0.5] >= origin.calibration.cracked_at).mean()) for each in scores)),
+        base_auc=Pair(*base_aucs[:2]),
+        first_base_auc=base_aucs[2],
+        agreement=_auc(np.concatenate([_said(site), said]), first_scores),
+    )
+
+
+def _said(site: Site) -> Array:
+    return site.by_verdict(site.judged.cracked)
+
+
+def _auc(cracked: Array, scores: Array, weights: Array | None = None) -> float:
+    return float(roc_auc_score(cracked > 0.5, scores, sample_weight=weights))
+
+
+def _decide(store: Store, by: Person, candidate: Model, comparison: ModelComparison, promoting: bool) -> Retrained:
+    """A candidate that loses is kept too, so that an admin can overrule this."""
+    with store.writing() as session:
+        row, refusal = registry.register(session, candidate), comparison.objection
+        if candidate.id == comparison.against:
+            refusal = "it is the active model already, since the verdicts have not changed"
+        elif row.chosen_at:
+            refusal = "it was in use and was replaced, and the verdicts have not changed since"
+        else:
+            row.trial = msgspec.json.decode(msgspec.json.encode(comparison))
+        if registry.active_model_id(session, candidate.recipe) != comparison.against:
+            refusal = refusal or "another model was put to use meanwhile"
+        if not (refusal := refusal or (None if promoting else "it won, and waits for `spanwatch model use`")):
+            promote(session, by, candidate)
+        record(session, by, f"retrained, which gave model {candidate.id}")
+    return Retrained(candidate.recipe, refusal, candidate.id, comparison)

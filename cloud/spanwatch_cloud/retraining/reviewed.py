@@ -1,0 +1,68 @@
+"""What people's verdicts say of stored tiles."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from scipy.cluster.hierarchy import DisjointSet
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force
+from spanwatch_cloud.store.tables import EntryRow, FrameDataRow, FrameRow, ModelRow, SightingRow
+
+_CRACKED = {"crack": True, "repaired": True, "not-crack": False}
+_READ = ("id", "kind", "settles", "frame_id", "tiles", "on_tile")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """If it is `cracked`, one of its tiles is, and perhaps no other. If not, none is."""
+
+    tiles: tuple[int, ...]
+    cracked: bool
+    on_tile: bool
+
+
+@dataclass(frozen=True)
+class ReviewedFrame:
+    id: int
+    sha256: bytes
+    recipe: str
+    judgements: list[Judgement] = field(default_factory=list)
+
+
+def reviewed_frames(session: Session) -> list[ReviewedFrame]:
+    """In an order that does not depend on when they arrived. Each tile is left to its latest verdict."""
+    query = select(*(getattr(EntryRow, name) for name in _READ)).where(EntryRow.kind.in_((*JUDGEMENTS, "undo")))
+    verdicts = in_force(session.execute(query.order_by(EntryRow.id)).all(), *JUDGEMENTS)  # type: ignore[arg-type]
+    usable = select(FrameRow.id, FrameRow.sha256, ModelRow.recipe).join(ModelRow).join(FrameDataRow)
+    usable = usable.where(FrameRow.id.in_(select(EntryRow.frame_id)), ~FrameRow.withdrawn)
+    frames = {row.id: ReviewedFrame(*row) for row in session.execute(usable.order_by(FrameRow.bridge))}
+    taken: dict[int, set[int]] = defaultdict(set)
+    for verdict in (each for each in reversed(verdicts) if each.frame_id in frames):
+        tiles = tuple(tile for tile in verdict.tiles if tile not in taken[verdict.frame_id])
+        taken[verdict.frame_id].update(tiles)
+        if tiles and verdict.kind in _CRACKED:
+            frames[verdict.frame_id].judgements.append(Judgement(tiles, _CRACKED[verdict.kind], verdict.on_tile))
+    for frame in frames.values():
+        frame.judgements.sort(key=lambda judgement: judgement.tiles)
+    return sorted((frame for frame in frames.values() if frame.judgements), key=lambda frame: frame.sha256)
+
+
+def alike(session: Session, frames: list[ReviewedFrame]) -> list[list[ReviewedFrame]]:
+    """In groups, so that no two groups show the same crack, view or photo."""
+    judged = select(EntryRow.frame_id)
+    views = select(FrameRow.id, FrameRow.bridge, FrameRow.view).where(FrameRow.view.is_not(None))
+    findings = select(SightingRow.frame_id, SightingRow.finding_id).where(SightingRow.finding_id.is_not(None))
+    ties = [
+        *((frame.id, frame.sha256) for frame in frames),
+        *session.execute(views.where(FrameRow.id.in_(judged))),
+        *session.execute(findings.where(SightingRow.frame_id.in_(judged))),
+    ]
+    sets, first = DisjointSet(frame.id for frame in frames), dict[tuple[object, ...], int]()
+    for frame_id, *shared in (tie for tie in ties if tie[0] in sets):
+        sets.merge(frame_id, first.setdefault(tuple(shared), frame_id))
+    groups = defaultdict(list)
+    for frame in frames:
+        groups[sets[frame.id]].append(frame)
+    return list(groups.values())

@@ -1,0 +1,101 @@
+"""Draw on a colour picture of part of a frame. A `Window` says which part, and how large."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from spanwatch_cloud.vision.measuring.trace import Trace
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.signatures.tiles import Box, Grid
+
+ORANGE, WHITE, BLACK = (20, 90, 240), (255, 255, 255), (25, 25, 25)  # as blue, green, red
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+class Window(NamedTuple):
+    box: Box
+    zoom: float = 1
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return max(1, round(self.box.width * self.zoom)), max(1, round(self.box.height * self.zoom))
+
+    def at(self, xy: Array) -> Array:
+        return np.asarray((np.asarray(xy) + 0.5 - self.box[:2]) * self.zoom - 0.5)
+
+
+def tinted(gray: Array) -> Array:
+    """Blue, for what was not inspected."""
+    return np.asarray(gray[..., None] // 2 + np.array([110, 60, 20], np.uint8))
+
+
+def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], weight: int) -> None:
+    """Only the outer border, so that no line hides the crack."""
+    boxes = np.array([grid.boxes[tile] for tile in tiles])
+    corners = np.rint(np.hstack([window.at(boxes[:, :2]), window.at(boxes[:, :2] + boxes[:, 2:])])).astype(int)
+    origin = corners[:, :2].min(axis=0)
+    mask = np.zeros((corners[:, 2:].max(axis=0) - origin + 1)[::-1], np.uint8)
+    for x, y, right, bottom in corners - [*origin] * 2:
+        mask[y : max(bottom, y + 1), x : max(right, x + 1)] = 1
+    contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=origin.tolist())[0]
+    cv2.drawContours(picture, contours, -1, ORANGE, weight)
+
+
+def draw_trace(picture: Array, window: Window, trace: Trace, weight: int = 1) -> None:
+    """As a border on both sides, so that the crack itself stays in view."""
+    band = np.zeros(picture.shape[:2], np.uint8)
+    for line in trace.lines:
+        widths_px = line[np.isfinite(line[:, 2]), 2]
+        across = round(window.zoom * (np.quantile(widths_px, 0.8) if len(widths_px) else 2)) + 10 + 4 * weight
+        cv2.polylines(band, [np.rint(window.at(line[:, :2])).astype(np.int32)], False, 255, across)
+    borders = cv2.findContours(band, cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_KCOS)[0]
+    cv2.drawContours(picture, borders, -1, ORANGE, weight, cv2.LINE_AA)
+
+
+def widest_point(trace: Trace) -> Array | None:
+    """The middle of the widest stretch of about 50 px."""
+    best: tuple[float, Array | None] = (-1, None)
+    for line in trace.lines:
+        stretches = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(line[:, 2]), span := min(13, len(line)))
+        levels = np.quantile(stretches, 0.25, axis=1) * (span / 13) ** 2
+        if levels.max() > best[0]:
+            best = levels.max(), line[int(levels.argmax()) + span // 2, :2]
+    return best[1]
+
+
+def label(picture: Array, text: str, x: float, y: float, size: float) -> None:
+    """White on black, with its top left corner there, or as near as fits."""
+    (width, height), below = cv2.getTextSize(text, _FONT, size, max(1, round(1.5 * size)))
+    pad = round(6 * size)
+    left = max(0, min(round(x), picture.shape[1] - width - 2 * pad))
+    top = max(0, min(round(y), picture.shape[0] - height - below - 2 * pad))
+    cv2.rectangle(picture, (left, top), (left + width + 2 * pad, top + height + below + pad), BLACK, -1)
+    cv2.putText(
+        picture, text, (left + pad, top + pad // 2 + height), _FONT, size, WHITE, max(1, round(1.5 * size)), cv2.LINE_AA
+    )
+
+
+def scale_bar(picture: Array, window: Window, per_px: float | None, unit: str) -> None:
+    """`per_px` is in `unit`. With none, the bar is in pixels, and says so."""
+    most = picture.shape[1] / 4 / window.zoom * (per_px or 1)
+    length = max(
+        step * 10.0 ** np.floor(np.log10(most)) for step in (1, 2, 5) if step * 10.0 ** np.floor(np.log10(most)) <= most
+    )
+    size = max(0.55, picture.shape[1] / 1500)
+    pad, bottom = round(10 * size), picture.shape[0] - round(10 * size)
+    right = pad + round(length / (per_px or 1) * window.zoom)
+    cv2.rectangle(picture, (pad - 2, bottom - pad - 2), (right + 1, bottom + 2), BLACK, -1)
+    cv2.rectangle(picture, (pad, bottom - pad), (right - 1, bottom), WHITE, -1)
+    label(
+        picture,
+        f"{length:g} {unit}" if per_px else f"{length:g} px (no scale)",
+        pad - 2,
+        bottom - pad - 40 * size,
+        size,
+    )
+
+
+def as_jpeg(picture: Array) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

@@ -1,0 +1,1 @@
+"""From signatures and pixels to measured cracks: screen, verify, trace, measure and register. No SQL."""

@@ -1,0 +1,46 @@
+"""The whole way for a picture that is at hand, with no link and no store."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch_cloud.vision.analysis import ScreenedFrame, analyse_picture
+from spanwatch_cloud.vision.model import Model
+from spanwatch_cloud.vision.sightings import Sighting
+from spanwatch_cloud.vision.tracing import Crack
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.quality import assess_quality
+from spanwatch_shared.signatures.signing import sign
+from spanwatch_shared.signatures.tiles import Grid, grid_of
+
+
+@dataclass(frozen=True)
+class Scan:
+    grid: Grid
+    unusable: str | None
+    skipped: bytes
+    screened: Array
+    scores: Array
+    """Empty, like `screened`, if the picture is unusable."""
+    cracks: list[Crack]
+    evidence: dict[int, bytes]
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        return [crack.sighting for crack in self.cracks]
+
+    @property
+    def cracked(self) -> Array:
+        cracked = np.zeros(len(self.scores), bool)
+        cracked[[tile for sighting in self.sightings for tile in sighting.tiles]] = True
+        return cracked
+
+
+def scan(gray: Gray, model: Model, thermal: bool = False, trace: bool = True) -> Scan:
+    """Assess, sign and analyse a picture. Without `trace`, only its tiles are scored."""
+    grid = grid_of(gray)
+    if (quality := assess_quality(gray, thermal)).unusable:
+        return Scan(grid, quality.unusable, b"", np.empty(0), np.empty(0), [], {})
+    frame = ScreenedFrame.of(grid, sign(gray, model.hasher), quality.skipped.tobytes(), model)
+    found = analyse_picture(frame, model, gray, trace)
+    return Scan(grid, None, frame.skipped, frame.screened, found.scores, found.cracks, found.evidence)
