@@ -18,13 +18,9 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import Evidence
+from tests.support.actions import do
 from tests.support.photos import evidence, jpeg, write_photos
 from tests.support.scenes import snapshot, wall
-
-
-def do(store, action, *arguments, **named):
-    with store.writing() as session:
-        return action(session, OPERATOR, *arguments, **named)
 
 
 def ids(store, bridge="B1", **choice):

@@ -179,7 +179,8 @@ def test_retention_drops_only_old_originals_that_nothing_rests_on(any_site, stor
     imported(any_site, store, write_photos(tmp_path / "card", [1, 2, 3, 4], cracks=0))
     with store.writing() as session:
         ids = dict(session.execute(select(FrameRow.name, FrameRow.id)).all())
-        tiles.record_tile_verdict(session, OPERATOR, ids["p1.jpg"], 0, "not-crack")
+    tiles.record_tile_verdict(store, OPERATOR, ids["p1.jpg"], 0, "not-crack")
+    with store.writing() as session:
         session.execute(update(SightingRow).values(missed_in=ids["p2.jpg"]))
         session.execute(update(FrameRow).where(FrameRow.name != "p3.jpg").values(received_at=now() - timedelta(40)))
     assert prune_originals(store, any_site.folder, 30) == 1

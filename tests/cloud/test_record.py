@@ -1,19 +1,20 @@
 """Entries are never lost, and never hide a worse crack."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
 from spanwatch_cloud.actions import corrections, tiles
-from spanwatch_cloud.actions.people import OPERATOR, Person
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.staleness import Snapshot, changes_since
 from spanwatch_cloud.reports.series import widths_over_time
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.video import as_jpeg
 from tests.cloud.survey import SCALED, add, alerts, photo, table, wall
-from tests.support import scenes
+from tests.support import actions, scenes
 from tests.support.visits import day
 
 ANN, BOB = Person("ann", "reviewer"), Person("bob", "reviewer")
@@ -24,18 +25,14 @@ WIDE = photo(1, width_px=16)
 
 @pytest.fixture
 def do(site_store):
-    def call(action, *arguments, by=OPERATOR):
-        with site_store.writing() as session:
-            return action(session, by, *arguments)
-
-    return call
+    return partial(actions.do, site_store)
 
 
 @pytest.fixture
 def snapshot(site_store):
     def take(finding_id):
         with site_store.reading() as session:
-            return Snapshot.of(History(session, finding_id))
+            return Snapshot.of(read_history(session, finding_id))
 
     return take
 
@@ -164,7 +161,7 @@ def test_corrected_gauge_reading_leaves_the_chart_and_an_earlier_visits_stays(si
     add(site, photo(1))
     act("read_gauge", crack, 0.45)
     with site_store.reading() as session:
-        widths, _ = widths_over_time(History(session, crack))
+        widths, _ = widths_over_time(read_history(session, crack))
     assert [width.best for _, width, source in widths if source == "gauge"] == [0.4, 0.45]
 
 

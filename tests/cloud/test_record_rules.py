@@ -17,7 +17,7 @@ from spanwatch_cloud.actions.bridges import add_bridge
 from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.people import OPERATOR, Person
 from spanwatch_cloud.findings import derive
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.reports.export import describe_finding
@@ -29,6 +29,7 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption
 from tests.cloud.survey import name_of, photo
+from tests.support.actions import do
 from tests.support.visits import day
 
 BOTH, BRIDGES = ("short", "other"), ("B1", "B2")
@@ -90,8 +91,7 @@ class TwoReviewers(RuleBasedStateMachine):
 
     def do(self, action, by, *arguments):
         try:
-            with self.store.writing() as session:
-                return action(session, by, *arguments)
+            return do(self.store, action, *arguments, by=by)
         finally:
             self.look()
 
@@ -106,7 +106,7 @@ class TwoReviewers(RuleBasedStateMachine):
 
     def snapshot(self, finding):
         with self.store.reading() as session:
-            return Snapshot.of(History(session, finding["id"]))
+            return Snapshot.of(read_history(session, finding["id"]))
 
     def enter(self, by, shown, entry):
         made = self.do(entry[0], by, shown, entry[1])

@@ -82,9 +82,9 @@ def test_marked_tile_grows_into_the_crack_that_a_better_model_sees(site, site_st
     (whole,) = add(make_site(), photo(0))
     use_altered(site, "doubting", cracked_at=1.1)
     assert add(site, photo(0)) == []
-    with site_store.writing() as session:
+    with site_store.reading() as session:
         surest = session.scalars(select(EvidenceRow).order_by(EvidenceRow.score.desc())).first()
-        record_tile_verdict(session, OPERATOR, surest.frame_id, surest.tile, "crack")
+    record_tile_verdict(site_store, OPERATOR, surest.frame_id, surest.tile, "crack")
     rescore(site, "shipped")
     assert [(each["standing"], each["tiles"]) for each in site.findings()] == [("confirmed", whole["tiles"])]
 

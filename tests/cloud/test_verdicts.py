@@ -107,7 +107,7 @@ def unverified(site, drone, monkeypatch):
         return [replace(run, tiles=(run.tiles[0] - 1, *run.tiles)) for run in find_sightings(*arguments)]
 
     with monkeypatch.context() as patch:
-        patch.setattr("spanwatch_cloud.ingest.evidence.find_sightings", with_the_tile_before)
+        patch.setattr("spanwatch_cloud.vision.analysis.find_sightings", with_the_tile_before)
         stream(drone, photo(0, ("other",)), pixels=False)
     return site.findings()[0]["id"]
 

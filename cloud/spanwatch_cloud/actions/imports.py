@@ -16,21 +16,23 @@ from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.actions.views import clean_place, set_view
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import captions, flights, frames
-from spanwatch_cloud.ingest.evidence import add_evidence, add_examined, missing_tiles
+from spanwatch_cloud.ingest.analysing import analysed
+from spanwatch_cloud.ingest.evidence import add_evidence, missing_tiles
 from spanwatch_cloud.queries.inspections import why_fly_again
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.originals import DiskFullError
-from spanwatch_cloud.store.tables import FrameRow, ImportRow, SightingRow, now
+from spanwatch_cloud.store.tables import FrameRow, SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
-from spanwatch_cloud.vision.examination import Examination, examine
+from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
 from spanwatch_cloud.vision.model import Model
-from spanwatch_shared.arrays import Gray
+from spanwatch_cloud.vision.registration import Keypoints
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.parallel import run_ahead
-from spanwatch_shared.pictures.masks import joined, paint
+from spanwatch_shared.pictures.masks import joined, paint, without
 from spanwatch_shared.pictures.quality import caveats
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption, describe
@@ -65,7 +67,9 @@ class _Prepared:
     frame: Frame
     content: bytes
     gray: Gray
-    found: Examination | None
+    screened: Array
+    examined: tuple[Analysis, Keypoints | None] | None
+    """None for a photo that is stored already."""
 
 
 def import_photos(
@@ -101,16 +105,18 @@ def import_photos(
         frame = replace(frame, read_at=now(), clock_checked=True, folder=shot.folder)
         with store.reading() as session:
             known = session.scalar(select(FrameRow.id).where(FrameRow.sha256 == photo.sha256).limit(1))
-        gray = paint(photo.gray, masks)
-        return _Prepared(frame, photo.content, gray, None if known or frame.unusable else examine(gray, frame, model))
+        gray, screening, examined = paint(photo.gray, masks), frames.screen_frame(frame, model), None
+        if not known:
+            analysis = analyse_picture(screening, model, gray)
+            examined = analysis, keypoints_around(frame.grid, frame.overview, analysis)
+        return _Prepared(frame, photo.content, gray, screening.screened, examined)
 
     not_kept = []
     for shot, preparing in run_ahead(prepare, shots):
         try:
             photo = preparing.result()
-            with memory_guard(), store.writing() as session:
-                flight = flights.import_of(session, caption.bridge, began_at)
-                imported = _store(session, flight, model, caption, given, shot, photo)
+            with memory_guard():
+                imported = _import(store, began_at, model, caption, given, shot, photo)
         except UnreadableError as error:
             if os.path.lexists(shot.path):  # a mistyped path is no file of the flight
                 with store.writing() as session:
@@ -132,43 +138,60 @@ def import_photos(
             )
 
 
-def _store(
-    session: Session,
-    flight: ImportRow,
+def _import(
+    store: Store,
+    began: datetime,
     model: Model,
     caption: Caption,
     place: Mapping[str, str],
     shot: Shot,
     photo: _Prepared,
 ) -> Imported:
-    frame, gray = photo.frame, photo.gray
-    stored = frames.lock_imported(session, frame.key) or frames.adopt(session, frame.key, None)
-    if stored and stored.bridge != frame.key.bridge:
-        return _outcome(session, stored, False, [], [captions.moved_note(stored)], moved=True)
-    row = stored or frames.add_frame(session, frame, None, model, flight.inspection)
-    if row.grid != frame.grid:
-        raise UnreadableError(f"device {row.device} reported this photo with another size")
+    frame = photo.frame
+    with store.writing() as session:
+        flight = flights.import_of(session, caption.bridge, began)
+        stored = frames.lock_imported(session, frame.key) or frames.adopt(session, frame.key, None)
+        if stored and stored.bridge != frame.key.bridge:
+            return _outcome(session, stored, False, [], [captions.moved_note(stored)], moved=True)
+        row = stored or frames.add_frame(session, frame, None, model, photo.screened, flight.inspection)
+        if row.grid != frame.grid:
+            raise UnreadableError(f"device {row.device} reported this photo with another size")
+        filled = _fill_in(session, row, frame, place, new=not stored)
+        flights.note_photo(session, flight, row, shot)
+        examined = photo.examined if not stored and row.device is None and row.model_id == model.id else None
+        if examined:
+            row.wanted = list(dict.fromkeys(row.wanted + examined[0].followed))
+        if _supply_pixels(session, row, photo) and stored:
+            filled.append("filled in its missing pixels and recomputed it")
+    while True:
+        with analysed(store, row.id, examined) as (session, row):
+            if not _supply_pixels(session, row, photo):
+                return _outcome(session, row, not stored, filled, captions.not_applied(row, caption, place))
+
+
+def _fill_in(session: Session, row: FrameRow, frame: Frame, place: Mapping[str, str], new: bool) -> list[str]:
     filled = [f"filled in its {what}" for what in frames.fill_in(session, row, frame)]
-    lacking = [field for field in place if not stored or not getattr(row, field)]
+    lacking = [field for field in place if new or not getattr(row, field)]
     for field in lacking:
         setattr(row, field, place[field])
     if row.withdrawn:
         filled.append("it is withdrawn")
-    if stored and lacking:
+    if lacking and not new:
         filled.append(f"filled in its {' and '.join(lacking)}")
         derive.refresh_frames(session, row.bridge, [row.id])
-    flights.note_photo(session, flight, row, shot)
-    if photo.found and not stored and row.device is None and not row.complete:
-        add_examined(session, row, gray, photo.found)
+    return filled
+
+
+def _supply_pixels(session: Session, row: FrameRow, photo: _Prepared) -> bool:
+    """Answer as a device would. False if no tile was missing."""
     if missing := missing_tiles(session, row):
-        gray = paint(gray, joined(masks_of(row), frame.masks))
-        if stored:
-            filled.append("filled in its missing pixels and recomputed it")
-    while True:
-        tiles = {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in missing}
-        if not (missing := add_evidence(session, row, tiles)):
-            break
-    return _outcome(session, row, stored is None, filled, captions.not_applied(row, caption, place))
+        more = without(masks_of(row), photo.frame.masks)
+        gray = paint(photo.gray, joined(masks_of(row), photo.frame.masks)) if more else photo.gray
+        cut = photo.examined[0].evidence if photo.examined and not more else {}
+        add_evidence(
+            session, row, {tile: cut.get(tile) or encode_evidence(gray, row.grid.boxes[tile]) for tile in missing}
+        )
+    return bool(missing)
 
 
 def _outcome(

@@ -82,8 +82,8 @@ def _put_in(session: Session, frames: Sequence[FrameRow], inspection: str) -> No
         _redate_verdicts(session, frame_ids, old, inspection)
         if old not in remaining:
             flights.rename_inspection(session, bridge, old, inspection)
-    if derived := [frame for frame in frames if frame.derived]:
-        derive.rematch(session, derived)
+    if analysed := [frame for frame in frames if frame.analysed]:
+        derive.rematch(session, analysed)
 
 
 def _redate_verdicts(session: Session, frame_ids: Sequence[int], old: str, new: str) -> None:

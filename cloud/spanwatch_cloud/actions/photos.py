@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.ingest import frames, placing
+from spanwatch_cloud.ingest.analysing import analyse_frame
+from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import FrameRow
-from spanwatch_shared.console import count
 
 
 def waiting_photos(session: Session, limit: int | None = None) -> list[FrameRow]:
@@ -17,17 +18,19 @@ def waiting_photos(session: Session, limit: int | None = None) -> list[FrameRow]
     return list(session.scalars(query.order_by(FrameRow.taken_at, FrameRow.name).limit(limit)))
 
 
-def assign_photos(session: Session, by: Person, frame_ids: Iterable[int], bridge_id: str | None) -> int:
-    """With no bridge, positions are tried again, since bridges may have got theirs. Returns how many were assigned."""
+def assign_photos(store: Store, by: Person, frame_ids: Iterable[int], bridge_id: str | None) -> int:
+    """Give waiting photos a bridge, and return how many got one. With none named, their positions are tried again."""
     by.require("reviewer")
-    chosen, assigned = None if bridge_id is None else find_bridge(session, bridge_id).id, 0
+    assigned = 0
     for frame_id in frame_ids:
-        if not (row := session.get(FrameRow, frame_id, with_for_update=True)) or row.bridge:
-            continue
-        bridge, row.unassigned = (chosen, None) if chosen else placing.bridge_at(session, row.device, row.position)
-        if bridge:
-            frames.assign(session, row, bridge)
-            assigned += 1
-    if assigned:
-        record(session, by, f"gave {count(assigned, 'waiting photo')} to {chosen or 'bridges by position'}")
+        with store.writing() as session:
+            chosen = None if bridge_id is None else find_bridge(session, bridge_id).id
+            if not (row := session.get(FrameRow, frame_id, with_for_update=True)) or row.bridge:
+                continue
+            bridge, row.unassigned = (chosen, None) if chosen else placing.bridge_at(session, row.device, row.position)
+            if not bridge:
+                continue
+            row, assigned = frames.assign(session, row, bridge), assigned + 1
+            record(session, by, f"gave the waiting photo {row.name} to {bridge}")
+        analyse_frame(store, row.id)
     return assigned

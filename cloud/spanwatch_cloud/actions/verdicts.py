@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.grouping import regroup
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.numbering import findings_with
 from spanwatch_cloud.findings.record import note_seen
 from spanwatch_cloud.findings.staleness import Snapshot
@@ -90,7 +90,7 @@ def merge(session: Session, by: Person, finding_ids: Sequence[str]) -> FindingRo
     bridge, findings = _locked(session, by, finding_ids)
     if len(findings) < 2:
         raise SpanwatchError("name at least two findings that are not one already")
-    sightings = [sighting for finding in findings for sighting in History(session, finding.id).sightings]
+    sightings = [sighting for finding in findings for sighting in read_history(session, finding.id).sightings]
     _add(session, by, findings[0], "merge", sightings, text=", ".join(str(each.number) for each in findings))
     return _pin(session, bridge, sightings)[0]
 
@@ -100,7 +100,7 @@ def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None
     bridge, findings = _locked(session, by, finding_ids)
     if len(findings) < 2:
         raise SpanwatchError("name at least two findings that are not one already")
-    groups = [History(session, finding.id).sightings for finding in findings]
+    groups = [read_history(session, finding.id).sightings for finding in findings]
     for finding, sightings in zip(findings, groups, strict=True):
         others = ", ".join(str(each.number) for each in findings if each != finding)
         _add(session, by, finding, "split", sightings, text=f"not the same as {others}")
@@ -115,7 +115,7 @@ def split(session: Session, by: Person, sighting_ids: Collection[str]) -> Findin
     sighting_ids = {each.strip().lower() for each in sighting_ids}
     rows = {each: session.get(SightingRow, each) if each.isalnum() else None for each in sighting_ids}
     bridge, (finding, *others) = _locked(session, by, [(row and row.finding_id) or key for key, row in rows.items()])
-    sightings = History(session, finding.id).sightings
+    sightings = read_history(session, finding.id).sightings
     leaving, staying = ([each for each in sightings if (each.id in sighting_ids) == side] for side in (True, False))
     if others or not staying or not leaving:
         raise SpanwatchError("name some of one finding's sightings, but not all")
@@ -148,7 +148,7 @@ def _say(
     session: Session, by: Person, given: str | Snapshot, kind: str, replaces: Sequence[str], **said: Any
 ) -> EntryRow:
     bridge, (finding,) = _locked(session, by, [given if isinstance(given, str) else given.finding_id])
-    history = History(session, finding.id)
+    history = read_history(session, finding.id)
     shown = Snapshot.of(history) if isinstance(given, str) else given
     seen = [each for each in history.sightings if each.id in shown.sightings]
     if not seen or (replaces and shown.numbers != Snapshot.of(history).numbers):

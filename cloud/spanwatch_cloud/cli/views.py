@@ -150,10 +150,7 @@ def assign(numbers: tuple[int, ...], bridge: str | None, every_one: bool, folder
         held = [row.id for row in waiting_photos(session)]
     if unknown := sorted(set(numbers).difference(held)):
         raise SpanwatchError(f"no photo with the number {unknown[0]} waits for a bridge; see `spanwatch photo waiting`")
-    assigned = 0
-    for number in numbers or held:  # workers get their turn in between
-        with store.writing() as session:
-            assigned += assign_photos(session, OPERATOR, [number], bridge)
+    assigned = assign_photos(store, OPERATOR, numbers or held, bridge)
     click.echo(f"assigned {count(assigned, 'photo')}; {len(held) - assigned} still waiting")
 
 

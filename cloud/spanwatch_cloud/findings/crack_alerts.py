@@ -1,6 +1,7 @@
 """A finding's alerts. They follow it: its bridge, its present text, and its end."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -14,47 +15,50 @@ from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import AlertRow, BridgeRow, FindingRow, MemberRow, NumberRow, now
 from spanwatch_shared.console import one_line
 
-_ENDS = {"rejected": "it was judged not to be a crack", "repaired": "it was repaired"}
+Records = Mapping[FindingRow, Record]
+_ENDS = {
+    "rejected": "it was judged not to be a crack",
+    "repaired": "it was repaired",
+    "crack": "its condition is now {}",
+    "growth": "it is no longer found to grow",
+    "reopened": "it is no longer reopened",
+}
 
 
 def raise_alerts(
-    session: Session, bridge: BridgeRow, finding: FindingRow, record: Record, standing: Standing, chosen: Preferences
+    session: Session, bridge: BridgeRow, records: Records, standings: Mapping[FindingRow, Standing], chosen: Preferences
 ) -> None:
     """Raise an alert for each event that is new. One that any of its numbers has had is not, so a merge raises none."""
-    if not finding.verified or not (texts := _texts(bridge, finding, record, chosen)):
-        return
-    repaired = last_repair(record.entries)
-    # An event sorts after all that it adds something to.
-    events = {"growth": ""}
-    if (finding.state or 0) > (finding.rated_state or 0):  # whoever rates it knows
-        events["crack"] = str(finding.state)
-    if not finding.growing and (standing.worse_than or repaired):
-        events["reopened"] = f"{standing.worse_than.id:012}" if standing.worse_than else ""
-    had, number_id = _alerts_of(session, record), record.numbers[0].id
-    for kind in sorted(texts.keys() & events.keys()):
-        event = f"{repaired:0<11}/{events[kind]}"
-        if not any(each.kind == kind and each.event >= event for each in had):
-            raise_alert(session, kind, event, texts[kind], bridge=bridge.id, number_id=number_id, finding_id=finding.id)
+    for finding, record, had in _with_alerts(session, records):
+        repaired, worse_than = last_repair(record.entries), standings[finding].worse_than
+        texts = _texts(bridge, finding, record, chosen) if finding.verified else {}
+        events = {"growth": ""}  # each sorts after all that it adds something to
+        if (finding.state or 0) > (finding.rated_state or 0):  # whoever rates it knows
+            events["crack"] = str(finding.state)
+        if not finding.growing and (worse_than or repaired):
+            events["reopened"] = f"{worse_than.id:012}" if worse_than else ""
+        for kind in sorted(texts.keys() & events.keys()):
+            event, number_id = f"{repaired:0<11}/{events[kind]}", record.numbers[0].id
+            if not any(each.kind == kind and each.event >= event for each in had):
+                raise_alert(
+                    session, kind, event, texts[kind], bridge=bridge.id, number_id=number_id, finding_id=finding.id
+                )
 
 
-def update_alerts(
-    session: Session, bridge: BridgeRow, finding: FindingRow, record: Record, chosen: Preferences
-) -> None:
-    """Give the latest alert of each kind that is true of the finding its present text, and close the others."""
-    alerts = sorted(_alerts_of(session, record), key=lambda a: (a.event, not a.closed_at, not a.acknowledged_at, a.id))
-    texts, latest = _texts(bridge, finding, record, chosen), {alert.kind: alert for alert in alerts}
-    ends = {
-        "crack": f"its condition is now {state_of(finding)}",
-        "growth": "it is no longer found to grow",
-        "reopened": "it is no longer reopened",
-    }
-    for alert in alerts:
-        alert.bridge, alert.finding_id = bridge.id, finding.id
-        if alert.kind in texts and alert is latest[alert.kind]:
-            alert.text, alert.closed_at = one_line(texts[alert.kind]), None
-        else:
-            cause = "another alert stands for it" if alert.kind in texts else ends[alert.kind]
-            _close(alert, _subject(bridge, finding), _ENDS.get(finding.standing, cause))
+def update_alerts(session: Session, bridge: BridgeRow, records: Records, chosen: Preferences) -> None:
+    """Give each finding's latest alert of each kind that is true of it the present text, and close the others."""
+    for finding, record, alerts in _with_alerts(session, records):
+        alerts.sort(key=lambda each: (each.event, not each.closed_at, not each.acknowledged_at, each.id))
+        texts, latest = _texts(bridge, finding, record, chosen), {alert.kind: alert for alert in alerts}
+        for alert in alerts:
+            alert.bridge, alert.finding_id = bridge.id, finding.id
+            if alert.kind in texts and alert is latest[alert.kind]:
+                alert.text, alert.closed_at = one_line(texts[alert.kind]), None
+            else:
+                ended = _ENDS.get(finding.standing) or _ENDS[alert.kind].format(state_of(finding))
+                _close(
+                    alert, _subject(bridge, finding), "another alert stands for it" if alert.kind in texts else ended
+                )
 
 
 def close_abandoned(session: Session, bridge: BridgeRow, finding_ids: Collection[str], cause: str) -> None:
@@ -86,8 +90,12 @@ def _subject(bridge: BridgeRow, finding: FindingRow) -> str:
     return f"{bridge.name}: finding {finding.number}{f' ({place})' if (place := place_of(finding)) else ''}"
 
 
-def _alerts_of(session: Session, record: Record) -> Sequence[AlertRow]:
-    return session.scalars(select(AlertRow).where(AlertRow.number_id.in_(each.id for each in record.numbers))).all()
+def _with_alerts(session: Session, records: Records) -> Iterator[tuple[FindingRow, Record, list[AlertRow]]]:
+    numbers, alerts = [number.id for record in records.values() for number in record.numbers], defaultdict(list)
+    for alert in session.scalars(select(AlertRow).where(AlertRow.number_id.in_(numbers))):
+        alerts[alert.number_id].append(alert)
+    for finding, record in records.items():
+        yield finding, record, [alert for number in record.numbers for alert in alerts[number.id]]
 
 
 def _close(alert: AlertRow, subject: str, cause: str) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-import msgspec
-from sqlalchemy import Select, delete, exists, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings import crack_alerts, matching, numbering, ranking, record
+from spanwatch_cloud.findings import crack_alerts, numbering, ranking
 from spanwatch_cloud.findings.grouping import regroup
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import Geometry, read_histories
+from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
+from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.summary import set_state, summarise
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.preferences import preferences
@@ -17,71 +18,49 @@ from spanwatch_cloud.store.tables import (
     BridgeRow,
     FindingRow,
     FrameRow,
-    KeypointsRow,
     MatchRow,
     SightingRow,
     StaleRow,
 )
-from spanwatch_cloud.vision.registration import Keypoints
-from spanwatch_cloud.vision.tracing import Crack
 
 _STALE_AT_ONCE = 100
 
 
 def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
+    """Take a bridge's lock until the transaction ends."""
     session.flush()
-    return session.get_one(BridgeRow, bridge_id, with_for_update={"key_share": True}, populate_existing=True)
+    bridge = session.get_one(BridgeRow, bridge_id, with_for_update={"key_share": True}, populate_existing=True)
+    bridge.revision += 1
+    return bridge
 
 
-def replace_sightings(session: Session, frame: FrameRow, cracks: Sequence[Crack], surface: Keypoints | None) -> None:
-    """Store a frame's sightings. Pins, numbers and entries pass from the old ones to those that share their tiles."""
-    bridge = lock_bridge(session, frame.bridge)
-    frame.mostly_skipped = ranking.is_mostly_skipped(frame.skipped)
-    old = {row.id: row for row in matching.sightings_in(session, frame.id)}
-    old_tiles = {row: set(row.tiles) for row in old.values()}
-    others, loosened = unlink(session, [frame]) if old else ([], set())
-    rows = [_store(session, frame, crack, old) for crack in cracks]
-    if surface:
-        session.merge(KeypointsRow(frame_id=frame.id, points=surface.pack()))
-    for before, tiles in old_tiles.items():
-        shared = {row: len(tiles.intersection(row.tiles)) for row in rows if not tiles.isdisjoint(row.tiles)}
-        record.pass_on(session, before.id, [row.id for row in shared if row is not before])
-        if before not in rows:
-            if successor := max(shared, key=shared.__getitem__, default=None):
-                successor.pin, successor.finding_id = (
-                    successor.pin or before.pin,
-                    successor.finding_id or before.finding_id,
-                )
-                numbering.pass_on(session, before.id, successor.id)
-            numbering.leave(session, [before.id])
-            session.delete(before)
-    session.flush()
-    relink(session, bridge, [frame, *others], loosened, "its photo no longer shows a crack there")
-
-
-def unlink(session: Session, frames: Sequence[FrameRow]) -> tuple[list[FrameRow], set[str]]:
-    """Forget frames' matches. Returns the other frames that were tied to them, which must be matched anew, and the
-    findings that may come apart.
-    """
+def tied_frames(session: Session, frames: Sequence[FrameRow]) -> Sequence[FrameRow]:
+    """Find the other frames that these are matched with, or whose cracks these do not show."""
     ids = [frame.id for frame in frames]
-    own = select(SightingRow.id).where(SightingRow.frame_id.in_(ids))
-    theirs = MatchRow.one.in_(own) | MatchRow.other.in_(own)
-    tied = select(SightingRow.frame_id).where(
-        SightingRow.id.in_(select(MatchRow.one).where(theirs).union(select(MatchRow.other).where(theirs)))
-        | SightingRow.missed_in.in_(ids)
-    )
-    others = list(session.scalars(select(FrameRow).where(FrameRow.id.in_(tied), FrameRow.id.not_in(ids))))
+    linked = select(MatchRow.one).where(_matches_of(ids)).union(select(MatchRow.other).where(_matches_of(ids)))
+    tied = select(SightingRow.frame_id).where(SightingRow.id.in_(linked) | SightingRow.missed_in.in_(ids))
+    return session.scalars(select(FrameRow).where(FrameRow.id.in_(tied), FrameRow.id.not_in(ids))).all()
+
+
+def unlink(session: Session, frames: Sequence[FrameRow]) -> set[str]:
+    """Forget frames' matches, and return the findings that may come apart. Their `tied_frames` must be matched anew."""
+    ids = [frame.id for frame in frames]
     left = set(filter(None, session.scalars(select(SightingRow.finding_id).where(SightingRow.frame_id.in_(ids)))))
-    session.execute(delete(MatchRow).where(theirs))
-    session.execute(update(SightingRow).where(SightingRow.missed_in.in_(ids)).values(missed_in=None))
-    session.execute(update(SightingRow).where(SightingRow.frame_id.in_(ids)).values(missed_in=None))
-    return others, left
+    session.execute(delete(MatchRow).where(_matches_of(ids)))
+    concerned = SightingRow.missed_in.in_(ids) | SightingRow.frame_id.in_(ids)
+    session.execute(update(SightingRow).where(concerned).values(missed_in=None))
+    return left
+
+
+def _matches_of(frame_ids: list[int]) -> ColumnElement[bool]:
+    own = select(SightingRow.id).where(SightingRow.frame_id.in_(frame_ids))
+    return MatchRow.one.in_(own) | MatchRow.other.in_(own)
 
 
 def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
     """Match frames of one bridge anew, after they were withdrawn, brought back or given another time."""
     bridge = lock_bridge(session, frames[0].bridge)
-    others, left = unlink(session, frames)
+    others, left = tied_frames(session, frames), unlink(session, frames)
     _detach(session, [frame for frame in frames if frame.withdrawn])
     _settle(session, bridge, [*frames, *others], left, "its photos were withdrawn")
 
@@ -90,7 +69,7 @@ def take_out(session: Session, frames: Sequence[FrameRow], target: str) -> None:
     """Take frames from their bridge to another, where they must then be matched."""
     source = frames[0].bridge or ""
     bridges = {each: lock_bridge(session, each) for each in sorted((source, target))}
-    others, left = unlink(session, frames)
+    others, left = tied_frames(session, frames), unlink(session, frames)
     _detach(session, frames)
     for frame in frames:
         frame.bridge = target
@@ -107,7 +86,14 @@ def _detach(session: Session, frames: Sequence[FrameRow]) -> None:
 def _settle(
     session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str], cause: str
 ) -> None:
-    relink(session, bridge, frames, emptied, cause)
+    matcher, touched = Matcher(), set[str]()
+    for frame in frames:
+        matcher.match(session, frame, sightings_in(session, frame.id), links := Links())
+        links.store(session)
+        touched |= links.touched
+    while matcher.nearby.unsaved:
+        matcher.nearby.save_keypoints(session)
+    relink(session, bridge, touched, emptied, cause)
     recount(session, bridge.id)
 
 
@@ -118,37 +104,34 @@ def recount(session: Session, bridge_id: str) -> None:
 
 
 def relink(
-    session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str], cause: str
+    session: Session,
+    bridge: BridgeRow,
+    sighting_ids: Collection[str],
+    emptied: Collection[str],
+    cause: str,
+    geometry: Geometry | None = None,
 ) -> None:
-    """Match frames with the others of their bridge, and work out again each finding that this touches.
+    """Group sightings whose matches have changed, and work out again each finding that this touches.
 
-    `cause` says why a finding that is left with no sighting has gone.
+    `cause` says why one of the `emptied` findings has gone, if it is left with no sighting.
     """
-    loose, was_inspected = set[str](), bool(bridge.inspected_on)
-    for frame in (each for each in frames if not each.withdrawn):
-        ranking.count_frame(session, bridge, frame)
-        if frame.unusable:
-            continue
-        own = {sighting.id for sighting in matching.sightings_in(session, frame.id)}
-        touched = matching.match_frame(session, frame) if own or bridge.numbered else set()
-        matching.look_ahead(session, frame)
-        loose |= own | touched
-    if loose or emptied:
-        findings, before = regroup(session, bridge, loose, emptied)
-        refresh(session, bridge, [finding.id for finding in findings])
-        crack_alerts.close_abandoned(session, bridge, before, cause)
-    elif was_inspected != bool(bridge.inspected_on):
-        ranking.rank_bridge(session, bridge)
+    findings, before = regroup(session, bridge, sighting_ids, emptied)
+    refresh(session, bridge, [finding.id for finding in findings], geometry)
+    crack_alerts.close_abandoned(session, bridge, before, cause)
 
 
-def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str]) -> None:
+def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str], known: Geometry | None = None) -> None:
     """Work out these findings' figures and alerts, and then the bridge's totals. The bridge must be locked."""
-    chosen = preferences(session)
-    query = select(FindingRow).where(FindingRow.bridge == bridge.id).order_by(FindingRow.number)
-    for finding in session.scalars(query.where(FindingRow.id.in_(finding_ids))).all():
-        standing = summarise(finding, history := History(session, finding.id), chosen.limits)
-        crack_alerts.raise_alerts(session, bridge, finding, history.record, standing, chosen)
-        crack_alerts.update_alerts(session, bridge, finding, history.record, chosen)
+    chosen, query = preferences(session), select(FindingRow).where(FindingRow.bridge == bridge.id)
+    findings = session.scalars(query.where(FindingRow.id.in_(finding_ids)).order_by(FindingRow.number)).all()
+    histories, standings = read_histories(session, [finding.id for finding in findings]), {}
+    with session.no_autoflush:
+        for finding, history in zip(findings, histories.values(), strict=True):
+            history.known = (known or {}) | finding.geometry
+            standings[finding], finding.geometry = summarise(finding, history, chosen.limits), history.geometry
+    records = {finding: histories[finding.id].record for finding in findings}
+    crack_alerts.raise_alerts(session, bridge, records, standings, chosen)
+    crack_alerts.update_alerts(session, bridge, records, chosen)
     ranking.rank_bridge(session, bridge)
 
 
@@ -172,15 +155,16 @@ def restate(session: Session, bridge: BridgeRow) -> None:
     chosen, own = preferences(session), select(FindingRow).where(FindingRow.bridge == bridge.id)
     for finding in session.scalars(own.where(FindingRow.material.is_not(None))).all():
         set_state(finding, chosen.limits)
-    for finding in session.scalars(own.where(exists().where(AlertRow.finding_id == FindingRow.id))).all():
-        crack_alerts.update_alerts(session, bridge, finding, record.Record.read(session, finding.id), chosen)
+    alerted = session.scalars(own.where(exists().where(AlertRow.finding_id == FindingRow.id))).all()
+    records = read_records(session, [finding.id for finding in alerted])
+    crack_alerts.update_alerts(session, bridge, dict(zip(alerted, records.values(), strict=True)), chosen)
     ranking.rank_bridge(session, bridge)
 
 
 def refresh_frames(
     session: Session, bridge_id: str | None, frame_ids: Collection[int] | Select[int], recount: bool = True
 ) -> None:
-    """After a change to frames' scale, place or time that leaves their matches as they are."""
+    """Work out frames' findings again, after a change of scale, place or time that leaves their matches as they are."""
     if bridge_id:
         bridge = lock_bridge(session, bridge_id)
         if recount:
@@ -190,27 +174,6 @@ def refresh_frames(
 
 
 def note_unchanged(session: Session, frame: FrameRow) -> None:
-    if frame.bridge and frame.derived:
+    if frame.bridge and frame.analysed:
         ranking.count_frame(session, lock_bridge(session, frame.bridge), frame)
         refresh_frames(session, frame.bridge, [frame.id], recount=False)
-
-
-def _store(session: Session, frame: FrameRow, crack: Crack, old: dict[str, SightingRow]) -> SightingRow:
-    sighting = crack.sighting
-    row = next((row for row in old.values() if row.tiles[0] == sighting.tiles[0]), None)
-    if not row:
-        key = _sighting_id(session, frame, sighting.tiles[0])
-        row = SightingRow(id=key, frame=frame)
-    row.x, row.y, row.width, row.height = sighting.box
-    row.tiles, row.score, row.verified = list(sighting.tiles), sighting.score, sighting.verified
-    row.method, row.trace = crack.method, crack.trace.pack()
-    row.measures = msgspec.json.decode(msgspec.json.encode(crack.measures or {}, enc_hook=float))
-    session.add(row)
-    return row
-
-
-def _sighting_id(session: Session, frame: FrameRow, first_tile: int) -> str:
-    """From the content alone, so that it is the same whenever and however the photo arrives."""
-    candidates = numbering.short_ids(frame.sha256 + first_tile.to_bytes(2) + (frame.bridge or "").encode())
-    # One is taken only if the same photo was here before, and has been moved to another bridge.
-    return next(each for each in candidates if not session.get(SightingRow, each))

@@ -19,18 +19,16 @@ def regroup(
     Returns the findings that they now make, and the ids of those that they made before.
     """
     sightings = list(_reach(session, bridge, set(sighting_ids), set(emptied)))
-    old = {
-        each: session.get_one(FindingRow, each)
-        for each in {*emptied, *(s.finding_id for s in sightings if s.finding_id)}
-    }
+    before = {*emptied, *(each.finding_id for each in sightings if each.finding_id)}
+    old = {each.id: each for each in session.scalars(select(FindingRow).where(FindingRow.id.in_(before)))}
     ids = select(SightingRow.id).where(SightingRow.finding_id.in_(old) | SightingRow.id.in_(sighting_ids))
-    groups = _groups(sightings, session.scalars(select(MatchRow).where(MatchRow.sure, MatchRow.one.in_(ids))))
+    groups = group_sightings(sightings, session.scalars(select(MatchRow).where(MatchRow.sure, MatchRow.one.in_(ids))))
     findings = []
     for group, (finding_id, number) in zip(groups, numbering.name_groups(session, bridge, groups, old), strict=True):
         if not (finding := old.get(finding_id)):
             session.add(finding := blank_finding(finding_id, bridge.id))
-            if before := next((old[each.finding_id] for each in group if each.finding_id), None):
-                finding.news_at, finding.growing = before.news_at, before.growing
+            if parent := next((old[each.finding_id] for each in group if each.finding_id), None):
+                finding.news_at, finding.growing = parent.news_at, parent.growing
         finding.number = number
         findings.append(finding)
     session.flush()
@@ -67,8 +65,8 @@ def _reach(session: Session, bridge: BridgeRow, sighting_ids: set[str], finding_
     ).all()
 
 
-def _groups(sightings: list[SightingRow], matches: Iterable[MatchRow]) -> list[list[SightingRow]]:
-    """The strongest matches are followed first, so a sighting that fits both sides of a split goes to the better."""
+def group_sightings(sightings: list[SightingRow], matches: Iterable[MatchRow]) -> list[list[SightingRow]]:
+    """Group by pins and matches, the strongest first: a sighting that fits both sides of a split joins the better."""
     by_id = {each.id: each for each in sightings}
     sets, first_of_pin = DisjointSet(by_id), dict[str, str]()
     for each in sightings:

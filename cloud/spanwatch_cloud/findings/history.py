@@ -1,11 +1,13 @@
 """A finding's sightings, by inspection and on a common plane, and what people said of them."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import astuple
 from functools import cached_property
 from itertools import groupby
 from math import hypot
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import select
@@ -14,7 +16,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
 from spanwatch_cloud.assessment.growth import Change, Look, find_change
 from spanwatch_cloud.assessment.shapes import Shape, joint_length_px
-from spanwatch_cloud.findings.record import Record
+from spanwatch_cloud.findings.record import Record, read_records
 from spanwatch_cloud.findings.standing import repairs
 from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow
 from spanwatch_cloud.vision.measuring.measures import Width
@@ -31,6 +33,8 @@ _FINE_ENOUGH = 1.5
 _MATCH_ERROR = 0.03  # what a match adds to the error of a scale that it carries
 SCALE_SOURCES = SOURCES | {"match": "from a matched photo of the same crack"}
 
+Geometry = dict[str, Any]
+
 
 class SightingScale(NamedTuple):
     mm_per_px: float
@@ -43,7 +47,7 @@ def shape_of(sighting: SightingRow) -> Shape:
 
 
 def in_order(sighting: SightingRow) -> tuple[str, str]:
-    """The same however the photos arrived."""
+    """Give the key that sorts sightings by time, the same however the photos arrived."""
     return sighting.frame.inspection, sighting.id
 
 
@@ -75,36 +79,46 @@ def widest(sightings: Iterable[SightingRow], scale_of: ScaleOf = own_scale) -> S
     return max(trusted, key=lambda each: middle(widths[each]), default=None)
 
 
-class History:
-    """With `until`, the finding as it stood at that inspection."""
+def fingerprint(sighting: SightingRow) -> str:
+    """Give a text that changes whenever a sighting's trace does, without reading the trace."""
+    return f"{sighting.id} {sighting.method} {sighting.tiles} {sighting.measures}"
 
-    def __init__(self, session: Session, finding_id: str, until: str | None = None) -> None:
-        self.session, self._own = session, SightingRow.finding_id == finding_id
-        self.finding_id, self._until = finding_id, until
-        self._all = sorted(session.scalars(select(SightingRow).where(self._own)), key=in_order)
+
+class History:
+    """A finding's sightings and record. With `until`, as they stood at that inspection.
+
+    `geometry` collects what laying its traces on each other gave, and what is `known` is not worked out again.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        finding_id: str,
+        sightings: Iterable[SightingRow],
+        matches: Sequence[MatchRow],
+        record: Record,
+        until: str | None = None,
+        known: Geometry | None = None,
+    ) -> None:
+        self.session, self.finding_id, self.matches = session, finding_id, matches
+        self._all, self.record = sorted(sightings, key=in_order), record if until is None else record.until(until)
         self.sightings = [each for each in self._all if until is None or each.frame.inspection <= until]
         self.visits = {name: list(each) for name, each in groupby(self.sightings, lambda s: s.frame.inspection)}
-
-    @cached_property
-    def record(self) -> Record:
-        record = Record.read(self.session, self.finding_id)
-        return record if self._until is None else record.until(self._until)
+        self.known, self.geometry = known or {}, Geometry()
 
     @cached_property
     def planes(self) -> dict[str, tuple[str, Array]]:
         """Each sighting's plane, and its transform to that. Sightings that only a person has merged have their own."""
-        links: dict[str, list[tuple[str, Array]]] = defaultdict(list)
-        query = select(MatchRow).where(MatchRow.one.in_(select(SightingRow.id).where(self._own)), MatchRow.sure)
-        for match in self.session.scalars(query.order_by(MatchRow.one, MatchRow.other)) if self._all[1:] else ():
+        own, links = {sighting.id for sighting in self._all}, defaultdict(list)
+        for match in sorted((m for m in self.matches if {m.one, m.other} <= own), key=lambda m: (m.one, m.other)):
             links[match.other].append((match.one, transform := np.array(match.transform)))
             links[match.one].append((match.other, np.linalg.inv(transform)))
         planes: dict[str, tuple[str, Array]] = {}
-        own = {sighting.id for sighting in self._all}
         for start in (sighting.id for sighting in self._all if sighting.id not in planes):
             planes[start], waiting = (start, np.eye(3)), [start]
             for here in waiting:
                 for there, back in links[here]:
-                    if there in own and there not in planes:
+                    if there not in planes:
                         planes[there] = start, planes[here][1] @ back
                         waiting.append(there)
         return planes
@@ -183,14 +197,23 @@ class History:
         for plane in {self.planes[each.id][0] for each in sound if each.frame.inspection == sound[-1].frame.inspection}:
             on_it = (each for each in sound if self.planes[each.id][0] == plane)
             visits = _chosen([list(visit) for _, visit in groupby(on_it, lambda each: each.frame.inspection)])
-            changes.append(find_change([list(map(self._look, visit)) for visit in visits]))
-        return Change(*(any(getattr(each, way) for each in changes) for way in ("widening", "lengthening", "wider")))
+            changes.append(self._once("change", visits, self._find_change))
+        return Change(*map(any, zip(*changes, strict=True)))
 
     @cached_property
     def _scaled(self) -> dict[str, tuple[SightingRow, SightingScale]]:
         """For each plane, the latest of the sightings with the surest scale."""
         scaled = sorted(((each, scale) for each in self._all if (scale := own_scale(each))), key=lambda s: -s[1].error)
         return {self.planes[each.id][0]: (each, scale) for each, scale in scaled}
+
+    def _once(self, what: str, groups: list[list[SightingRow]], work: Callable[[list[list[SightingRow]]], Any]) -> Any:
+        inputs = [[(fingerprint(s), s.frame.model_id, self.planes[s.id][1].tolist()) for s in each] for each in groups]
+        key = hashlib.sha256(repr((what, inputs)).encode()).hexdigest()[:16]
+        self.geometry[key] = self.known[key] if key in self.known else work(groups)
+        return self.geometry[key]
+
+    def _find_change(self, visits: list[list[SightingRow]]) -> list[bool]:
+        return list(map(bool, astuple(find_change([list(map(self._look, visit)) for visit in visits]))))
 
     def _look(self, sighting: SightingRow) -> Look:
         def overview() -> Gray:
@@ -199,8 +222,30 @@ class History:
         return Look(shape_of(sighting), self.planes[sighting.id][1], sighting.method, sighting.frame.model_id, overview)
 
     def _length_px(self, parts: list[SightingRow]) -> float:
-        joint_px = joint_length_px([(shape_of(p), self.planes[p.id][1]) for p in parts]) if parts[1:] else 0
-        return joint_px or length_px(parts[0])
+        def joint_px(groups: list[list[SightingRow]]) -> float:
+            return joint_length_px([(shape_of(each), self.planes[each.id][1]) for each in groups[0]])
+
+        return float(self._once("length", [parts], joint_px) if parts[1:] else 0) or length_px(parts[0])
+
+
+def read_histories(session: Session, finding_ids: Collection[str], until: str | None = None) -> dict[str, History]:
+    """Read the histories of these findings, with a few queries for them all."""
+    if not finding_ids:
+        return {}
+    sightings, matches = defaultdict(list), defaultdict(list)
+    for sighting in session.scalars(select(SightingRow).where(SightingRow.finding_id.in_(finding_ids))):
+        sightings[sighting.finding_id].append(sighting)
+    if several := [finding_id for finding_id, own in sightings.items() if own[1:]]:
+        query = select(SightingRow.finding_id, MatchRow).join(MatchRow, MatchRow.one == SightingRow.id)
+        for finding_id, match in session.execute(query.where(SightingRow.finding_id.in_(several), MatchRow.sure)):
+            matches[finding_id].append(match)
+    records = read_records(session, finding_ids)
+    return {each: History(session, each, sightings[each], matches[each], records[each], until) for each in finding_ids}
+
+
+def read_history(session: Session, finding_id: str, until: str | None = None) -> History:
+    """Read one finding's history."""
+    return read_histories(session, [finding_id], until)[finding_id]
 
 
 def _chosen(visits: list[list[SightingRow]]) -> list[list[SightingRow]]:

@@ -1,4 +1,4 @@
-"""Find the frames of a bridge that may show the same concrete as one, and fit it to them."""
+"""Find the frames of a bridge that may show the same concrete as one, and register it to them."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow
+from spanwatch_cloud.store.tables.frames import IS_ANALYSED
 from spanwatch_cloud.vision.registration import Keypoints, Registration, Voter, find_keypoints, register
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 from spanwatch_shared.signatures.evidence import decode_overview
@@ -16,46 +17,56 @@ from spanwatch_shared.signatures.evidence import decode_overview
 _NEAR_DEGREES = 80 / 111_200  # a long lens's distance on either side, and a poor fix under a deck
 _VOTES_FROM = 2
 _SAME_VIEW = 6
-_AT_ONCE, _MOST = 500, 5000
+_AT_ONCE, _SAVED_AT_ONCE, _MOST = 500, 50, 5000
 _MOST_SLIDE = 0.15
 
 
-def keypoints_of(session: Session, frame_id: int) -> Keypoints:
-    """Made from the overview, if the frame has none yet."""
-    if row := session.get(KeypointsRow, frame_id):
-        return Keypoints.unpack(row.points)
-    frame, data = session.get_one(FrameRow, frame_id), session.get(FrameDataRow, frame_id)
-    surface = (
-        find_keypoints(decode_overview(data.overview), (frame.width, frame.height)) if data else Keypoints.unpack(b"")
-    )
-    session.execute(
-        insert(session, KeypointsRow).values(frame_id=frame_id, points=surface.pack()).on_conflict_do_nothing()
-    )
-    return surface
+class Nearby:
+    """Finds and registers frames, and remembers what it has worked out. It writes only in `save_keypoints`."""
 
+    def __init__(self) -> None:
+        self.keypoints: dict[int, Keypoints] = {}
+        self.unsaved: list[int] = []
+        """The frames whose keypoints were first made here, from their overviews."""
+        self._votes: dict[tuple[int, int], int] = {}
 
-def candidates(session: Session, frame: FrameRow, *conditions: ColumnElement[bool]) -> list[int]:
-    """Likeliest first. A position only narrows the search, and a photo with none is compared with all."""
-    others = select(FrameRow.id).where(FrameRow.bridge == frame.bridge, FrameRow.id != frame.id, *conditions)
-    others = others.where(FrameRow.derived, ~FrameRow.withdrawn, FrameRow.unusable.is_(None))
-    others = others.where(_near(frame))
-    if not (ids := session.scalars(others.order_by(FrameRow.sha256)).all()):
-        return []
-    voter, votes, waiting = Voter(keypoints_of(session, frame.id)), dict[int, int](), iter(ids)
-    while some := list(islice(waiting, _AT_ONCE)):
-        stored = select(KeypointsRow.frame_id, KeypointsRow.points).where(KeypointsRow.frame_id.in_(some))
-        held = {row.frame_id: row.points for row in session.execute(stored)}
-        surfaces = [Keypoints.unpack(held[each]) if each in held else keypoints_of(session, each) for each in some]
-        votes.update(zip(some, voter.votes(surfaces).tolist(), strict=True))
-    likely = sorted((each for each in ids if votes[each] >= _VOTES_FROM), key=lambda each: -votes[each])
-    return list(dict.fromkeys([*likely[:_MOST], *_neighbours_in_view(session, frame, others)]))
+    def candidates(self, session: Session, frame: FrameRow, *conditions: ColumnElement[bool]) -> list[int]:
+        """List the frames that may overlap one, likeliest first. A position only narrows the search."""
+        others = select(FrameRow.id).where(FrameRow.bridge == frame.bridge, FrameRow.id != frame.id, *conditions)
+        others = others.where(IS_ANALYSED, ~FrameRow.withdrawn, FrameRow.unusable.is_(None), _near(frame))
+        if not (ids := session.scalars(others.order_by(FrameRow.sha256)).all()):
+            return []
+        voter = Voter(self._keypoints_of(session, [frame.id])[0])
+        waiting = (each for each in ids if (frame.id, each) not in self._votes)
+        while some := list(islice(waiting, _AT_ONCE)):
+            votes = voter.votes(self._keypoints_of(session, some)).tolist()
+            self._votes.update(zip(((frame.id, each) for each in some), votes, strict=True))
+        likely = [each for each in ids if self._votes[frame.id, each] >= _VOTES_FROM]
+        likely.sort(key=lambda each: -self._votes[frame.id, each])
+        return list(dict.fromkeys([*likely[:_MOST], *_neighbours_in_view(session, frame, others)]))
 
+    def register(self, session: Session, one: FrameRow, other: FrameRow) -> list[Registration]:
+        """Register the one frame to the other, in the same way whichever is stored first."""
+        if one.sha256 > other.sha256:
+            return [each.inverse for each in self.register(session, other, one)]
+        return list(register(*self._keypoints_of(session, [one.id, other.id])))
 
-def fits(session: Session, one: FrameRow, other: FrameRow) -> list[Registration]:
-    """From the one to the other. They are the same whichever is stored first."""
-    if one.sha256 > other.sha256:
-        return [fit.inverse for fit in fits(session, other, one)]
-    return list(register(keypoints_of(session, one.id), keypoints_of(session, other.id)))
+    def save_keypoints(self, session: Session) -> None:
+        """Store some of those that are `unsaved`, unless retention or a removal has taken their frames."""
+        some, self.unsaved = self.unsaved[:_SAVED_AT_ONCE], self.unsaved[_SAVED_AT_ONCE:]
+        for frame_id in session.scalars(select(FrameDataRow.frame_id).where(FrameDataRow.frame_id.in_(some))).all():
+            values = {"frame_id": frame_id, "points": self.keypoints.pop(frame_id).pack()}
+            session.execute(insert(session, KeypointsRow).values(values).on_conflict_do_nothing())
+
+    def _keypoints_of(self, session: Session, frame_ids: list[int]) -> list[Keypoints]:
+        query = select(KeypointsRow.frame_id, KeypointsRow.points).where(KeypointsRow.frame_id.in_(frame_ids))
+        found = {row.frame_id: Keypoints.unpack(row.points) for row in session.execute(query)}
+        for frame in (session.get_one(FrameRow, each) for each in frame_ids if each not in found):
+            if frame.id not in self.keypoints and frame.data:
+                self.unsaved.append(frame.id)
+                overview = decode_overview(frame.data.overview)
+                self.keypoints[frame.id] = find_keypoints(overview, (frame.width, frame.height))
+        return [self.keypoints.get(each) or found.get(each) or Keypoints.unpack(b"") for each in frame_ids]
 
 
 def same_view(one: FrameRow, other: FrameRow) -> bool:
@@ -65,7 +76,7 @@ def same_view(one: FrameRow, other: FrameRow) -> bool:
 
 
 def slid(one: FrameRow, other: FrameRow) -> Registration | None:
-    """For a fixed view that rain or the light has changed too much for single points to be recognised."""
+    """Register a fixed view by its overviews, where rain or light has changed it too much for keypoints."""
     if one.sha256 > other.sha256:
         return fit.inverse if (fit := slid(other, one)) else None
     if not one.data or not other.data:

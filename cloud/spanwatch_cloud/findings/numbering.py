@@ -9,7 +9,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, func, inspect, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, MemberRow, NumberRow, SightingRow
@@ -25,23 +25,30 @@ def name_groups(
     theirs = select(MemberRow.number_id).where(MemberRow.sighting_id.in_(group_of)).correlate(None)
     query = select(MemberRow).where(MemberRow.number_id.in_(theirs))
     members = session.scalars(query.order_by(MemberRow.seniority, MemberRow.sighting_id)).all()
-    held = _award(session, [each for each in members if each.number.bridge == bridge.id], group_of)
-    old_ids, names = {finding.number: finding.id for finding in old.values()}, []
+    here = [each for each in members if each.number.bridge == bridge.id]
+    held, latest, names = _award(session, here, group_of), latest_entry(session), []
+    old_ids = {finding.number: finding.id for finding in old.values()}
+    used = set(session.scalars(select(NumberRow.finding_id).where(NumberRow.finding_id.in_(group_of))))
+    seniorities, former = defaultdict[NumberRow, dict[str, int]](dict), defaultdict(list)
+    for member in (each for each in members if not inspect(each).was_deleted):
+        seniorities[member.number][member.sighting_id] = member.seniority
+        former[group_of.get(member.sighting_id)].append(member.number.finding_id)
     for index, group in enumerate(groups):
         if numbers := sorted(held[index], key=lambda each: each.number):
-            _join(session, number := numbers[0], group, latest_entry(session))
+            number, finding_id = numbers[0], old_ids.get(numbers[0].number, "")
+            if finding_id not in (each.finding_id for each in numbers):
+                # While it was away, its id may have stayed with a part on another bridge.
+                finding_id = number.finding_id = _free_id(session, group, [number.finding_id], used)
         else:
             # A crack that is moved whole to another bridge keeps its id.
-            ids = [each.number.finding_id for each in members if group_of.get(each.sighting_id) == index]
-            bridge.numbered += 1
-            number = NumberRow(bridge=bridge.id, number=bridge.numbered, finding_id=_free_id(session, group, ids))
-            session.add(number)
-            session.flush()
-            _join(session, number, group, 0)
-        if (finding_id := old_ids.get(number.number, "")) not in (each.finding_id for each in numbers):
-            if numbers:  # while it was away, its id may have stayed with a part on another bridge
-                number.finding_id = _free_id(session, group, [number.finding_id])
-            finding_id = number.finding_id
+            finding_id, bridge.numbered = _free_id(session, group, former[index], used), bridge.numbered + 1
+            session.add(number := NumberRow(bridge=bridge.id, number=bridge.numbered, finding_id=finding_id))
+        known, joined_after = seniorities[number], latest if numbers else 0
+        new = enumerate((each.id for each in group if each.id not in known), max(known.values(), default=0) + 1)
+        session.add_all(
+            MemberRow(number=number, sighting_id=sighting_id, seniority=seniority, joined_after=joined_after)
+            for seniority, sighting_id in new
+        )
         names.append((finding_id, number.number))
     return names
 
@@ -93,28 +100,21 @@ def _award(session: Session, members: Sequence[MemberRow], group_of: Mapping[str
             session.delete(member)
         elif member.sighting_id in group_of:
             member.left_after = None
+    session.flush()
     held = defaultdict(list)
     for number, index in holders.items():
         held[index].append(number)
     return held
 
 
-def _join(session: Session, number: NumberRow, group: Group, joined_after: int) -> None:
-    query = select(MemberRow.sighting_id, MemberRow.seniority).where(MemberRow.number_id == number.id)
-    known = {row.sighting_id: row.seniority for row in session.execute(query)}
-    new = enumerate((each.id for each in group if each.id not in known), max(known.values(), default=0) + 1)
-    session.add_all(
-        MemberRow(number=number, sighting_id=sighting_id, seniority=seniority, joined_after=joined_after)
-        for seniority, sighting_id in new
-    )
-
-
-def _free_id(session: Session, group: Group, former: Sequence[str]) -> str:
+def _free_id(session: Session, group: Group, former: Sequence[str], used: Collection[str]) -> str:
     """Pick a former id that no other finding answers to, or else one that none ever had."""
     own = [each.id for each in group]
     for finding_id in former:
         others = select(MemberRow.sighting_id).join(NumberRow).where(NumberRow.finding_id == finding_id)
         if set(session.scalars(others.where(MemberRow.left_after.is_(None)))) <= set(own):
             return finding_id
-    candidates = (each for source in (own, short_ids(own[0].encode())) for each in source)
-    return next(each for each in candidates if not session.scalar(select(NumberRow.id).filter_by(finding_id=each)))
+    if unused := [each for each in own if each not in used]:
+        return unused[0]
+    made = short_ids(own[0].encode())
+    return next(each for each in made if not session.scalar(select(NumberRow.id).filter_by(finding_id=each)))

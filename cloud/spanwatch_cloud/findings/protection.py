@@ -7,11 +7,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import stored_measures
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.matching import sightings_in
-from spanwatch_cloud.findings.record import Record
+from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
-from spanwatch_cloud.store.tables import AlertRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables import AlertRow, EntryRow, FindingRow, FrameRow, SightingRow
 from spanwatch_cloud.store.tables.alerts import IS_OPEN
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.sightings import Sighting
@@ -20,12 +20,12 @@ from spanwatch_shared.arrays import Array
 
 
 class ProtectedSightings:
-    """A finding is kept if a person has dealt with it in any way, or has yet to acknowledge an alert of it."""
+    """Those of a rescored frame's findings that a person has dealt with, or that have an open alert."""
 
     def __init__(self, session: Session, frame: FrameRow) -> None:
         self._old = sightings_in(session, frame.id) if frame.rescored else []
         findings = {each.finding_id for each in self._old if each.finding_id}
-        self._kept = {each for each in findings if _is_kept(session, each)}
+        self._kept = _protected(session, findings) if findings else set()
         self._open = {each for each in self._kept if session.get_one(FindingRow, each).standing != "rejected"}
 
     def __bool__(self) -> bool:
@@ -63,7 +63,7 @@ def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scor
     taken, kept = _tiles(crack.sighting for crack in cracks), []
     for old in sightings_in(session, frame.id) if frame.bridge else ():
         if old.finding_id and taken.isdisjoint(old.tiles):
-            history = History(session, old.finding_id)
+            history = read_history(session, old.finding_id)
             entries = not_undone(history.record.entries)
             on_it = any(each.frame_id == frame.id and set(each.tiles) & set(old.tiles) for each in entries)
             if on_it or (entries and all(each.frame_id == frame.id for each in history.sightings)):
@@ -71,9 +71,17 @@ def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scor
     return sorted(cracks + kept, key=lambda crack: crack.sighting.tiles)
 
 
-def _is_kept(session: Session, finding_id: str) -> bool:
-    alerts = select(AlertRow.id).where(AlertRow.finding_id == finding_id, IS_OPEN)
-    return bool(not_undone(Record.read(session, finding_id).entries) or session.scalar(alerts))
+def marks_in(session: Session, frame: FrameRow) -> dict[int, EntryRow]:
+    """Find, by tile, the entries in which a person has marked a crack that the model missed."""
+    entries = not_undone(session.scalars(select(EntryRow).where(EntryRow.frame_id == frame.id)).all())
+    return {entry.tiles[0]: entry for entry in entries if entry.on_tile and entry.kind == "crack"}
+
+
+def _protected(session: Session, finding_ids: set[str]) -> set[str]:
+    alerted = set(session.scalars(select(AlertRow.finding_id).where(AlertRow.finding_id.in_(finding_ids), IS_OPEN)))
+    return {
+        key for key, each in read_records(session, finding_ids).items() if key in alerted or not_undone(each.entries)
+    }
 
 
 def _overlapping(old: Sequence[SightingRow], new: Sequence[Crack]) -> Iterator[tuple[list[SightingRow], list[Crack]]]:

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, UnreadableFileRow
+from spanwatch_cloud.store.tables.frames import IS_ANALYSED
 from spanwatch_shared.console import count
 from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
@@ -18,7 +19,7 @@ GROUPS = ("state 4", "state 3", "growing", "state 2", "not rated", "never inspec
 _STEP = 10**9
 
 IS_INSPECTION = (
-    FrameRow.derived
+    IS_ANALYSED
     & ~FrameRow.withdrawn
     & FrameRow.unusable.is_(None)
     & ~FrameRow.mostly_skipped
@@ -52,7 +53,7 @@ def rank_bridge(session: Session, bridge: BridgeRow) -> None:
 def find_last_inspection(session: Session, bridge: BridgeRow) -> None:
     """Set the days on which it was last photographed and inspected, after frames were changed or taken away."""
     days = select(func.max(FrameRow.inspection), func.max(FrameRow.unchanged_on))
-    last = session.execute(days.where(FrameRow.bridge == bridge.id, FrameRow.derived, ~FrameRow.withdrawn)).one()
+    last = session.execute(days.where(FrameRow.bridge == bridge.id, IS_ANALYSED, ~FrameRow.withdrawn)).one()
     bridge.photographed_on = max(filter(None, last), default="")[:10] or None
     bridge.inspected_on = _last_inspected(session, bridge)
 
@@ -71,7 +72,7 @@ def count_frame(session: Session, bridge: BridgeRow, frame: FrameRow) -> None:
 def _last_inspected(session: Session, bridge: BridgeRow, *conditions: ColumnElement[bool]) -> str | None:
     """An inspection counts if at least half of its photos do. Unreadable files are among them."""
     query = select(FrameRow.inspection, func.max(FrameRow.unchanged_on).filter(IS_INSPECTION))
-    query = query.where(FrameRow.bridge == bridge.id, FrameRow.derived, ~FrameRow.withdrawn, *conditions)
+    query = query.where(FrameRow.bridge == bridge.id, IS_ANALYSED, ~FrameRow.withdrawn, *conditions)
     unread = select(func.count()).where(UnreadableFileRow.bridge == bridge.id, ~UnreadableFileRow.withdrawn)
     unread = unread.where(UnreadableFileRow.inspection == FrameRow.inspection).correlate(FrameRow)
     counted = func.count().filter(IS_INSPECTION)
@@ -98,7 +99,7 @@ def reason(bridge: BridgeRow) -> str:
 
 
 def is_inspection(frame: FrameRow) -> bool:
-    usable = frame.derived and not frame.withdrawn and not frame.unusable and not frame.mostly_skipped
+    usable = frame.analysed and not frame.withdrawn and not frame.unusable and not frame.mostly_skipped
     return usable and (frame.mm_per_px or 0) <= HAIRLINE_MM
 
 

@@ -5,7 +5,7 @@ move, withdrawal or rescoring has to carry it along.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from sqlalchemy import select
@@ -18,9 +18,9 @@ from spanwatch_cloud.store.tables import EntryRow, MemberRow, NumberRow, SeenRow
 
 @dataclass(frozen=True)
 class Record:
-    numbers: Sequence[NumberRow]
+    numbers: list[NumberRow]
     """Those that the finding holds, lowest first."""
-    entries: Sequence[EntryRow]
+    entries: list[EntryRow]
     """Oldest first."""
     seen: Mapping[int, set[str]]
     """By entry, the ids of the sightings that it had seen."""
@@ -28,25 +28,6 @@ class Record:
     """By entry, the ids of the numbers that it spoke of. One that was merged in later is not among them."""
     repaired_later: EntryRow | None = None
     """In a record of the past, the first repair since."""
-
-    @classmethod
-    def read(cls, session: Session, finding_id: str) -> "Record":
-        held = select(MemberRow.number_id).join(SightingRow, SightingRow.id == MemberRow.sighting_id)
-        held = held.where(SightingRow.finding_id == finding_id, MemberRow.left_after.is_(None))
-        numbers = session.scalars(select(NumberRow).where(NumberRow.id.in_(held)).order_by(NumberRow.number)).all()
-        query = select(SeenRow.verdict_id, MemberRow.sighting_id, MemberRow.number_id, MemberRow.joined_after)
-        query = query.join(MemberRow, MemberRow.sighting_id == SeenRow.sighting_id).join(EntryRow)
-        # What is said of a photo after it was moved to another bridge is said there.
-        said_here = MemberRow.left_after.is_(None) | (EntryRow.id <= MemberRow.left_after) | (EntryRow.kind == "undo")
-        seen, covered = defaultdict(set), defaultdict(set)
-        for row in session.execute(query.where(MemberRow.number_id.in_(each.id for each in numbers), said_here)):
-            seen[row.verdict_id].add(row.sighting_id)
-            if row.joined_after < row.verdict_id:
-                covered[row.verdict_id].add(row.number_id)
-        entries = (
-            session.scalars(select(EntryRow).where(EntryRow.id.in_(seen)).order_by(EntryRow.id)).all() if seen else []
-        )
-        return cls(numbers, [each for each in entries if each.kind != "undo" or each.settles[0] in seen], seen, covered)
 
     def seen_by(self, entries: Iterable[EntryRow]) -> set[str]:
         return {sighting_id for entry in entries for sighting_id in self.seen[entry.id]}
@@ -71,13 +52,40 @@ class Record:
         return replace(self, entries=list(filter(holds, not_undone(self.entries))), repaired_later=repair)
 
 
+def read_records(session: Session, finding_ids: Collection[str]) -> dict[str, Record]:
+    """Read the records of these findings."""
+    held = select(MemberRow.number_id, SightingRow.finding_id).join(
+        SightingRow, SightingRow.id == MemberRow.sighting_id
+    )
+    held = held.where(SightingRow.finding_id.in_(finding_ids), MemberRow.left_after.is_(None)).distinct()
+    records = {each: Record([], [], defaultdict(set), defaultdict(set)) for each in finding_ids}
+    holders = {row.number_id: records[row.finding_id] for row in session.execute(held)}
+    for number in session.scalars(select(NumberRow).where(NumberRow.id.in_(holders)).order_by(NumberRow.number)):
+        holders[number.id].numbers.append(number)
+    query = select(EntryRow, MemberRow.sighting_id, MemberRow.number_id, MemberRow.joined_after)
+    query = query.join_from(EntryRow, SeenRow).join(MemberRow, MemberRow.sighting_id == SeenRow.sighting_id)
+    # What is said of a photo after it was moved to another bridge is said there.
+    said_here = MemberRow.left_after.is_(None) | (EntryRow.id <= MemberRow.left_after) | (EntryRow.kind == "undo")
+    query = query.where(MemberRow.number_id.in_(holders), said_here).order_by(EntryRow.id)
+    for entry, sighting_id, number_id, joined_after in session.execute(query):
+        record = holders[number_id]
+        if entry.id not in record.seen and (entry.kind != "undo" or entry.settles[0] in record.seen):
+            record.entries.append(entry)
+        record.seen[entry.id].add(sighting_id)
+        if joined_after < entry.id:
+            record.covered[entry.id].add(number_id)
+    return records
+
+
 def note_seen(session: Session, entry: EntryRow, sighting_ids: Iterable[str]) -> None:
+    """Record that an entry speaks of these sightings."""
     session.flush()
-    session.add_all(SeenRow(verdict_id=entry.id, sighting_id=each) for each in sighting_ids)
+    if rows := [{"verdict_id": entry.id, "sighting_id": each} for each in sighting_ids]:
+        session.connection().execute(insert(session, SeenRow).on_conflict_do_nothing(), rows)
 
 
 def pass_on(session: Session, sighting_id: str, successor_ids: Collection[str]) -> None:
     """Let the entries that had seen a sighting speak of those that take over its tiles."""
-    entries = session.scalars(select(SeenRow.verdict_id).where(SeenRow.sighting_id == sighting_id)).all()
-    if rows := [{"verdict_id": entry, "sighting_id": each} for entry in entries for each in successor_ids]:
-        session.connection().execute(insert(session, SeenRow).on_conflict_do_nothing(), rows)
+    query = select(EntryRow).join(SeenRow).where(SeenRow.sighting_id == sighting_id)
+    for entry in session.scalars(query).all() if successor_ids else ():
+        note_seen(session, entry, successor_ids)

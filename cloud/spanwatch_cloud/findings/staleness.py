@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import History, read_history
 from spanwatch_cloud.findings.wording import verdict_of
 from spanwatch_cloud.store.findings import find_finding
 from spanwatch_cloud.store.preferences import preferences
@@ -32,7 +32,7 @@ class Snapshot:
 
 def changes_since(session: Session, shown: Snapshot, by: str) -> list[str]:
     """Say what others have entered, and what photos have come, since the snapshot."""
-    history, chosen = History(session, find_finding(session, shown.finding_id).id), preferences(session)
+    history, chosen = read_history(session, find_finding(session, shown.finding_id).id), preferences(session)
     others = [each for each in history.record.entries if each.id not in shown.entries and each.by != by]
     changes = [f"{each.by} entered “{verdict_of(each, chosen)}”" for each in others[-_NAMED:]]
     if photos := {each.frame_id for each in history.sightings if each.id not in shown.sightings}:

@@ -103,8 +103,8 @@ def _continue(session: Session, flight: ImportRow, inspection: str) -> None:
     for frame in frames:
         frame.inspection = inspection
     rename_inspection(session, flight.bridge, flight.inspection, inspection)
-    if derived := [frame for frame in frames if frame.derived]:
-        derive.rematch(session, derived)
+    if analysed := [frame for frame in frames if frame.analysed]:
+        derive.rematch(session, analysed)
 
 
 def _is_same_file(file: UnreadableFileRow, flight: ImportRow, shot: Shot) -> bool:

@@ -1,16 +1,18 @@
 """Store a frame, find it again, and fill in what it lacks."""
 
-import numpy as np
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
-from spanwatch_cloud.ingest.evidence import ask_again, derive_again
+from spanwatch_cloud.ingest.evidence import ask_again
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow
+from spanwatch_cloud.store.tables.frames import FrameState
+from spanwatch_cloud.vision.analysis import ScreenedFrame
 from spanwatch_cloud.vision.audit import audit_tiles
 from spanwatch_cloud.vision.model import Model
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.protocol.messages import BY_POSITION, Frame, FrameKey
 from spanwatch_shared.signatures.signing import unpack
 
@@ -18,7 +20,7 @@ _COPIED = ("name", "folder", "file_bytes", "width", "height", "unusable", "skipp
 
 
 def lock_frame(session: Session, key: FrameKey, device: str | None = None) -> FrameRow | None:
-    """Also if it has been given another bridge since it was offered."""
+    """Find and lock a frame, also if it has been given another bridge since it was offered."""
     here: ColumnElement[bool] = FrameRow.bridge == key.bridge
     if key.bridge == BY_POSITION:
         here = FrameRow.bridge.in_(select(GrantRow.bridge).where(GrantRow.device == device))
@@ -34,7 +36,7 @@ def lock_imported(session: Session, key: FrameKey) -> FrameRow | None:
 
 
 def adopt(session: Session, key: FrameKey, device: str | None) -> FrameRow | None:
-    """A photo that waits for a bridge, and now comes with one: from a person, or from its own device."""
+    """Assign a photo that waits for a bridge and now comes with one: from a person, or from its own device."""
     query = select(FrameRow).where(FrameRow.sha256 == key.sha256, FrameRow.bridge.is_(None))
     if (row := session.scalar(query.with_for_update(key_share=True))) and device in (None, row.device):
         return assign(session, row, key.bridge)
@@ -49,14 +51,20 @@ def assign(session: Session, row: FrameRow, bridge: str) -> FrameRow:
         return twin
     row.bridge, row.unassigned = bridge, None
     placing.join_view(session, row)
-    if row.complete and row.data:
-        derive_again(session, row)
+    if row.state == FrameState.UNASSIGNED:
+        row.state = FrameState.WAITING  # for nothing but its analysis
     return row
 
 
-def add_frame(session: Session, frame: Frame, device: str | None, model: Model, undated: str | None = None) -> FrameRow:
-    """Screen and store a frame, and pin the model to it. If another worker was quicker, its row is returned."""
-    screened = np.empty(0) if frame.unusable else model.screen(unpack(frame.signatures), frame.grid, frame.skipped)
+def screen_frame(frame: Frame, model: Model) -> ScreenedFrame:
+    """Screen a frame's signatures, which needs no store."""
+    return ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.skipped, model)
+
+
+def add_frame(
+    session: Session, frame: Frame, device: str | None, model: Model, screened: Array, undated: str | None = None
+) -> FrameRow:
+    """Store a frame with the scores of the model that screened it. If another worker was quicker, returns its row."""
     suspects, metadata = model.suspects(screened), frame.metadata
     left_out = [tile for tile, skip in enumerate(frame.skipped) if skip]
     audits = audit_tiles(frame.key.sha256, len(screened), suspects + left_out)
@@ -73,7 +81,6 @@ def add_frame(session: Session, frame: Frame, device: str | None, model: Model, 
         "sha256": frame.key.sha256,
         "device": device,
         "model_id": model.id,
-        "complete": False,
         "wanted": suspects + audits,
         "audits": audits,
         "gone": [],
@@ -105,7 +112,7 @@ def fill_in(session: Session, row: FrameRow, frame: Frame) -> list[str]:
     if may_take_time and times["taken_at"] not in (times["read_at"], row.taken_at):
         row.captured_at, row.taken_at, row.inspection = times["captured_at"], times["taken_at"], times["inspection"]
         filled.append("time")
-    if filled and row.derived:
+    if filled and row.analysed:
         derive.rematch(session, [row])
     ask_again(row)
     return filled

@@ -1,22 +1,22 @@
 """Score stored frames again, with the model that is now active for their recipe."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.ingest.evidence import derive_anew
+from spanwatch_cloud.ingest.analysing import analysed, finish_abandoned
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
-from spanwatch_cloud.store.tables import DeviceRow, FindingRow, FrameDataRow, FrameRow, ModelRow, SightingRow
+from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameDataRow, FrameRow, ModelRow, SightingRow
+from spanwatch_cloud.store.tables.frames import IS_ANALYSED, FrameState
 from spanwatch_cloud.vision.model import Model
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.signatures.signing import unpack
 
-_REST = 0.3  # of the time that a frame took. SQLite has one writer, and does not make them take turns.
 _NAMED = 5
 
 
@@ -47,9 +47,9 @@ class Rescored:
 
 
 def outdated(session: Session, bridge: str | None = None) -> Select[int]:
-    """The frames that can be rescored. Retention has taken the signatures of some."""
+    """Select the frames that can be rescored. Retention has taken the signatures of some."""
     older = select(ModelRow.id).where(ModelRow.id.not_in(registry.active_ids(session).values()))
-    query = select(FrameRow.id).join(FrameDataRow).where(FrameRow.model_id.in_(older), FrameRow.derived)
+    query = select(FrameRow.id).join(FrameDataRow).where(FrameRow.model_id.in_(older), IS_ANALYSED)
     query = query.where(~FrameRow.withdrawn, FrameRow.unusable.is_(None))
     return query if bridge is None else query.where(FrameRow.bridge == bridge)
 
@@ -59,25 +59,34 @@ def count_outdated(session: Session, most: int) -> int:
 
 
 def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float], None]) -> Rescored:
-    """Each frame is committed by itself, so a run that is stopped can simply be started again."""
+    """Score the outdated frames again. Each is committed by itself, so a run that is stopped can be started again."""
+    finish_abandoned(store)
     with store.reading() as session:
         ids = session.scalars(outdated(session, bridge).order_by(FrameRow.id)).all()
     result = Rescored()
     for done, frame_id in enumerate(ids):
         on_progress("rescoring frames", done / len(ids))
-        began_s = time.monotonic()
+        with store.reading() as session:
+            row = session.scalar(select(FrameRow).where(FrameRow.id.in_(_still_outdated(session, frame_id))))
+            if not row or not row.data or not (model := registry.active_model(session, row.model.recipe)):
+                continue
+            scores = model.screen(unpack(row.data.signatures), row.grid, row.skipped)
         with store.writing() as session:
-            query = select(FrameRow).where(FrameRow.id.in_(outdated(session).where(FrameRow.id == frame_id)))
-            row = session.scalar(query.with_for_update(key_share=True))
-            if row and (model := registry.active_model(session, row.model.recipe)):
-                result.before.update(_findings_in(session, row))
-                _rescore(session, row, model)
-                result.after.update(_findings_in(session, row))
-                result.frames, result.asking = result.frames + 1, result.asking + row.provisional
-                if row.unverified and not row.provisional:
-                    result.lacking.append(row.name)
-        time.sleep(_REST * (time.monotonic() - began_s))
+            query = select(FrameRow).where(FrameRow.id.in_(_still_outdated(session, frame_id)))
+            if not (row := session.scalar(query.filter_by(sha256=row.sha256).with_for_update(key_share=True))):
+                continue
+            result.before.update(_findings_in(session, row))
+            _switch_model(session, row, model, scores)
+        with analysed(store, frame_id) as (session, row):
+            result.after.update(_findings_in(session, row))
+            result.frames, result.asking = result.frames + 1, result.asking + (not row.complete)
+            if row.unverified and row.complete:
+                result.lacking.append(row.name)
     return result
+
+
+def _still_outdated(session: Session, frame_id: int) -> Select[int]:
+    return outdated(session).where(FrameRow.id == frame_id)
 
 
 def _findings_in(session: Session, row: FrameRow) -> list[tuple[str, int]]:
@@ -85,21 +94,15 @@ def _findings_in(session: Session, row: FrameRow) -> list[tuple[str, int]]:
     return [(each.bridge, each.number) for each in session.execute(query)]
 
 
-def _rescore(session: Session, row: FrameRow, model: Model) -> None:
-    """From the pixels that are here, at once: the device may never answer."""
+def _switch_model(session: Session, row: FrameRow, model: Model, scores: Array) -> None:
+    """It is then analysed at once, from the pixels that are here: the device may never answer."""
     assert row.data
-    screened = model.screen(unpack(row.data.signatures), row.grid, row.skipped)
-    row.model_id, row.rescored, row.data.screened = model.id, True, screened.astype("<f4").tobytes()
-    suspects, held = model.suspects(screened), {each.tile: each for each in evidence_of(session, row)}
-    for tile, evidence in held.items():
-        evidence.score = float(screened[tile])
-        if evidence.audit and evidence.audited in (None, "waiting"):
-            evidence.audited = None if tile in suspects else "waiting"
+    suspects = model.suspects(scores)
+    held = set(session.scalars(select(EvidenceRow.tile).where(EvidenceRow.frame_id == row.id)))
+    for audit in (each for each in evidence_of(session, row, row.audits) if each.audited in (None, "waiting")):
+        audit.audited = None if audit.tile in suspects else "waiting"
     wished = [] if row.complete else row.wanted
     row.wanted = list(dict.fromkeys([*suspects, *(tile for tile in row.wanted if tile in held or tile in wished)]))
-    derive_anew(session, row)
-    lacking = [tile for tile in row.wanted if tile not in held]
-    if not row.device or session.get_one(DeviceRow, row.device).revoked_at:
-        row.gone = lacking
-    row.provisional = bool(set(lacking).difference(row.gone))
-    row.gone, row.complete = [tile for tile in lacking if tile in row.gone], not row.provisional
+    row.gone = [tile for tile in row.wanted if tile in row.gone]
+    row.model_id, row.rescored, row.data.screened = model.id, True, scores.astype("<f4").tobytes()
+    row.state = FrameState.OUTDATED

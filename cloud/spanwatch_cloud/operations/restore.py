@@ -33,6 +33,7 @@ from spanwatch_cloud.store.database import (
 )
 from spanwatch_cloud.store.registry import register_shipped
 from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, FrameRow, GrantRow, LossRow, UserRow, now
+from spanwatch_cloud.store.tables.frames import IS_COMPLETE
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder, write_private
 
@@ -161,7 +162,7 @@ def _frames_since(backup: Session, current: Session) -> list[dict[str, Any]]:
 def _keep_losses(session: Session, losses: list[dict[str, Any]]) -> None:
     if losses:
         session.connection().execute(insert(session, LossRow).on_conflict_do_nothing(), losses)
-    whole = (FrameRow.complete, FrameRow.unverified == 0, FrameRow.sha256 == LossRow.sha256)
+    whole = (IS_COMPLETE, FrameRow.unverified == 0, FrameRow.sha256 == LossRow.sha256)
     stored = exists().where(GrantRow.device == LossRow.device, FrameRow.bridge == GrantRow.bridge, *whole)
     session.execute(delete(LossRow).where(stored.correlate(LossRow)))
 

@@ -14,6 +14,7 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FrameDataRow, FrameRow, KeypointsRow, SightingRow, now
+from spanwatch_cloud.store.tables.frames import IS_COMPLETE
 
 _BATCH = 200  # workers get their turn between batches
 
@@ -55,7 +56,7 @@ def prune_originals(store: Store, folder: DataFolder, keep_days: int) -> int:
 def _expired(cutoff: datetime) -> ColumnElement[bool]:
     return and_(
         FrameRow.received_at < cutoff,
-        FrameRow.complete,
+        IS_COMPLETE,
         FrameRow.unverified == 0,
         FrameRow.bridge.is_not(None),
         FrameRow.unchanged_on.is_(None) | (FrameRow.unchanged_on < cutoff.date().isoformat()),

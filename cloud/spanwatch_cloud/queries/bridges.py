@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from spanwatch_cloud.findings import ranking
 from spanwatch_cloud.store.bridge_ids import bridge_named
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_cloud.store.tables.frames import IS_ANALYSED
 from spanwatch_shared.console import one_line
 from spanwatch_shared.names import fold
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
@@ -56,7 +57,7 @@ def photo_counts(
     query = select(
         by,
         counted.filter(ranking.IS_INSPECTION),
-        counted.filter(~FrameRow.derived),
+        counted.filter(~IS_ANALYSED),
         func.count(FrameRow.unusable),
         counted.filter(FrameRow.unverified > 0),
         counted.filter(usable, FrameRow.mm_per_px > HAIRLINE_MM),

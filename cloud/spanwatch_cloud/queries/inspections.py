@@ -14,6 +14,7 @@ from spanwatch_cloud.queries.bridges import PhotoCounts, photo_counts
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
 from spanwatch_cloud.store.tables.base import span_order
+from spanwatch_cloud.store.tables.frames import IS_ANALYSED
 from spanwatch_shared.pictures.quality import Skip, caveats
 from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
 
@@ -71,7 +72,7 @@ def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[t
     """Photos that were not inspected in full, each with why."""
     partly = (func.length(FrameRow.skipped) > 0) | (FrameRow.mm_per_px > HAIRLINE_MM) | (FrameRow.unverified > 0)
     query = select(FrameRow).where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn)
-    query = query.where(FrameRow.unusable.is_not(None) | partly | ~FrameRow.derived)
+    query = query.where(FrameRow.unusable.is_not(None) | partly | ~IS_ANALYSED)
     frames = session.scalars(query.order_by(FrameRow.unusable.is_(None), FrameRow.name).limit(limit))
     return [(frame, shortcoming(frame)) for frame in frames]
 
@@ -80,7 +81,7 @@ def shortcoming(frame: FrameRow) -> str:
     if frame.unusable:
         return f"not inspected: {frame.unusable}"
     lacking = "a newer model suspects tiles whose pixels were not kept" if frame.rescored else "some pixels were lost"
-    others = ["its pixels are still arriving"] * (not frame.derived) + [lacking] * bool(frame.unverified)
+    others = ["its pixels are still arriving"] * (not frame.analysed) + [lacking] * bool(frame.unverified)
     return "; ".join(caveats(frame.skipped, frame.mm_per_px) + others)
 
 

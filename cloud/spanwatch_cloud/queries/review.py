@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameDataRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables.frames import IS_ANALYSED
 
 FEWEST_AUDITS = 20
 """Before a miss rate is shown."""
@@ -62,9 +63,7 @@ def next_audit(
     session: Session, bridge: str | None, skipped: Collection[int] = ()
 ) -> tuple[FrameRow, EvidenceRow] | None:
     """Of the latest frame that has one. The tile was drawn at random, whatever its score."""
-    query = (
-        select(FrameRow, EvidenceRow).join(EvidenceRow).join(FrameDataRow).where(FrameRow.derived, ~FrameRow.withdrawn)
-    )
+    query = select(FrameRow, EvidenceRow).join(EvidenceRow).join(FrameDataRow).where(IS_ANALYSED, ~FrameRow.withdrawn)
     query = query.where(EvidenceRow.audited == "waiting", EvidenceRow.frame_id.not_in(skipped))
     query = query.where(FrameRow.bridge == bridge) if bridge is not None else query
     found = session.execute(query.order_by(EvidenceRow.frame_id.desc()).limit(1)).first()
@@ -77,7 +76,7 @@ def misses(session: Session, model_id: str | None = None) -> Misses:
     its_own = [FrameRow.model_id == model_id] if model_id else []
     judged = judged.join(FrameRow).where(*its_own)
     kinds = session.scalars(judged.order_by(EvidenceRow.frame_id.desc()).limit(_RECENT_AUDITS)).all()
-    recent = select(FrameRow).where(FrameRow.derived, ~FrameRow.withdrawn, FrameRow.unusable.is_(None), *its_own)
+    recent = select(FrameRow).where(IS_ANALYSED, ~FrameRow.withdrawn, FrameRow.unusable.is_(None), *its_own)
     frames = session.scalars(recent.order_by(FrameRow.id.desc()).limit(_RECENT_FRAMES)).all() if kinds else []
     ids = [frame.id for frame in frames]
     sightings = select(SightingRow.frame_id, SightingRow.tiles, FindingRow.standing).join(FindingRow)

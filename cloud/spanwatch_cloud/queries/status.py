@@ -17,6 +17,7 @@ from spanwatch_cloud.store.tables import (
     WorkerRow,
     now,
 )
+from spanwatch_cloud.store.tables.frames import IS_COMPLETE
 
 _WORKER_SILENT_AFTER = timedelta(seconds=45)
 
@@ -43,7 +44,7 @@ def read_status(session: Session) -> Status:
     frames, complete, unusable, unverified, doubtful = session.execute(
         select(
             func.count(),
-            func.count().filter(FrameRow.complete),
+            func.count().filter(IS_COMPLETE),
             func.count(FrameRow.unusable),
             func.count().filter(FrameRow.unverified > 0),
             func.count().filter(FrameRow.time_doubtful),

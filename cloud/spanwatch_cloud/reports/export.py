@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import describe_measures, stored_measures
-from spanwatch_cloud.findings.history import History, in_order
+from spanwatch_cloud.findings.history import History, in_order, read_history
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
 from spanwatch_cloud.store.findings import photo_path, suggested_merges
@@ -27,7 +27,7 @@ _COLUMNS = (
 
 def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
     """Describe a finding. Only its id and number depend on the order in which the photos arrived."""
-    history, bridge = History(session, finding.id), session.get_one(BridgeRow, finding.bridge)
+    history, bridge = read_history(session, finding.id), session.get_one(BridgeRow, finding.bridge)
     has_width, entries = finding.width_low_mm is not None, history.record.entries
     seen = [_describe_sighting(history, each) for each in history.sightings]
     return {

@@ -10,11 +10,14 @@ import numpy as np
 
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.model import Model
+from spanwatch_cloud.vision.registration import Keypoints, find_keypoints
 from spanwatch_cloud.vision.sightings import Sighting, find_sightings
 from spanwatch_cloud.vision.tracing import Crack, trace_sightings
 from spanwatch_shared.arrays import Array, Bytes, Gray
-from spanwatch_shared.signatures.evidence import encode_evidence
+from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview, encode_evidence
 from spanwatch_shared.signatures.tiles import Grid
+
+_KEYPOINT_TILES = 32
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,16 @@ def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray, trace: bool 
         evidence |= {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in result.tiles}
         progress = result.progress
     return result
+
+
+def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> Keypoints | None:
+    """Find the keypoints by which a frame with cracks is recognised: in its overview, and along the cracks."""
+    if isinstance(result, Needed) or not result.cracks:
+        return None
+    tiles = [tile for crack in result.cracks for tile in crack.sighting.tiles if tile in result.evidence]
+    spread = tiles[:: -(-len(tiles) // _KEYPOINT_TILES) or 1]
+    pixels = ((grid.boxes[tile], decode_evidence(result.evidence[tile])) for tile in spread)
+    return find_keypoints(decode_overview(overview), (grid.width, grid.height), pixels)
 
 
 def _runs(grid: Grid, scores: Array, cracked_at: float, held: Container[int], guidance: Guidance) -> list[Sighting]:

@@ -68,9 +68,7 @@ class Handler:
 
     def _attempt(self, attempt: Attempt, message: AboutFrame) -> Receipt:
         try:
-            with self._store.writing() as session:
-                receipt = answer_frame(session, attempt.device, message)
-                quarantine.forget(session, attempt)
+            receipt = answer_frame(self._store, attempt.device, message, lambda s, _: quarantine.forget(s, attempt))
         except StoreUnavailableError:
             self._excused.add(attempt)
             raise

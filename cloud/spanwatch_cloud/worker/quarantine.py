@@ -12,7 +12,7 @@ from spanwatch_cloud.store.database import Store, insert
 from spanwatch_cloud.store.registry import register_shipped
 from spanwatch_cloud.store.tables import AttemptRow
 from spanwatch_cloud.worker.rules import answer_frame
-from spanwatch_shared.protocol.messages import AboutFrame, Frame, Heartbeat, decode_up, encode, kind_of
+from spanwatch_shared.protocol.messages import AboutFrame, Frame, Heartbeat, Receipt, decode_up, encode, kind_of
 
 MAX_CRASHES = 3
 REASON = f"quarantined after it crashed a worker {MAX_CRASHES} times; see `spanwatch quarantine list`"
@@ -63,13 +63,15 @@ def replay(store: Store, row: AttemptRow) -> str | None:
     """Handle the message again. Returns why it stays, if it does. Its device hears of it with its next heartbeat."""
     message = decode_up(row.kind, row.payload or b"")
     assert not isinstance(message, Heartbeat)
+
+    def settle(session: Session, receipt: Receipt) -> None:
+        if receipt.kind not in ("later", "rejected"):
+            forget(session, Attempt(row.device, row.bridge, row.sha256, row.digest))
+
     try:
         with store.writing() as session:
             register_shipped(session)
-            receipt = answer_frame(session, row.device, message)
-            if receipt.kind in ("later", "rejected"):
-                return receipt.reason
-            forget(session, Attempt(row.device, row.bridge, row.sha256, row.digest))
+        receipt = answer_frame(store, row.device, message, settle)
     except Exception as error:  # it may well crash again, and the others must still be tried
         return ascii(error)
-    return None
+    return receipt.reason if receipt.kind in ("later", "rejected") else None

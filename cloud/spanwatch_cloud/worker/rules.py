@@ -1,25 +1,30 @@
-"""The cloud's side of the protocol: one message in, one reply out, inside the caller's transaction."""
+"""The cloud's side of the protocol: one message in, one reply out."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import false, func, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.alerts import alert_on_cameras, alert_on_loss
 from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.ingest import frames
-from spanwatch_cloud.ingest.evidence import add_evidence, ask_again, screened
+from spanwatch_cloud.ingest.analysing import analysed, is_due
+from spanwatch_cloud.ingest.evidence import add_evidence, ask_again, missing_tiles, screened
 from spanwatch_cloud.store.bridge_ids import current_id
-from spanwatch_cloud.store.database import insert, site
+from spanwatch_cloud.store.database import Store, insert, site
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.registry import active_model, active_model_id
 from spanwatch_cloud.store.tables import AttemptRow, BridgeAliasRow, DeviceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_cloud.store.tables.frames import IS_INCOMPLETE
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.worker import briefing
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.pictures.quality import skips_of
@@ -45,14 +50,45 @@ log = logging.getLogger(__name__)
 _LATEST = 0.1  # the newest frame's part in a device's share of strange tiles
 
 
-def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
-    def receipt(kind: Literal["complete", "later", "unknown", "rejected"], reason: str | None = None) -> Receipt:
-        return Receipt(kind=kind, key=message.key, serial=message.serial, epoch=epoch, reason=reason)
+def answer_frame(
+    store: Store, device: str, message: AboutFrame, on_answer: Callable[[Session, Receipt], None]
+) -> Receipt:
+    """Store what a message brings, and analyse its frame if that is then due. `on_answer` runs in the last write."""
+    fault, screening = _picture_fault(message), None
+    if isinstance(message, Frame) and not fault:
+        with store.reading() as session:
+            model = active_model(session, message.recipe)
+        screening = (model, frames.screen_frame(message, model).screened) if model else None
+    with store.writing() as session:
+        taken = _take(session, device, message, screening, fault)
+        if isinstance(taken, Receipt) or not is_due(session, taken):
+            on_answer(session, receipt := taken if isinstance(taken, Receipt) else _progress(session, taken, message))
+            return receipt
+    with analysed(store, taken.id) as (session, row):
+        on_answer(session, receipt := _progress(session, row, message))
+    return receipt
 
-    epoch, key = site(session).epoch, FrameKey(current_id(session, message.key.bridge), message.key.sha256)
+
+def _progress(session: Session, row: FrameRow, message: AboutFrame) -> Receipt:
+    receipt = partial(Receipt, key=message.key, serial=message.serial, epoch=site(session).epoch)
+    if missing := missing_tiles(session, row):
+        urgency = float(screened(row.data)[row.wanted[0]]) if row.data else 0
+        return receipt(kind="wanted", tiles=tuple(missing), urgency=urgency)
+    return receipt(kind="complete", reason=_what_was_kept(row, message))
+
+
+def _take(
+    session: Session, device: str, message: AboutFrame, screening: tuple[Model, Array] | None, fault: str | None
+) -> Receipt | FrameRow:
+    """The frame that the message has been applied to, or else the receipt that says why it was not."""
+
+    def receipt(kind: Literal["complete", "later", "unknown", "rejected"], reason: str | None = None) -> Receipt:
+        return Receipt(kind=kind, key=message.key, serial=message.serial, epoch=site(session).epoch, reason=reason)
+
+    key = FrameKey(current_id(session, message.key.bridge), message.key.sha256)
     if key.bridge != BY_POSITION and not session.get(GrantRow, (device, key.bridge)):
         return receipt("rejected", f"{device} may not report on bridge {message.key.bridge}")
-    if fault := _picture_fault(message):
+    if fault:
         return receipt("rejected", fault)
     if (
         isinstance(message, Frame)
@@ -75,13 +111,13 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
     if not row:
         if not isinstance(message, Frame):
             return receipt("unknown")
-        if not (model := active_model(session, message.recipe)):
+        if not screening:
             return receipt("later", f"the server has no model for recipe {message.recipe} yet")
-        row = frames.add_frame(session, replace(message, key=key), device, model)
+        row = frames.add_frame(session, replace(message, key=key), device, *screening)
         if key != message.key and row.device == device:
             row.offered_as = message.key.bridge  # wishes must name it as the device's spool does
         _count_photo(session, device, row)
-        _watch_for_drift(session, device, message, model)
+        _watch_for_drift(session, device, message, screening[0])
     if row.device != device:
         # One device's messages never change another's frames, unless that one can no longer finish them.
         owner = session.get(DeviceRow, row.device) if row.device else None
@@ -90,12 +126,8 @@ def answer_frame(session: Session, device: str, message: AboutFrame) -> Receipt:
         if (owner and not owner.revoked_at) or (row.bridge and not session.get(GrantRow, (device, row.bridge))):
             return receipt("later", "another device is still delivering the same photo")
         row.device = device
-    if not (missing := _apply(session, row, message)):
-        return receipt("complete", _what_was_kept(row, message))
-    urgency = float(screened(row.data)[row.wanted[0]]) if row.data else 0
-    return Receipt(
-        kind="wanted", key=message.key, serial=message.serial, epoch=epoch, tiles=tuple(missing), urgency=urgency
-    )
+    _apply(session, row, message)
+    return row
 
 
 def answer_heartbeat(session: Session, device: DeviceRow, heartbeat: Heartbeat) -> Answer:
@@ -129,26 +161,25 @@ def _wishes(session: Session, device: str) -> tuple[FrameKey, ...]:
     former_ids = select(BridgeAliasRow.id).where(BridgeAliasRow.bridge.in_(granted))
     lacking = select(FrameRow.offered_as, FrameRow.sha256).where(
         FrameRow.device == device,
-        FrameRow.complete == false(),
+        IS_INCOMPLETE,
         FrameRow.sha256.not_in(quarantined),
         (FrameRow.offered_as == BY_POSITION) | FrameRow.offered_as.in_(granted.union(former_ids)),
     )
     return tuple(FrameKey(*key) for key in session.execute(lacking.order_by(func.random()).limit(MAX_LISTED)))
 
 
-def _apply(session: Session, row: FrameRow, message: AboutFrame) -> list[int]:
+def _apply(session: Session, row: FrameRow, message: AboutFrame) -> None:
     if isinstance(message, Evidence):
         if message.has_pixels:
             ask_again(row)
-        return add_evidence(session, row, message.tiles, message.gone)
-    if isinstance(message, Frame):
+        add_evidence(session, row, message.tiles, message.gone)
+    elif isinstance(message, Frame):
         frames.fill_in(session, row, message)
     else:
         _count_photo(session, row.device, row)
         if (day := preferences(session).day(max(row.taken_at, min(message.at, now())))) > last_day(row):
             row.unchanged_on = day
             derive.note_unchanged(session, row)
-    return add_evidence(session, row, {})
 
 
 def _what_was_kept(row: FrameRow, message: AboutFrame) -> str | None:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import History, read_history
 from spanwatch_cloud.findings.summary import set_state, summarise
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
@@ -65,7 +65,7 @@ def reported_findings(session: Session, bridge: BridgeRow, scope: InspectionScop
 
 
 def _entry(session: Session, stored: FindingRow, scope: InspectionScope, limits: Limits) -> ReportedFinding:
-    history, finding = History(session, stored.id, scope.names[-1]), stored
+    history, finding = read_history(session, stored.id, scope.names[-1]), stored
     repaired_later = history.record.repaired_later
     if repaired_later or len(history.sightings) < stored.sighting_count:
         finding = FindingRow(id=stored.id, number=stored.number)

@@ -124,6 +124,8 @@ class FindingRow(Row, Placed):
     growing: Mapped[str | None]
     """In "width", "length" or "width and length"."""
     wider: Mapped[bool]
+    geometry: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """What laying its traces on each other gave, by a hash of what went in. A new way to compare must empty it."""
     first_seen: Mapped[str]
     last_seen: Mapped[str]
     missed: Mapped[str | None]

@@ -1,10 +1,10 @@
 """Frames and their pixels."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     ForeignKey,
     Index,
     UniqueConstraint,
@@ -15,6 +15,28 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from spanwatch_cloud.store.tables.base import Located, Placed, Row
 from spanwatch_cloud.store.tables.models import ModelRow
 from spanwatch_shared.signatures.tiles import Grid
+
+
+class FrameState(StrEnum):
+    """How far a frame has come. The usual way is waiting, perhaps following, and complete."""
+
+    WAITING = "waiting"
+    """For the pixels of its suspects and audit tiles."""
+    FOLLOWING = "following"
+    """It is verified, and waits for the tiles that its cracks run on into."""
+    UNASSIGNED = "unassigned"
+    """It has its pixels, and waits for a bridge."""
+    OUTDATED = "outdated"
+    """A new model or a person's mark calls for a new analysis now, from the pixels that are here."""
+    PROVISIONAL = "provisional"
+    """It has sightings, and is analysed again once the pixels that it wants have come."""
+    SUPPLEMENTING = "supplementing"
+    """Its sightings are final, and it waits for pixels that a person wants to see."""
+    COMPLETE = "complete"
+
+
+_COMPLETE = (FrameState.UNASSIGNED, FrameState.COMPLETE)
+_ANALYSED = (FrameState.OUTDATED, FrameState.PROVISIONAL, FrameState.SUPPLEMENTING, FrameState.COMPLETE)
 
 
 class FrameDataRow(Row):
@@ -33,7 +55,7 @@ class FrameRow(Row, Located, Placed):
     __table_args__ = (
         UniqueConstraint("bridge", "sha256"),
         UniqueConstraint("sha256", "offered_as"),
-        Index(None, "device", "complete"),
+        Index(None, "state", "device"),
         Index(None, "bridge", "inspection"),
         Index(None, "model_id", "id"),
         Index(None, "bridge", "name", "folder"),
@@ -82,15 +104,11 @@ class FrameRow(Row, Located, Placed):
     unchanged_on: Mapped[str | None]
     """The last day on which its fixed view still looked so."""
     withdrawn: Mapped[bool] = mapped_column(default=False)
-    complete: Mapped[bool]
-    derived: Mapped[bool] = mapped_column(default=False)
-    """Its sightings are stored. Pixels that a person asks for later do not change them."""
+    state: Mapped[str] = mapped_column(default=FrameState.WAITING)
     rescored: Mapped[bool] = mapped_column(default=False)
     """Another model saw it first, so pixels that this one lacks were never asked for, and are no loss."""
-    provisional: Mapped[bool] = mapped_column(default=False)
-    """It was rescored, and its sightings are worked out again once its device has answered."""
-    followed: Mapped[list[int] | None] = mapped_column(JSON(none_as_null=True))
-    """The tiles that its cracks run on into, once they have been traced."""
+    followed: Mapped[list[int]] = mapped_column(default=list)
+    """While it is `FOLLOWING`, the tiles that its cracks run on into."""
     wanted: Mapped[list[int]]
     """Suspects, most suspect first; then audits; then those followed; then what people asked for."""
     audits: Mapped[list[int]]
@@ -106,8 +124,22 @@ class FrameRow(Row, Located, Placed):
         return self.captured_at is not None or self.taken_at != self.read_at
 
     @property
+    def complete(self) -> bool:
+        """Whether it needs nothing more from its device."""
+        return self.state in _COMPLETE
+
+    @property
+    def analysed(self) -> bool:
+        """Whether its sightings are stored."""
+        return self.state in _ANALYSED
+
+    @property
     def grid(self) -> Grid:
         return Grid(self.width, self.height)
+
+
+IS_COMPLETE, IS_ANALYSED = FrameRow.state.in_(_COMPLETE), FrameRow.state.in_(_ANALYSED)
+IS_INCOMPLETE = FrameRow.state.in_([state for state in FrameState if state not in _COMPLETE])
 
 
 class EvidenceRow(Row):

@@ -47,6 +47,8 @@ class BridgeRow(Row, Located):
     """From the inventory, to be shown."""
     numbered: Mapped[int] = mapped_column(default=0)
     """The last number that a finding was given."""
+    revision: Mapped[int] = mapped_column(default=0)
+    """Raised by whoever takes its lock, so that work which was done without the lock can tell if it still holds."""
     findings: Mapped[int] = mapped_column(default=0)
     """Like the totals below, without those that are rejected or repaired."""
     growing: Mapped[int] = mapped_column(default=0)

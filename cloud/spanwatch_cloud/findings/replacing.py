@@ -1,0 +1,123 @@
+"""Store a frame's sightings: a plan that does the heavy work and only reads, and then a short write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.findings import derive, numbering, ranking, record
+from spanwatch_cloud.findings.grouping import group_sightings
+from spanwatch_cloud.findings.history import Geometry, History, read_histories
+from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
+from spanwatch_cloud.findings.protection import marks_in
+from spanwatch_cloud.store.tables import FindingRow, FrameRow, KeypointsRow, SightingRow
+from spanwatch_cloud.vision.registration import Keypoints
+from spanwatch_cloud.vision.tracing import Crack
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It holds for as long as its bridge's revision stays the same."""
+
+    sightings: list[dict[str, Any]]
+    keypoints: Keypoints | None
+    links: Links
+
+
+class Planner:
+    """Plans for one frame. It remembers its work, so that a second plan costs only what has changed."""
+
+    def __init__(self) -> None:
+        self.matcher, self.geometry = Matcher(), Geometry()
+
+    def plan(self, session: Session, frame: FrameRow, cracks: Sequence[Crack], keypoints: Keypoints | None) -> Plan:
+        """Match the cracks with the bridge's other photos, and compare them with the findings that they will join."""
+        old = sightings_in(session, frame.id)
+        values = [_values(session, frame, crack, old) for crack in cracks]
+        own, links = [SightingRow(frame=frame, frame_id=frame.id, **each) for each in values], Links()
+        if keypoints:
+            self.matcher.nearby.keypoints[frame.id] = keypoints
+        if old:
+            links.misses = dict.fromkeys(session.scalars(select(SightingRow.id).filter_by(missed_in=frame.id)))
+        self.matcher.match(session, frame, own, links)
+        for other in derive.tied_frames(session, [frame]) if old else ():
+            self.matcher.match(session, other, sightings_in(session, other.id), links, without=frame.id)
+        self._compare(session, frame, old, own, links)
+        return Plan(values, keypoints, links)
+
+    def _compare(
+        self, session: Session, frame: FrameRow, old: Sequence[SightingRow], own: list[SightingRow], links: Links
+    ) -> None:
+        """Fill in the geometry of the findings as they will be. A wrong guess at them costs time, and nothing else."""
+        touched = select(SightingRow.finding_id).where(SightingRow.id.in_({*links.touched, *(s.id for s in old)}))
+        findings = session.scalars(select(FindingRow).where(FindingRow.id.in_(touched))).all() if links.matches else ()
+        for finding in findings:
+            self.geometry |= finding.geometry
+        histories = read_histories(session, [finding.id for finding in findings])
+        pins, replaced = {each.id: each.pin for each in old}, {each.id for each in old}
+        for sighting in own:
+            sighting.pin = pins.get(sighting.id)
+        sightings = own + [s for history in histories.values() for s in history.sightings if s.frame_id != frame.id]
+        kept = (m for history in histories.values() for m in history.matches if replaced.isdisjoint((m.one, m.other)))
+        matches = list({(m.one, m.other): m for m in (*links.matches, *kept) if m.sure}.values())
+        for group in group_sightings(sightings, matches):
+            if stored := next((histories[each.finding_id] for each in group if each.finding_id), None):
+                history = History(session, stored.finding_id, group, matches, stored.record, known=self.geometry)
+                history.change(), history.length_mm(history.current)
+                self.geometry |= history.geometry
+
+
+def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: Geometry) -> None:
+    """Carry out a plan. Pins, numbers and entries pass from the old sightings to those that share their tiles."""
+    bridge = derive.lock_bridge(session, frame.bridge)
+    frame.mostly_skipped = ranking.is_mostly_skipped(frame.skipped)
+    old = {row.id: row for row in sightings_in(session, frame.id)}
+    old_tiles = {row: set(row.tiles) for row in old.values()}
+    loosened = derive.unlink(session, [frame]) if old else set[str]()
+    rows = [old.get(values["id"]) or SightingRow(frame=frame) for values in plan.sightings]
+    for row, values in zip(rows, plan.sightings, strict=True):
+        for name, value in values.items():
+            setattr(row, name, value)
+    session.add_all(rows)
+    if plan.keypoints:
+        session.merge(KeypointsRow(frame_id=frame.id, points=plan.keypoints.pack()))
+    for before, tiles in old_tiles.items():
+        shared = {row: len(tiles.intersection(row.tiles)) for row in rows if not tiles.isdisjoint(row.tiles)}
+        record.pass_on(session, before.id, [row.id for row in shared if row is not before])
+        if before not in rows:
+            if successor := max(shared, key=shared.__getitem__, default=None):
+                successor.pin = successor.pin or before.pin
+                successor.finding_id = successor.finding_id or before.finding_id
+                numbering.pass_on(session, before.id, successor.id)
+            numbering.leave(session, [before.id])
+            session.delete(before)
+    for tile, mark in marks_in(session, frame).items():
+        record.note_seen(session, mark, [row.id for row in rows if tile in row.tiles])
+    plan.links.store(session)
+    was_inspected = bool(bridge.inspected_on)
+    if not frame.withdrawn:
+        ranking.count_frame(session, bridge, frame)
+    if plan.links.touched or loosened:
+        derive.relink(
+            session, bridge, plan.links.touched, loosened, "its photo no longer shows a crack there", geometry
+        )
+    elif was_inspected != bool(bridge.inspected_on):
+        ranking.rank_bridge(session, bridge)
+
+
+def _values(session: Session, frame: FrameRow, crack: Crack, old: Sequence[SightingRow]) -> dict[str, Any]:
+    """An id comes from the content alone, so that it is the same whenever and however the photo arrives."""
+    sighting, first = crack.sighting, crack.sighting.tiles[0]
+    # One is taken only if the same photo was here before, and has been moved to another bridge.
+    ids = numbering.short_ids(frame.sha256 + first.to_bytes(2) + (frame.bridge or "").encode())
+    free = (each for each in ids if not session.get(SightingRow, each))
+    return {
+        "id": next((row.id for row in old if row.tiles[0] == first), None) or next(free),
+        **sighting.box._asdict(),
+        **{"tiles": list(sighting.tiles), "score": sighting.score, "verified": sighting.verified},
+        **{"method": crack.method, "trace": crack.trace.pack()},
+        "measures": msgspec.json.decode(msgspec.json.encode(crack.measures or {}, enc_hook=float)),
+    }

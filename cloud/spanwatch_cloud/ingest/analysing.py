@@ -1,0 +1,185 @@
+"""Analyse a stored frame, between a read and a short write that checks that nothing has changed meanwhile."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import flag_modified, set_committed_value
+
+from spanwatch_cloud.findings.alerts import alert_on_loss
+from spanwatch_cloud.findings.protection import ProtectedSightings, marks_in, with_spoken_for
+from spanwatch_cloud.findings.replacing import Plan, Planner, replace_sightings
+from spanwatch_cloud.ingest.evidence import missing_tiles, screened
+from spanwatch_cloud.store.database import Store, StoreUnavailableError, insert, site
+from spanwatch_cloud.store.findings import evidence_of
+from spanwatch_cloud.store.registry import model_by_id
+from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, EvidenceRow, FrameRow, GrantRow, LossRow, now
+from spanwatch_cloud.store.tables.frames import FrameState
+from spanwatch_cloud.vision.analysis import (
+    Analysis,
+    Guidance,
+    Needed,
+    Progress,
+    ScreenedFrame,
+    analyse,
+    keypoints_around,
+)
+from spanwatch_cloud.vision.registration import Keypoints
+from spanwatch_shared.signatures.signing import unpack
+
+_ATTEMPTS = 4
+_ABANDONED_AFTER = timedelta(minutes=10)
+
+Examined = tuple[Needed | Analysis, Keypoints | None]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """What there is to write."""
+
+    result: Needed | Analysis
+    scores: dict[int, float]
+    """Of the evidence, where they have changed."""
+    unverified: int
+    needs: set[int]
+    """The tiles whose pixels could change the result."""
+    plan: Plan | None
+
+
+@dataclass
+class _Work:
+    """One frame's analysis, which is done again only if what it rests on changes."""
+
+    given: Examined | None
+    done: dict[tuple[object, ...], Examined] = field(default_factory=dict)
+    planner: Planner = field(default_factory=Planner)
+
+    def outcome(self, session: Session, row: FrameRow) -> _Outcome | None:
+        if not row.data or not is_due(session, row):
+            return None
+        model, held = model_by_id(session, row.model_id), {each.tile: each for each in evidence_of(session, row)}
+        frame = ScreenedFrame(row.grid, unpack(row.data.signatures), row.skipped, screened(row.data))
+        protected, marked = ProtectedSightings(session, row), frozenset(marks_in(session, row))
+        guidance, progress = Guidance(marked, tuple(protected.cracked), bool(protected)), None
+        gone = range(len(row.grid)) if row.state == FrameState.OUTDATED else frozenset(row.gone)
+        if row.state == FrameState.FOLLOWING:
+            progress = Progress(frame.screened.copy(), row.followed)
+            progress.scores[list(held)] = [each.score for each in held.values()]
+        if (inputs := (row.sha256, model.id, frozenset(held), gone, guidance)) not in self.done:
+            if self.given and not self.done and row.state == FrameState.WAITING and not row.rescored:
+                self.done[inputs] = self.given
+            else:
+                result = analyse(frame, model, {t: each.jpeg for t, each in held.items()}, gone, guidance, progress)
+                self.done[inputs] = result, keypoints_around(row.grid, row.data.overview, result)
+        (result, keypoints), suspects, plan = self.done[inputs], model.suspects(frame.screened), None
+        progress = result.progress if isinstance(result, Needed) else result
+        scores = progress.scores if progress else frame.screened
+        # Pixels that an earlier model never asked for are a loss only where the screen alone sees a crack.
+        doubted_at = model.calibration.cracked_at if row.rescored else 0
+        unverified = sum(tile not in held and bool(frame.screened[tile] >= doubted_at) for tile in suspects)
+        if isinstance(result, Analysis) and row.bridge:
+            set_committed_value(row, "unverified", unverified)  # matching reads it, and this transaction must not write
+            cracks = with_spoken_for(session, row, protected.applied_to(result.cracks, scores, marked), scores)
+            plan = self.planner.plan(session, row, cracks, keypoints)
+        changed = {tile: float(scores[tile]) for tile, each in held.items() if each.score != float(scores[tile])}
+        return _Outcome(
+            result, changed, unverified, {*suspects, *marked, *(progress.followed if progress else ())}, plan
+        )
+
+
+def is_due(session: Session, row: FrameRow) -> bool:
+    """Tell whether a frame is ready to be analysed."""
+    return row.state == FrameState.OUTDATED or not (row.complete or not row.data or missing_tiles(session, row))
+
+
+@contextmanager
+def analysed(store: Store, frame_id: int, given: Examined | None = None) -> Iterator[tuple[Session, FrameRow]]:
+    """Analyse a frame if it is due, and enter the transaction that stores the result. It may then want more tiles.
+
+    `given` is its analysis, if that was done from the photo. If the bridge keeps changing, the last attempt is finished
+    under the lock, where only what has changed is left to do.
+    """
+    work = _Work(given)
+    for attempt in range(1, _ATTEMPTS + 1):
+        with store.reading() as session:
+            row, stamp = _read(session, frame_id, lock=False)
+            outcome = work.outcome(session, row)
+        while work.planner.matcher.nearby.unsaved:
+            with store.writing() as session:
+                work.planner.matcher.nearby.save_keypoints(session)
+        with store.writing() as session:
+            row, present = _read(session, frame_id, lock=True)
+            if present != stamp:
+                if attempt < _ATTEMPTS:
+                    continue
+                outcome = work.outcome(session, row)
+            if outcome:
+                _write(session, row, outcome, work.planner)
+            yield session, row
+            return
+
+
+def analyse_frame(store: Store, frame_id: int) -> None:
+    """Analyse a frame if it is due."""
+    with analysed(store, frame_id):
+        pass
+
+
+def finish_abandoned(store: Store) -> None:
+    """Analyse the frames that a stopped process has left due, and that no device will come back to."""
+    left = FrameRow.state.in_((FrameState.WAITING, FrameState.FOLLOWING, FrameState.PROVISIONAL))
+    imported = left & FrameRow.device.is_(None) & (FrameRow.received_at < now() - _ABANDONED_AFTER)
+    with store.reading() as session:
+        rows = session.scalars(select(FrameRow).where(imported | (FrameRow.state == FrameState.OUTDATED))).all()
+        due = [row.id for row in rows if is_due(session, row)]
+    for frame_id in due:
+        analyse_frame(store, frame_id)
+
+
+def _read(session: Session, frame_id: int, lock: bool) -> tuple[FrameRow, tuple[object, ...]]:
+    """The frame, and a stamp that changes with anything that its outcome rests on."""
+    locking = {"key_share": True} if lock else None
+    if not (row := session.get(FrameRow, frame_id, with_for_update=locking)):
+        raise StoreUnavailableError("a photo was removed while it was being analysed")
+    bridge = session.get(BridgeRow, row.bridge, with_for_update=locking) if row.bridge else None
+    held = session.scalar(select(func.count()).where(EvidenceRow.frame_id == row.id))
+    own = row.sha256, row.state, row.model_id, row.bridge, row.withdrawn, row.inspection, row.wanted, row.gone
+    return row, (site(session).epoch, bridge and bridge.revision, held, *own)
+
+
+def _write(session: Session, row: FrameRow, outcome: _Outcome, planner: Planner) -> None:
+    if scores := [{"frame_id": row.id, "tile": tile, "score": score} for tile, score in outcome.scores.items()]:
+        session.execute(update(EvidenceRow), scores)
+    result, row.unverified = outcome.result, outcome.unverified
+    flag_modified(row, "unverified")
+    if isinstance(result, Needed):
+        followed = result.progress.followed if result.progress else []
+        row.wanted = list(dict.fromkeys([*row.wanted, *followed, *result.tiles]))
+        if result.progress and not row.analysed:
+            row.state, row.followed = FrameState.FOLLOWING, followed
+        return
+    row.wanted, row.followed = list(dict.fromkeys([*row.wanted, *result.followed])), []
+    missing = missing_tiles(session, row) if row.state == FrameState.OUTDATED else []
+    if missing and (not row.device or session.get_one(DeviceRow, row.device).revoked_at):
+        row.gone, missing = row.gone + missing, []
+    if missing:
+        row.state = FrameState.SUPPLEMENTING if outcome.needs.isdisjoint(missing) else FrameState.PROVISIONAL
+    else:
+        row.state = FrameState.COMPLETE if row.bridge else FrameState.UNASSIGNED
+    if outcome.plan:
+        replace_sightings(session, row, outcome.plan, planner.geometry)
+    _account_for_losses(session, row)
+
+
+def _account_for_losses(session: Session, row: FrameRow) -> None:
+    if not row.unverified:
+        its_devices = select(GrantRow.device).where(GrantRow.bridge == row.bridge)
+        theirs = LossRow.device.in_(its_devices) | (LossRow.device == row.device)
+        session.execute(delete(LossRow).where(LossRow.sha256 == row.sha256, theirs))
+    elif row.device and not row.rescored:
+        loss = {"sha256": row.sha256, "device": row.device, "name": row.name, "cause": "pixels-gone"}
+        session.execute(insert(session, LossRow).values(**loss, reported_at=now()).on_conflict_do_nothing())
+        alert_on_loss(session, row.device)
