@@ -22,6 +22,7 @@ from spanwatch_cloud.training.labelled import UNLABELLED
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.signatures.tiles import grid_of
+from tests.support.actions import do
 
 
 def turned(labelled, turn):
@@ -67,17 +68,17 @@ def play(store, labels, rng, shuffled=False, wrong=0.0):
 
     done = 0
     while True:
-        with store.writing() as session:
+        with store.reading() as session:
             findings = review.to_review(session, None, 10_000 if shuffled else 1)
             if audit := (not findings or review.audit_is_due(done)) and review.next_audit(session, None):
                 frame, evidence = audit
                 tiles.record_tile_verdict(
-                    session, OPERATOR, frame.id, evidence.tile, kind(labels[frame.name][[evidence.tile]])
+                    store, OPERATOR, frame.id, evidence.tile, kind(labels[frame.name][[evidence.tile]])
                 )
             elif findings:
                 finding = findings[rng.integers(len(findings))]
                 shown = session.get_one(SightingRow, finding.shown)
-                verdicts.record_verdict(session, OPERATOR, finding.id, kind(labels[shown.frame.name][shown.tiles]))
+                do(store, verdicts.record_verdict, finding.id, kind(labels[shown.frame.name][shown.tiles]))
             else:
                 return
         yield (done := done + 1)
@@ -85,14 +86,14 @@ def play(store, labels, rng, shuffled=False, wrong=0.0):
 
 def judge_other_tiles(store, labels, rng, most):
     """As on the Photo page, where the review page has run out. Returns how many."""
-    with store.writing() as session:
+    with store.reading() as session:
         frames = session.scalars(select(FrameRow).where(FrameRow.unusable.is_(None)).order_by(FrameRow.id)).all()
-        places = [(frame, tile) for frame in frames for tile in np.flatnonzero(labels[frame.name] >= 0).tolist()]
-        done = 0
-        for frame, tile in (places[index] for index in rng.permutation(len(places))):
-            if done < most and not any(tile in each.tiles for each in sightings_in(session, frame.id)):
-                tiles.record_tile_verdict(
-                    session, OPERATOR, frame.id, tile, ("not-crack", "crack")[labels[frame.name][tile]]
-                )
-                done += 1
+    places = [(frame, tile) for frame in frames for tile in np.flatnonzero(labels[frame.name] >= 0).tolist()]
+    done = 0
+    for frame, tile in (places[index] for index in rng.permutation(len(places))):
+        with store.reading() as session:
+            free = done < most and not any(tile in each.tiles for each in sightings_in(session, frame.id))
+        if free:
+            tiles.record_tile_verdict(store, OPERATOR, frame.id, tile, ("not-crack", "crack")[labels[frame.name][tile]])
+            done += 1
     return done

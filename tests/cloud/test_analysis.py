@@ -49,7 +49,7 @@ def test_no_way_in_traces_registers_or_compares_under_the_write_lock(site, site_
     heavy = {"trace_sightings": analysis, "register": nearby, "find_keypoints": nearby}
     for name, module in (heavy := heavy | {"find_change": history, "joint_length_px": history}).items():
         unlocked(module, name)
-    for each in (photo(0, ()), photo(1), photo(2), photo(2, left=20)):
+    for each in (photo(4, ()), photo(1), photo(2), photo(2, left=20)):
         stream(drone, each)
     (finding,) = add(site, photo(3))
     site.run("verdict", "crack", finding["id"])

@@ -10,6 +10,7 @@ from spanwatch_cloud.actions.views import calibrate_view, change_masks, set_view
 from spanwatch_cloud.store.tables import FailureRow, TokenRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.frames import Caption
+from tests.support.actions import do
 
 PASSWORD = "a long enough password"
 
@@ -132,8 +133,8 @@ def test_roles_are_checked_below_the_pages(site, site_store):
     }
     for role, actions in refused.items():
         for action, *arguments in actions:
-            with pytest.raises(NotAllowedError), site_store.writing() as session:
-                action(session, Person("p", role), *arguments)
+            with pytest.raises(NotAllowedError):
+                do(site_store, action, *arguments, by=Person("p", role))
     with site_store.reading() as session:
         assert [(act.by, act.what) for act in people.latest_acts(session, OPERATOR)] == [
             ("operator", "added bridge B1")
