@@ -63,9 +63,7 @@ def real_photos(site, paths, way):
                 else:
                     list(import_photos(store, OPERATOR, [Shot(path, made=jpeg)], Caption("B1", mm_per_px=0.23), {}))
                 longest.append(max(store.held_ms))
-            print(
-                f"{way}, visit {visit + 1}: a photo's longest write {np.median(longest):.0f} ms, at most {max(longest):.0f}"
-            )
+            print(f"{way}, visit {visit + 1}: longest write {np.median(longest):.0f} ms, at most {max(longest):.0f}")
 
 
 def map_cracking(width=9504, height=6336):

@@ -103,7 +103,8 @@ def test_marked_tile_is_asked_of_the_device_and_verified_when_it_comes(drone, si
     with pytest.raises(SpanwatchError, match="part of a finding already"):
         do(site_store, tiles.record_tile_verdict, 1, 5, "crack")
     assert (site.findings()[0]["verified"], drone(Evidence(key=message.key)).tiles) == (False, (5,))
-    assert drone(evidence(message, [5], 1)).kind == "complete"
+    receipt = drone(evidence(message, [5], 1))
+    assert drone(evidence(message, receipt.tiles, 1)).kind == "complete", "with the tiles that it runs on into"
     assert [(each["verified"], each["standing"]) for each in site.findings()] == [(True, "confirmed")]
 
 
