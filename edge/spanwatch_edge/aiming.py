@@ -50,7 +50,7 @@ def check_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: P
     shown = photo.gray.copy()
     shown[cover(settings.masks, width, height) > 0] //= 4
     out.write_bytes(cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes())
-    yield f"camera: {width} × {height} px, saved as {out}" + " with its masks darkened" * bool(settings.masks)
+    yield f"camera: {width} × {height} px, saved as {out}" + (" with its masks darkened" if settings.masks else "")
     if caption.view:
         yield f"view: {caption.view}, with {count(len(settings.masks), 'mask')}"
     quality = assess_quality(paint(photo.gray, settings.masks), photo.thermal, settings.masks)

@@ -1,8 +1,8 @@
 """Time the edge's work on this machine, on one core."""
 
 import io
-import time
 from collections.abc import Callable
+from timeit import timeit
 
 import cv2
 import numpy as np
@@ -40,7 +40,7 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
         "overview": lambda: encode_overview(gray),
         ALL_WORK: lambda: encode(describe(decode("", content), hasher, Caption("bench"))),
     }
-    times = [[_time_ms(part) for part in parts.values()] for _ in range(rounds)]
+    times = [[1000 * timeit(part, number=1) for part in parts.values()] for _ in range(rounds)]
     return dict(zip(parts, np.median(times, axis=0).tolist(), strict=True))
 
 
@@ -48,9 +48,3 @@ def _bare_decode(content: bytes) -> None:
     with Image.open(io.BytesIO(content)) as image:
         image.draft("L", image.size)
         image.load()
-
-
-def _time_ms(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - started)

@@ -1,7 +1,6 @@
 """The edge's commands."""
 
 import os
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,16 @@ from spanwatch_edge.sources.journal import Journal
 from spanwatch_edge.sources.source import Source
 from spanwatch_edge.spool import Spool
 from spanwatch_edge.views import key_of
-from spanwatch_shared.console import NAME, Commands, Positive, caption_options, count, one_line, stop_on_signals
+from spanwatch_shared.console import (
+    NAME,
+    Commands,
+    Positive,
+    caption_options,
+    count,
+    one_line,
+    stack_options,
+    stop_on_signals,
+)
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
 from spanwatch_shared.pictures.photos import read_content
@@ -51,18 +59,15 @@ def commands() -> None:
     """
 
 
-def _source_options(command: Callable[..., None]) -> Callable[..., None]:
-    for parameter in (
-        caption_options,
-        click.option("--every", "every_s", type=Positive(), help="Seconds between a camera's pictures. [default: 600]"),
-        click.option("--fixed", is_flag=True, help="The files are one fixed camera's: send only those that differ."),
-        click.option("--view", type=NAME, help="The part of the bridge that is shown. Its masks are applied."),
-        click.option("--bridge", type=NAME, help="If the device has several. [default: by each photo's position]"),
-        _config_option,
-        click.argument("sources", nargs=-1),
-    ):
-        command = parameter(command)
-    return command
+_source_options = stack_options(
+    caption_options,
+    click.option("--every", "every_s", type=Positive(), help="Seconds between a camera's pictures. [default: 600]"),
+    click.option("--fixed", is_flag=True, help="The files are one fixed camera's: send only those that differ."),
+    click.option("--view", type=NAME, help="The part of the bridge that is shown. Its masks are applied."),
+    click.option("--bridge", type=NAME, help="If the device has several. [default: by each photo's position]"),
+    _config_option,
+    click.argument("sources", nargs=-1),
+)
 
 
 @commands.command()

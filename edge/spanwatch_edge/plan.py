@@ -57,7 +57,7 @@ def make_plan(
     entries = [CameraEntry(source=source) for source in sources if is_camera(source)] if sources else config.cameras
     paths = [Path(source) for source in sources if not is_camera(source)]
     plan = Plan(paths, checked(told), list(map(camera, entries)), video_clock or config.video_clock)
-    fixed = [each.caption for each in plan.cameras] + [plan.caption] * bool(paths and told.fixed)
+    fixed = [each.caption for each in plan.cameras] + ([plan.caption] if paths and told.fixed else [])
     if len({(caption.bridge, (caption.view or "").casefold()) for caption in fixed}) < len(fixed):
         raise click.UsageError("each camera needs a view of its own: list them as [[cameras]] in the device file")
     return plan

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from functools import reduce
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,8 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.typed_numbers import POSITIVE
 from spanwatch_shared.zones import clean_zone
+
+Command = Callable[..., None]
 
 
 class Commands(click.Group):
@@ -32,16 +35,6 @@ class Commands(click.Group):
             raise click.ClickException(cause) from error
 
 
-class Positive(click.ParamType[float]):
-    name = "number"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            return POSITIVE.read(value) if isinstance(value, str) else float(value)
-        except SpanwatchError as error:
-            self.fail(str(error), param, ctx)
-
-
 class Cleaned(click.ParamType[Any]):
     """A value that a function reads from text, or refuses with a SpanwatchError."""
 
@@ -55,25 +48,32 @@ class Cleaned(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
+class Positive(Cleaned):
+    def __init__(self) -> None:
+        super().__init__("number", lambda value: POSITIVE.read(value) if isinstance(value, str) else float(value))
+
+
 NAME, ZONE = Cleaned("name", clean_name), Cleaned("zone", clean_zone)
 
 
-def caption_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add what an operator may say of any photos. The names are fields of `Caption`, but for `video_clock`."""
-    dates = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"])
-    for option in (
-        click.option(
-            "--video-clock",
-            type=click.Choice(["local", "utc"], case_sensitive=False),
-            help="Whether videos hold local time or UTC. [default: UTC, but local for GoPros before the HERO12]",
-        ),
-        click.option("--taken-at", type=dates, metavar="TIME", help="For photos with no time, as '2026-05-04 09:30'."),
-        click.option("--timezone", type=ZONE, help="The zone of the camera's clock, such as America/Chicago."),
-        click.option("--distance-m", type=Positive(), help="From the camera to the surface. Gives a scale, with EXIF."),
-        click.option("--mm-per-px", type=Positive(), help="The photos' scale, if it is known."),
-    ):
-        command = option(command)
-    return command
+def stack_options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Make one decorator of several of click's. The last option comes first in the help."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), options, command)
+
+
+_TIMES = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"])
+# What an operator may say of any photos. The names are fields of `Caption`, but for `video_clock`.
+caption_options = stack_options(
+    click.option(
+        "--video-clock",
+        type=click.Choice(["local", "utc"], case_sensitive=False),
+        help="Whether videos hold local time or UTC. [default: UTC, but local for GoPros before the HERO12]",
+    ),
+    click.option("--taken-at", type=_TIMES, metavar="TIME", help="For photos with no time, as '2026-05-04 09:30'."),
+    click.option("--timezone", type=ZONE, help="The zone of the camera's clock, such as America/Chicago."),
+    click.option("--distance-m", type=Positive(), help="From the camera to the surface. Gives a scale, with EXIF."),
+    click.option("--mm-per-px", type=Positive(), help="The photos' scale, if it is known."),
+)
 
 
 def prepare_process() -> None:

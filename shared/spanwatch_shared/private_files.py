@@ -2,7 +2,10 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 TEMPORARY_SUFFIX = ".spanwatch-part"
 
@@ -16,11 +19,17 @@ def make_private_folder(folder: Path) -> Path:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """After a power cut the file has either its old content or the whole new one."""
+    with open_private(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def open_private(path: Path) -> Iterator[BinaryIO]:
+    """Open a file to replace `path` atomically: after an error or a power cut, it is the old or the whole new one."""
     descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, ".", path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(path)

@@ -8,6 +8,7 @@ from spanwatch_shared.errors import SpanwatchError
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_WHOLE = re.compile(r"\+?(\d{1,12}|[1-9]\d{0,2}(?:[,.'’\s]\d{3}){1,3})(?:[.,]0{1,2})?")
 MAX_NUMBER_CHARS = 40
 
 
@@ -51,6 +52,13 @@ class Range:
 
 
 POSITIVE = Range(0, 1e6, above=True)
+
+
+def whole_number(text: str) -> int:
+    """Read a table's cell that can only be whole, so that 1,024 and 1.024 are the same, or raise ValueError."""
+    if not (match := _WHOLE.fullmatch(text)):
+        raise ValueError("is not a whole number")
+    return int(re.sub(r"\D", "", match[1]))
 
 
 def plain(number: float, digits: int = 12) -> str:

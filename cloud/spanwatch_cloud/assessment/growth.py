@@ -6,7 +6,7 @@ only places that both inspected count.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import compress, pairwise, product
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Change:
 
     @property
     def growing(self) -> str | None:
-        return " and ".join(["width"] * self.widening + ["length"] * self.lengthening) or None
+        return " and ".join(compress(("width", "length"), (self.widening, self.lengthening))) or None
 
 
 def find_change(visits: Sequence[InspectionSightings]) -> Change:

@@ -1,23 +1,10 @@
-"""The commands. Each parses its arguments, calls one function and prints."""
+"""The commands. Each parses its arguments, calls one function and prints. A module lists its own in `COMMANDS`."""
+
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 
-from spanwatch_cloud.cli import (
-    alerts,
-    devices,
-    findings,
-    inspections,
-    inventory,
-    models,
-    photos,
-    reports,
-    running,
-    studies,
-    training,
-    upkeep,
-    users,
-    views,
-)
 from spanwatch_shared.console import Commands
 
 
@@ -32,21 +19,6 @@ def commands() -> None:
     """
 
 
-for _module in (
-    alerts,
-    devices,
-    findings,
-    inspections,
-    inventory,
-    models,
-    photos,
-    reports,
-    running,
-    studies,
-    training,
-    upkeep,
-    users,
-    views,
-):
-    for _command in _module.COMMANDS:
+for _module in iter_modules(__path__):
+    for _command in getattr(import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
         commands.add_command(_command)

@@ -12,7 +12,6 @@ from spanwatch_cloud.cli.common import Failures, data_option, echo_json, echo_ta
 from spanwatch_cloud.findings.alerts import alert_on_silence
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_shared.console import count
-from spanwatch_shared.errors import SpanwatchError
 
 
 @click.group()
@@ -58,11 +57,8 @@ def ack(ids: tuple[str, ...], folder: DataFolder) -> None:
     """
     store, failures = store_of(folder), Failures()
     for alert_id in ids:
-        try:
-            with store.writing() as session:
-                alerts.acknowledge(session, OPERATOR, [alert_id])
-        except SpanwatchError as error:
-            failures(str(error))
+        with failures.caught(), store.writing() as session:
+            alerts.acknowledge(session, OPERATOR, [alert_id])
     click.echo(f"acknowledged {count(len(ids) - failures.count, 'alert')}")
     failures.exit()
 

@@ -1,7 +1,7 @@
 """Options and output that the commands share."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.findings.derive import refresh_stale
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
-from spanwatch_shared.console import NAME, one_line
+from spanwatch_shared.console import NAME, one_line, stack_options
+from spanwatch_shared.errors import SpanwatchError
 
 PATH = click.Path(path_type=Path, readable=False)
 PORT = click.IntRange(1, 65535)
@@ -26,17 +27,12 @@ data_option = click.option(
     help="The data folder. [default: $SPANWATCH_DATA, or ~/.local/share/spanwatch]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-def place_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--material", type=click.Choice(MATERIALS, case_sensitive=False), help="Of the concrete."),
-        click.option("--face", type=NAME, help="Such as north, or soffit."),
-        click.option("--element", type=NAME, help="Such as deck, girder or pier cap."),
-        click.option("--span", type=NAME, help="Its number or name."),
-    ):
-        command = option(command)
-    return command
+place_options = stack_options(
+    click.option("--material", type=click.Choice(MATERIALS, case_sensitive=False), help="Of the concrete."),
+    click.option("--face", type=NAME, help="Such as north, or soffit."),
+    click.option("--element", type=NAME, help="Such as deck, girder or pier cap."),
+    click.option("--span", type=NAME, help="Its number or name."),
+)
 
 
 def warn(message: str) -> None:
@@ -52,6 +48,13 @@ class Failures:
     def __call__(self, message: str) -> None:
         self.count += 1
         warn(message)
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        try:
+            yield
+        except SpanwatchError as error:
+            self(str(error))
 
     def exit(self) -> None:
         if self.count:

@@ -13,7 +13,6 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.findings import find_finding, worst_findings
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_shared.console import Positive, count
-from spanwatch_shared.errors import SpanwatchError
 
 _ids_argument = click.argument("ids", metavar="FINDING...", nargs=-1, required=True)
 
@@ -32,15 +31,13 @@ def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolde
     """
     store, failures = store_of(folder), Failures()
     for finding_id in ids:
-        try:
+        with failures.caught():
             with store.writing() as session:
                 before = find_finding(session, finding_id)
                 said, by = wording.STANDINGS[before.standing], before.verdict_by
                 verdicts.record_verdict(session, OPERATOR, finding_id, kind, note)
             if by not in (None, OPERATOR.name):
                 warn(f"{finding_id}: this replaces the verdict of {by} ({said})")
-        except SpanwatchError as error:
-            failures(str(error))
     click.echo(f"recorded {count(len(ids) - failures.count, 'verdict')}")
     failures.exit()
 
@@ -143,13 +140,10 @@ def repaired(ids: tuple[str, ...], on: datetime | None, folder: DataFolder) -> N
     """
     store, failures = store_of(folder), Failures()
     for finding_id in ids:
-        try:
-            with store.writing() as session:
-                verdicts.mark_repaired(session, OPERATOR, finding_id, on.date() if on else None)
-                if (marked := find_finding(session, finding_id)).standing == "reopened":
-                    click.echo(f"{finding_id} has reopened: it was seen after that, on {marked.last_seen[:10]}")
-        except SpanwatchError as error:
-            failures(str(error))
+        with failures.caught(), store.writing() as session:
+            verdicts.mark_repaired(session, OPERATOR, finding_id, on.date() if on else None)
+            if (marked := find_finding(session, finding_id)).standing == "reopened":
+                click.echo(f"{finding_id} has reopened: it was seen after that, on {marked.last_seen[:10]}")
     click.echo(f"marked {count(len(ids) - failures.count, 'finding')} as repaired")
     failures.exit()
 

@@ -10,7 +10,7 @@ import click
 
 from spanwatch_cloud.cli.common import Failures, echo_table
 from spanwatch_cloud.studies.crops import Plan
-from spanwatch_shared.console import one_line
+from spanwatch_shared.console import Command, one_line, stack_options
 from spanwatch_shared.errors import SpanwatchError
 
 if TYPE_CHECKING:
@@ -22,21 +22,16 @@ _OUT = click.Path(file_okay=False, path_type=Path)
 _SEED, _FOLDS = click.IntRange(0, 2**32 - 1), click.IntRange(2, 20)
 
 
-def _study_options(folds: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def add(command: Callable[..., None]) -> Callable[..., None]:
-        for parameter in (
-            click.option("--data", hidden=True, expose_value=False),  # scripts give it to every command
-            click.option("--seed", type=_SEED, default=0, show_default=True, help="For samples, splits and fits."),
-            click.option("--folds", type=_FOLDS, default=folds, show_default=True, help="Of the cross-validation."),
-            click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample at most N crops of each folder."),
-            click.option("--out", type=_OUT, required=True, help="The folder for the tables, figures and page."),
-            click.argument("uncracked", metavar="UNCRACKED_DIR", type=_CROPS),
-            click.argument("cracked", metavar="CRACKED_DIR", type=_CROPS),
-        ):
-            command = parameter(command)
-        return command
-
-    return add
+def _study_options(folds: int) -> Callable[[Command], Command]:
+    return stack_options(
+        click.option("--data", hidden=True, expose_value=False),  # scripts give it to every command
+        click.option("--seed", type=_SEED, default=0, show_default=True, help="For samples, splits and fits."),
+        click.option("--folds", type=_FOLDS, default=folds, show_default=True, help="Of the cross-validation."),
+        click.option("--limit", type=click.IntRange(1), metavar="N", help="Sample at most N crops of each folder."),
+        click.option("--out", type=_OUT, required=True, help="The folder for the tables, figures and page."),
+        click.argument("uncracked", metavar="UNCRACKED_DIR", type=_CROPS),
+        click.argument("cracked", metavar="CRACKED_DIR", type=_CROPS),
+    )
 
 
 @click.group()

@@ -1,6 +1,5 @@
 """`train` and `evaluate`. scikit-learn and PyTorch are imported only by the commands that use them."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from spanwatch_cloud.cli.common import Failures, data_option, echo_json, echo_ta
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.training.labelled import Labelling, find_labellings, read_labelled, select
 from spanwatch_cloud.vision.model import Model, read_model
+from spanwatch_shared.console import stack_options
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.signatures.crack_hash import shipped_hasher
@@ -26,18 +26,13 @@ _COLUMNS = {
     "accuracy": "accuracy",
     "sightings_per_photo": "sightings a photo",
 }
-
-
-def _labelled_photos(command: Callable[..., None]) -> Callable[..., None]:
-    for parameter in (
-        click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out photos such as 'metu/*[05].jpg'."),
-        click.option("--only", multiple=True, metavar="PATTERN", help="Take only such photos."),
-        click.option("--uncracked", multiple=True, type=_EXISTING, help="A folder of photos or crops with no crack."),
-        click.option("--cracked", multiple=True, type=_EXISTING, help="A folder of crops that each show a crack."),
-        click.argument("folders", metavar="[LABELLED]...", nargs=-1, type=_EXISTING),
-    ):
-        command = parameter(command)
-    return command
+_labelled_photos = stack_options(
+    click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out photos such as 'metu/*[05].jpg'."),
+    click.option("--only", multiple=True, metavar="PATTERN", help="Take only such photos."),
+    click.option("--uncracked", multiple=True, type=_EXISTING, help="A folder of photos or crops with no crack."),
+    click.option("--cracked", multiple=True, type=_EXISTING, help="A folder of crops that each show a crack."),
+    click.argument("folders", metavar="[LABELLED]...", nargs=-1, type=_EXISTING),
+)
 
 
 @click.command()

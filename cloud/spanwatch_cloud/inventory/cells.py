@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from spanwatch_shared.typed_numbers import whole_number
+
 MAX_TEXT_CHARS = 200
 MAX_SPANS = 10_000
 MAX_LENGTH_M = 200_000
@@ -12,7 +14,6 @@ _NOTHING = {"", "-", "--", "–", "—", "?", "n/a", "n.a.", "na", "#n/a", "nan"
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _SHORT_DATE = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d")
-_WHOLE = re.compile(r"\+?(\d{1,12}|[1-9]\d{0,2}(?:[,.'’\s]\d{3}){1,3})(?:[.,]0{1,2})?")
 _GROUPED = re.compile(r"([1-9]\d{0,2}([,.'’\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 
 
@@ -48,12 +49,6 @@ def intact_id(text: str) -> str:
     if forced_text := re.fullmatch(r'="(.*)"', text):
         return forced_text[1]
     return whole[1] if (whole := re.fullmatch(r"(\d+)[.,]00?", text)) else text
-
-
-def whole_number(text: str) -> int:
-    if not (match := _WHOLE.fullmatch(text)):
-        raise ValueError("is not a whole number")
-    return int(re.sub(r"\D", "", match[1]))
 
 
 def span_count(text: str) -> int:

@@ -24,8 +24,8 @@ class Layout:
 
 
 NBI = Layout(national.nbi_meaning, national.nbi_entry, "STATE_CODE_001")
-SNBI = Layout(national.snbi_meaning, national.snbi_entry, "BL01")
-INFOBRIDGE = Layout(national.infobridge_meaning, national.infobridge_entry, "'1 - State Code'")
+SNBI = Layout(national.snbi_meaning, national.decimal_entry, "BL01")
+INFOBRIDGE = Layout(national.infobridge_meaning, national.decimal_entry, "'1 - State Code'")
 AGENCY = Layout(agency.meaning, agency.entry)
 
 
@@ -37,7 +37,7 @@ class Table:
     layout: Layout
     columns: dict[str, list[int]]  # by meaning
 
-    def fit(self) -> tuple[int, int]:
+    def score(self) -> tuple[int, int]:
         """A title can look like a header, and so can a header split at the wrong separator, but less so."""
         return len(self.columns), sum(map(bool, self.headings))
 
@@ -49,7 +49,7 @@ def find_table(name: str, sheets: list[Sheet], on_error: Callable[[str], None]) 
             f"{name}: no header with a column such as 'ID', 'Bridge No.' or 'STRUCTURE_NUMBER_008' in the first "
             f"{MAX_TITLE_ROWS} rows; add one, or if this is not a table, {SAVE_AS}"
         )
-    best = max(tables, key=Table.fit)
+    best = max(tables, key=Table.score)
     for other in tables:
         if other is not best and other.sheet.separator is None:
             on_error(

@@ -7,75 +7,44 @@ from functools import partial
 
 from spanwatch_cloud.inventory import codes
 from spanwatch_cloud.inventory.angles import LATITUDE, LONGITUDE, angle, sexagesimal
-from spanwatch_cloud.inventory.cells import FOOT_M, heading_key, intact_id, length_m, span_count, whole_number, words
+from spanwatch_cloud.inventory.cells import FOOT_M, heading_key, intact_id, length_m, span_count, words
 from spanwatch_cloud.inventory.entries import Entry, Material, Position
 from spanwatch_cloud.inventory.rows import Header, Row
 from spanwatch_shared.names import clean_name
+from spanwatch_shared.typed_numbers import whole_number
 
-_NBI = {
-    heading_key(heading): meaning
-    for meaning, heading in {
-        "state": "STATE_CODE_001",
-        "id": "STRUCTURE_NUMBER_008",
-        "record": "RECORD_TYPE_005A",
-        "crosses": "FEATURES_DESC_006A",
-        "carries": "FACILITY_CARRIED_007",
-        "location": "LOCATION_009",
-        "latitude": "LAT_016",
-        "longitude": "LONG_017",
-        "owner": "OWNER_022",
-        "built": "YEAR_BUILT_027",
-        "kind": "STRUCTURE_KIND_043A",
-        "design": "STRUCTURE_TYPE_043B",
-        "main spans": "MAIN_UNIT_SPANS_045",
-        "approach spans": "APPR_SPANS_046",
-        "length": "STRUCTURE_LEN_MT_049",
-        "deck": "DECK_COND_058",
-        "superstructure": "SUPERSTRUCTURE_COND_059",
-        "substructure": "SUBSTRUCTURE_COND_060",
-        "culvert": "CULVERT_COND_062",
-        "inspected": "DATE_OF_INSPECT_090",
-    }.items()
+# Each meaning's heading in the NBI, its tag in the SNBI, and a pattern for its heading in InfoBridge, which puts the
+# Coding Guide's item number before a name that has varied: "22 - Owner Agency".
+_ITEMS = {
+    "year": ("", "", "year"),
+    "state": ("STATE_CODE_001", "BL01", "1statecode"),
+    "state name": ("", "", "1state(name)?"),
+    "id": ("STRUCTURE_NUMBER_008", "BID01", "8structure(number|no)"),
+    "name": ("", "BID02", ""),
+    "record": ("RECORD_TYPE_005A", "", ""),
+    "crosses": ("FEATURES_DESC_006A", "", "6afeature.*"),
+    "carries": ("FACILITY_CARRIED_007", "", "7facility.*"),
+    "location": ("LOCATION_009", "BL11", "9location"),
+    "latitude": ("LAT_016", "BL05", "16latitude.*"),
+    "longitude": ("LONG_017", "BL06", "17longitude.*"),
+    "owner": ("OWNER_022", "", "22owner(agency)?"),
+    "built": ("YEAR_BUILT_027", "BW01", "27yearbuilt"),
+    "kind": ("STRUCTURE_KIND_043A", "", "43amainspanmaterials?"),
+    "design": ("STRUCTURE_TYPE_043B", "", "43bmainspandesign"),
+    "main spans": ("MAIN_UNIT_SPANS_045", "", "45.*spans.*"),
+    "approach spans": ("APPR_SPANS_046", "", "46.*spans.*"),
+    "length": ("STRUCTURE_LEN_MT_049", "BG02", "49structurelength(ft|feet)"),
+    "deck": ("DECK_COND_058", "BC01", "58deck.*"),
+    "superstructure": ("SUPERSTRUCTURE_COND_059", "BC02", "59superstructure.*"),
+    "substructure": ("SUBSTRUCTURE_COND_060", "BC03", "60substructure.*"),
+    "culvert": ("CULVERT_COND_062", "BC04", "62culvert.*"),
+    "inspected": ("DATE_OF_INSPECT_090", "", ""),
 }
-_SNBI = {
-    "bl01": "state",
-    "bid01": "id",
-    "bid02": "name",
-    "bl05": "latitude",
-    "bl06": "longitude",
-    "bl11": "location",
-    "bg02": "length",
-    "bw01": "built",
-    "bc01": "deck",
-    "bc02": "superstructure",
-    "bc03": "substructure",
-    "bc04": "culvert",
-}
+_NBI = {heading_key(heading): meaning for meaning, (heading, _, _) in _ITEMS.items() if heading}
+_SNBI = {heading_key(tag): meaning for meaning, (_, tag, _) in _ITEMS.items() if tag}
+_INFOBRIDGE = {meaning: pattern for meaning, (_, _, pattern) in _ITEMS.items() if pattern}
 # Exports write the tag alone or beside the item's name: BID01, "B.ID.01 Bridge Number", BridgeNo_BID01.
 _SNBI_TAG = re.compile(r"(?<![a-z0-9])b[._ ]?[a-z]{1,2}[._ ]?\d\d(?!\d)")
-# InfoBridge heads a column with the Coding Guide's item number and a name that has varied: "22 - Owner Agency".
-_INFOBRIDGE = {
-    "year": "year",
-    "state": "1statecode",
-    "state name": "1state(name)?",
-    "id": "8structure(number|no)",
-    "crosses": "6afeature.*",
-    "carries": "7facility.*",
-    "location": "9location",
-    "latitude": "16latitude.*",
-    "longitude": "17longitude.*",
-    "owner": "22owner(agency)?",
-    "built": "27yearbuilt",
-    "kind": "43amainspanmaterials?",
-    "design": "43bmainspandesign",
-    "main spans": "45.*spans.*",
-    "approach spans": "46.*spans.*",
-    "length": "49structurelength(ft|feet)",
-    "deck": "58deck.*",
-    "superstructure": "59superstructure.*",
-    "substructure": "60substructure.*",
-    "culvert": "62culvert.*",
-}
 _STATES_BY_NAME = {heading_key(name): state for state, full in codes.STATE_NAMES.items() for name in (state, full)}
 _EASTERN = ("GU", "MP")
 _SOUTHERN = ("AS",)
@@ -138,22 +107,11 @@ def nbi_entry(row: Row) -> Entry | None:
     )
 
 
-def snbi_entry(row: Row) -> Entry:
-    """Spans and materials are in another of the SNBI's tables, with several rows to a bridge."""
-    state = row.required("state", _state)
-    return Entry(
-        id=_bridge_id(row, state),
-        name=_text(row.text("name")) or None,
-        position=row.position(partial(angle, axis=LATITUDE), partial(_longitude, state)),
-        material=None,
-        spans=None,
-        length_m=_length_m(row, FOOT_M),
-        facts=_facts(row, {}),
-    )
+def decimal_entry(row: Row) -> Entry:
+    """Read a row of the SNBI or of FHWA's InfoBridge portal, which have decimal degrees, feet, and words for codes.
 
-
-def infobridge_entry(row: Row) -> Entry:
-    """Read a row of FHWA's InfoBridge portal, which has words for codes, decimal degrees, and feet."""
+    The SNBI keeps spans and materials in another of its tables, so its rows give neither.
+    """
     state = row.required("state", _state)
     carries, crosses, kind, design, owner = (
         _text(row.text(each)) for each in ("carries", "crosses", "kind", "design", "owner")
@@ -161,7 +119,7 @@ def infobridge_entry(row: Row) -> Entry:
     main_span = ", ".join(filter(None, (kind, design)))
     return Entry(
         id=_bridge_id(row, state),
-        name=_name(carries, crosses),
+        name=_text(row.text("name")) or _name(carries, crosses),
         position=row.position(partial(angle, axis=LATITUDE), partial(_longitude, state)),
         material=_named_material(kind),
         spans=_spans(row),

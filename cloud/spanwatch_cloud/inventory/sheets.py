@@ -49,7 +49,7 @@ class Sheet:
 def open_sheets(name: str, file: BinaryIO) -> Iterator[list[Sheet]]:
     """The content decides the format, because uploads are often misnamed. `file` is left open."""
     if not file.seekable():
-        raise SpanwatchError(f"{name}: an inventory cannot be read from a pipe; save it as a file")
+        raise SpanwatchError(f"{name}: a table cannot be read from a pipe; save it as a file")
     if (size := file.seek(0, io.SEEK_END)) > MAX_BYTES:
         raise SpanwatchError(f"{name}: larger than {MAX_BYTES // 10**6:,} MB; split it")
     file.seek(0)

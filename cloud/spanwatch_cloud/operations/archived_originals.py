@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_shared.errors import SpanwatchError
-from spanwatch_shared.private_files import TEMPORARY_SUFFIX, make_private_folder
+from spanwatch_shared.private_files import TEMPORARY_SUFFIX, make_private_folder, open_private
 
 DAMAGE = (BadZipFile, zlib.error, EOFError)
 """What reading a damaged backup raises."""
@@ -45,17 +44,11 @@ def unpack_originals(folder: DataFolder, zipped: ZipFile, missing: dict[Path, Zi
     for path, member in missing.items():
         for parent in reversed(path.relative_to(folder.path).parents[:-1]):
             make_private_folder(folder.path / parent)
-        descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, ".", path.parent)
         try:
-            with os.fdopen(descriptor, "wb") as target, zipped.open(member) as source:
+            with open_private(path) as target, zipped.open(member) as source:
                 shutil.copyfileobj(source, target)
-                target.flush()
-                os.fsync(descriptor)
-            Path(temporary).replace(path)
         except DAMAGE:
             damaged.append(member.filename)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
     return damaged
 
 

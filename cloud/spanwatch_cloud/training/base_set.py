@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from spanwatch_cloud.training.training_set import TrainingSet
-from spanwatch_cloud.vision.drift import DESCRIPTION, STRANGE_SHARE, Familiar, distances
+from spanwatch_cloud.vision.drift import DESCRIPTION, STRANGE_SHARE, Familiar
 from spanwatch_shared.arrays import Array
 
 _FAMILIAR_TILES = 1500
@@ -70,7 +71,7 @@ def familiar_of(features: Array, photo: Array) -> Familiar:
     """The reach is how far a tile may well be from the nearest of any other photo."""
     some = np.random.default_rng(0).permutation(len(photo))[:_FAMILIAR_TILES]
     descriptions, photo = features[some, DESCRIPTION].astype(np.uint8), photo[some]
-    apart = distances(descriptions, descriptions)
+    apart = cdist(descriptions, descriptions).astype(np.float32)
     own = photo[:, None] == photo if len(set(photo)) > 1 else np.eye(len(photo), dtype=bool)
     return Familiar(descriptions, float(np.quantile(np.where(own, np.inf, apart).min(axis=1), 1 - STRANGE_SHARE)))
 

@@ -1,7 +1,6 @@
 """Pictures of concrete whose cracks' centre lines are known, to fit and validate the tracer's segmenter."""
 
-import csv
-from collections import defaultdict
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from numpy.random import Generator
 from spanwatch_cloud.synthetic import lookalikes
 from spanwatch_cloud.synthetic.cracks import draw_crack
 from spanwatch_cloud.synthetic.strokes import blurred, log_uniform, path_through, stroke, waver
+from spanwatch_cloud.training.label_file import read_label_file
 from spanwatch_cloud.training.samples import photograph
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.paths import find_paths
@@ -47,17 +47,15 @@ class Stock(NamedTuple):
 
 def read_stock(rng: Generator, folder: Path, held_out: bool, per_photo: int = 50) -> Stock:
     """Tiles of a folder with `labels.csv`: of every fourth photo if `held_out`, else of the others."""
-    corners: dict[str, tuple[list[tuple[int, int]], ...]] = defaultdict(lambda: ([], []))
-    with (folder / "labels.csv").open() as file:
-        for row in csv.DictReader(file):
-            corners[row["photo"]][int(row["cracked"])].append((int(row["x"]), int(row["y"])))
+    boxes = read_label_file(folder / "labels.csv", warnings.warn)
     stock = Stock([], [])
-    for index, name in enumerate(sorted(corners)):
+    for index, name in enumerate(sorted(boxes)):
         if (index % 4 == 0) == held_out:
             gray = np.asarray(cv2.imread(str(folder / name), cv2.IMREAD_GRAYSCALE))
+            corners = ([box[:2] for box, truth in boxes[name] if truth == label] for label in (False, True))
             sound, cracked = (
                 [gray[y:, x:][:TILE_PX, :TILE_PX].copy() for x, y in rng.permutation(each)[:per_photo]]
-                for each in corners[name]
+                for each in corners
             )
             for tile in sound:
                 if np.quantile(tile[::8, ::8], 0.25) > 30:  # not the void beside a slab

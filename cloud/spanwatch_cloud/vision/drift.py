@@ -4,8 +4,9 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from spanwatch_shared.arrays import Array, Bytes
+from spanwatch_shared.arrays import Bytes
 from spanwatch_shared.signatures.crack_hash import CRACK_HASH_BYTES, EXTENT
 from spanwatch_shared.signatures.hashes import HASH_NAMES
 
@@ -31,9 +32,5 @@ class Familiar:
 
     def strange_share(self, signatures: Bytes) -> float:
         some = signatures[:: -(-len(signatures) // _TILES_TRIED), -self.descriptions.shape[1] :]
-        return float((distances(some, self.descriptions).min(axis=1) > self.reach).mean())
-
-
-def distances(some: Array, others: Array) -> Array:
-    one, other = some.astype(np.float32), others.astype(np.float32)  # whose sums stay whole numbers, and so exact
-    return np.asarray(np.sqrt((one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * one @ other.T))
+        nearest = cdist(some, self.descriptions).min(axis=1).astype(np.float32)  # as precise as `reach`
+        return float((nearest > self.reach).mean())

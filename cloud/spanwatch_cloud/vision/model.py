@@ -120,6 +120,7 @@ def opinions(screened: Array, margins: Array, looks: Array) -> Array:
 
 
 def log_odds(chances: Array) -> Array:
+    """Give bounded logits. scipy's `logit` and `expit` round differently, which would move stored scores."""
     bounded = np.clip(chances, 1e-3, 1 - 1e-3)
     return np.asarray(np.log(bounded / (1 - bounded)))
 

@@ -30,18 +30,12 @@ def find_sightings(
     runs: dict[int, list[int]] = {}
     for tile in np.flatnonzero(cracked).tolist():
         runs.setdefault(int(regions[tile]), []).append(tile)
-    return [
-        Sighting(
-            tuple(tiles),
-            bounding_box([grid.boxes[tile] for tile in tiles]),
-            round(float(scores[tiles].max()), 4),
-            all(tile in with_pixels for tile in tiles),
-        )
-        for tiles in runs.values()
-    ]
+    return [sighting_of(grid, tiles, scores, with_pixels) for tiles in runs.values()]
 
 
-def bounding_box(boxes: list[Box]) -> Box:
+def sighting_of(grid: Grid, tiles: list[int], scores: Array, with_pixels: Container[int]) -> Sighting:
+    boxes = [grid.boxes[tile] for tile in tiles]
     left, top = min(box.x for box in boxes), min(box.y for box in boxes)
     right, bottom = max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
-    return Box(left, top, right - left, bottom - top)
+    score, verified = round(float(scores[tiles].max()), 4), all(tile in with_pixels for tile in tiles)
+    return Sighting(tuple(tiles), Box(left, top, right - left, bottom - top), score, verified)

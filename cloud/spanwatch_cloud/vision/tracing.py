@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from spanwatch_cloud.vision.measuring.measures import Measures, measure
 from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, trace_runs
-from spanwatch_cloud.vision.sightings import Sighting, bounding_box
+from spanwatch_cloud.vision.sightings import Sighting, sighting_of
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.evidence import decode_evidence
 from spanwatch_shared.signatures.tiles import TILE_PX, Grid
@@ -41,9 +41,7 @@ def trace_sightings(
     cracks = []
     for each in traced:
         for tiles, trace in _apart(grid, sorted(tile for run in each.runs for tile in runs[run].tiles), each.trace):
-            box, score = bounding_box([grid.boxes[tile] for tile in tiles]), round(float(scores[tiles].max()), 4)
-            sighting = Sighting(tuple(tiles), box, score, all(tile in evidence for tile in tiles))
-            cracks.append(Crack(sighting, trace, measure(trace)))
+            cracks.append(Crack(sighting_of(grid, tiles, scores, evidence), trace, measure(trace)))
     wanted = [tile for tile in onward if not (skipped and skipped[tile])][:_MOST_ONWARD]
     return sorted(cracks, key=lambda crack: crack.sighting.tiles), wanted
 

@@ -109,7 +109,7 @@ def caveats(skipped: bytes, mm_per_px: float | None) -> list[str]:
     """What must be said beside the result of a frame that was inspected."""
     reasons = ", ".join(f"{number} {reason}" for reason, number in describe_skipped(skipped).items())
     partly = f"{len(skipped) - skipped.count(Skip.NONE)} of {len(skipped)} tiles not inspected ({reasons})"
-    return [*[partly] * bool(reasons), *filter(None, [too_coarse(mm_per_px)])]
+    return list(filter(None, [partly if reasons else None, too_coarse(mm_per_px)]))
 
 
 def _measure(tiles: Gray) -> Array:

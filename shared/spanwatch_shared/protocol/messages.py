@@ -5,7 +5,7 @@ devices and workers can be upgraded apart.
 """
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -205,23 +205,13 @@ def encode(message: Up | Down) -> bytes:
 
 
 def decode_up(kind: str, payload: bytes) -> Up:
-    _check_size(payload)
     if kind not in _KINDS:
         raise MalformedError(f"{kind!r} is not a kind of message")
-    try:
-        message: Up = msgspec.msgpack.decode(payload, type=_KINDS[kind])
-    except _UNDECODABLE as error:
-        raise MalformedError(f"malformed {kind}: {error}"[:300]) from error
-    return message
+    return cast(Up, _decode(kind, payload, _KINDS[kind]))
 
 
 def decode_down(payload: bytes) -> Down:
-    _check_size(payload)
-    try:
-        message: Down = msgspec.msgpack.decode(payload, type=Down)
-    except _UNDECODABLE as error:
-        raise MalformedError(f"malformed reply: {error}"[:300]) from error
-    return message
+    return cast(Down, _decode("reply", payload, Down))
 
 
 def refusal(kind: Literal["later", "rejected"], payload: bytes, reason: str) -> Receipt:
@@ -233,6 +223,10 @@ def refusal(kind: Literal["later", "rejected"], payload: bytes, reason: str) -> 
     return Receipt(kind=kind, key=envelope.key, serial=envelope.serial, reason=reason)
 
 
-def _check_size(payload: bytes) -> None:
+def _decode(kind: str, payload: bytes, message_type: object) -> object:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise MalformedError(f"{len(payload)} bytes is past the limit of {MAX_MESSAGE_BYTES}")
+    try:
+        return msgspec.msgpack.decode(payload, type=message_type)
+    except _UNDECODABLE as error:
+        raise MalformedError(f"malformed {kind}: {error}"[:300]) from error

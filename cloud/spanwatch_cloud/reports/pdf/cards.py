@@ -28,7 +28,7 @@ def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferen
     if not seen:
         return
     yield from layout.heading("Findings", room_pt=420)
-    rest = f" After the first {IN_FULL}, each has only its close-up." * (len(seen) > IN_FULL)
+    rest = f" After the first {IN_FULL}, each has only its close-up." if len(seen) > IN_FULL else ""
     yield text(
         "The worst come first, then those that changed. A crack keeps its number in every report. It is outlined in "
         "orange. Darker, blurred parts are where only an overview is kept. In a whole photo, what was not inspected "
@@ -118,7 +118,7 @@ def _history(entry: ReportedFinding, chosen: Preferences) -> str:
         width = entry.history.width_mm(best := entry.history.best(sightings))
         unmeasured = "not measured" if entry.history.scale_of(best) else "no scale"
         said.append(f"{wording.inspection(name)}: {wording.interval(width, chosen) if width else unmeasured}")
-    return "; ".join(said) + f" ({_VISITS} of {len(visits):,} inspections)" * (len(visits) > _VISITS)
+    return "; ".join(said) + (f" ({_VISITS} of {len(visits):,} inspections)" if len(visits) > _VISITS else "")
 
 
 def _source(entry: ReportedFinding, chosen: Preferences) -> str:
@@ -127,13 +127,13 @@ def _source(entry: ReportedFinding, chosen: Preferences) -> str:
     taken = f"taken in {when}, with no time of its own" if frame.taken_at == frame.read_at else f"taken {when}"
     session, frames = entry.history.session, {each.frame for each in entry.history.visits[frame.inspection]}
     others = sorted(photo_path(session, each) for each in frames - {frame})
-    return (
-        f"{photo_path(session, frame)}, {taken}"
-        + " (its clock is in doubt)" * frame.time_doubtful
-        + f"; unchanged on {frame.unchanged_on}" * bool(frame.unchanged_on)
-        + "; its pixels did not arrive, so it was not verified" * (not entry.shown.verified)
-        + f"; also in {listed(others, _FILES)}" * bool(others)
+    parts = (
+        f"{photo_path(session, frame)}, {taken}{' (its clock is in doubt)' if frame.time_doubtful else ''}",
+        f"unchanged on {frame.unchanged_on}" if frame.unchanged_on else None,
+        None if entry.shown.verified else "its pixels did not arrive, so it was not verified",
+        f"also in {listed(others, _FILES)}" if others else None,
     )
+    return "; ".join(filter(None, parts))
 
 
 def _scale(scale: SightingScale | None) -> str:

@@ -17,14 +17,9 @@ def write_report(session: Session, bridge: BridgeRow, inspection: str | None, ou
     """`inspection` is the name of one, or a day for all of that day's. None is the latest day. Nothing is stored."""
     chosen, scope = preferences(session), find_scope(session, bridge, inspection)
     if not scope:
-        unreadable = gaps.unreadable(unreadable_files(session, bridge.id))
-        print_pages(
-            [*summary.title(bridge, None), *summary.never_inspected(), *unreadable],
-            bridge,
-            "Never inspected",
-            chosen,
-            out,
-        )
+        story = [*summary.title(bridge, None), *summary.never_inspected()]
+        story += gaps.unreadable(unreadable_files(session, bridge.id))
+        print_pages(story, bridge, "Never inspected", chosen, out)
         return
     entries = reported_findings(session, bridge, scope, chosen.limits)
     story = [

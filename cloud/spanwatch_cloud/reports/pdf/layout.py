@@ -91,4 +91,4 @@ def picture(jpeg: bytes, width_pt: float, height_pt: float) -> Image:
 
 
 def listed(names: Sequence[object], most: int) -> str:
-    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

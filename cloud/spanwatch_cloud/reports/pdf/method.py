@@ -46,7 +46,7 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
         "person’s rating wins over their gauge reading, and that over the photos.",
         "Verdicts.",
     )
-    own = " This installation has set limits of its own, which are below." * (chosen.limits != Limits())
+    own = " This installation has set limits of its own, which are below." if chosen.limits != Limits() else ""
     yield point(
         "A state is suggested from the greatest width alone; spacing, which also counts, is not assessed. State 4 "
         "needs a structural review, and is never suggested. The default limits are those for defects 1130 and 1110, "

@@ -33,5 +33,5 @@ def verdict(entry: ReportedFinding, chosen: Preferences, signed: bool = True) ->
     if signed and finding.verdict_at and finding.standing not in ("reopened", "disputed"):
         said += f" ({finding.verdict_by}, {wording.local(finding.verdict_at, chosen)})"
     if repair := entry.repaired_later:
-        said += f"; since {wording.verdict_of(repair, chosen)}" + f" ({repair.by})" * signed
+        said += f"; since {wording.verdict_of(repair, chosen)}" + (f" ({repair.by})" if signed else "")
     return said

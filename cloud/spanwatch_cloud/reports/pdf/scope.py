@@ -68,10 +68,8 @@ def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> Inspec
     tried = [Covered(each.span, None, None, each.photos, each.photos) for each in covered]
     without = inspections.spans_not_inspected(session, bridge, tried)
     earlier, later = [name for name in known if name < names[0]], [name for name in known if name > names[-1]]
-    unusable, unreadable = (
-        [span for span in lacking if span not in without],
-        inspections.unreadable_files(session, bridge.id, names),
-    )
+    unusable = [span for span in lacking if span not in without]
+    unreadable = inspections.unreadable_files(session, bridge.id, names)
     return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable)
 
 

@@ -62,7 +62,8 @@ def _outcome(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> str:
         return f"No crack was found in the {count(scope.inspected, 'photo')} inspected.{lost}"
     states = Counter(each.finding.state for each in seen)
     parts = [f"{states[state]:,} in state {state}" for state in (4, 3, 2, 1) if states[state]]
-    parts += [f"{states[None]:,} not rated"] * bool(states[None])
+    if states[None]:
+        parts.append(f"{states[None]:,} not rated")
     unconfirmed = sum(not each.confirmed for each in seen)
     review = f"{unconfirmed:,} not confirmed by a person" if unconfirmed else "All confirmed by a person"
     return f"{count(len(seen), 'crack')} found: {', '.join(parts)}. {review}."
@@ -91,7 +92,7 @@ def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFi
     for presence, means in (("not inspected", "place was not recognised"), ("not seen", "place showed no crack")):
         if some := [each for each in absent if each.presence == presence]:
             worst = max(each.finding.state or 0 for each in some)
-            state = f" The worst was in state {worst}." * bool(worst)
+            state = f" The worst was in state {worst}." if worst else ""
             said = f"{len(some):,} ({_numbers(some)}), whose {means} in these photos.{state}"
             yield point(said, f"Known cracks {presence}:")
     if scope.spans_without_photos:
@@ -108,8 +109,9 @@ def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFi
         (sum(not each.mm_per_px and not each.unusable for each in scope.frames), "with no scale"),
         (sum(not each.span for each in scope.frames), "with no span named, which may show any"),
     ):
-        said += f"; {number:,} {what}" * bool(number)
-    unknown = " The number of spans is not on record, so whole spans may be missing." * (not bridge.spans)
+        if number:
+            said += f"; {number:,} {what}"
+    unknown = "" if bridge.spans else " The number of spans is not on record, so whole spans may be missing."
     yield point(f"{said}.{unknown}", "Photos.")
 
 
@@ -130,13 +132,13 @@ def _worst(session: Session, seen: Sequence[ReportedFinding], chosen: Preference
         for each in first
     ]
     yield layout.table(("No.", "Where", "Greatest width", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
-    more = f" The other {len(seen) - len(rows):,} are under Findings." * (len(seen) > len(rows))
+    more = f" The other {len(seen) - len(rows):,} are under Findings." if len(seen) > len(rows) else ""
     yield text(f"The range of a width is its 90% interval.{more}", NOTE)
     width_pt = layout.WIDTH_PT / _PICTURES
     strip = [
         [
             layout.picture(pictures.close_up(session, each.shown, size=(400, 260)), width_pt - 4, 80),
-            text(f"No. {each.finding.number}" + ", not confirmed" * (not each.confirmed), NOTE),
+            text(f"No. {each.finding.number}" + ("" if each.confirmed else ", not confirmed"), NOTE),
         ]
         for each in first[:_PICTURES]
     ]

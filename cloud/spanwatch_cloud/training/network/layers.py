@@ -22,7 +22,7 @@ class Outputs(NamedTuple):
     description: Tensor
 
 
-def _conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+def conv_block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, 3, stride, padding=dilation, dilation=dilation, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -38,12 +38,12 @@ class Network(nn.Module):
             nn.MaxPool2d(2),
             nn.BatchNorm2d(16),
             nn.ReLU(inplace=True),
-            _conv(16, 32, stride=2),
-            _conv(32, 32),
-            _conv(32, _CHANNELS, stride=2),
+            conv_block(16, 32, stride=2),
+            conv_block(32, 32),
+            conv_block(32, _CHANNELS, stride=2),
         )
         # These see about half a tile: enough to tell a wandering crack from a straight joint.
-        self.wide = nn.ModuleList([_conv(_CHANNELS, _CHANNELS), _conv(_CHANNELS, _CHANNELS, dilation=2)])
+        self.wide = nn.ModuleList([conv_block(_CHANNELS, _CHANNELS), conv_block(_CHANNELS, _CHANNELS, dilation=2)])
         self.cells = nn.Conv2d(_CHANNELS, 1, 1)
         self.summary = nn.Sequential(
             nn.BatchNorm1d(2 * _CHANNELS), nn.Linear(2 * _CHANNELS, 64), nn.ReLU(), nn.Linear(64, 1 + _DESCRIPTION)
@@ -78,16 +78,13 @@ class _Hash(nn.Module):
 
 def export(network: Network) -> bytes:
     """As ONNX, in float32."""
-    file = io.BytesIO()
+    return to_onnx(_Hash(network), 2, {"tiles": {0: "count"}, "hash": {0: "count"}})
+
+
+def to_onnx(network: nn.Module, batch: int, axes: dict[str, dict[int, str]]) -> bytes:
+    """Export a network that takes tiles. `axes` names its input, then its output, each with its free dimensions."""
+    file, (source, result), example = io.BytesIO(), axes, torch.zeros(batch, 1, TILE_PX, TILE_PX)
+    names = {"input_names": [source], "output_names": [result], "dynamic_axes": axes}
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            _Hash(network).eval(),
-            (torch.zeros(2, 1, TILE_PX, TILE_PX),),
-            file,
-            input_names=["tiles"],
-            output_names=["hash"],
-            dynamic_axes={"tiles": {0: "count"}, "hash": {0: "count"}},
-            opset_version=17,
-            dynamo=False,
-        )
+        torch.onnx.export(network.eval(), (example,), file, **names, opset_version=17, dynamo=False)
     return file.getvalue()

@@ -1,10 +1,9 @@
 """Fit the tracer's segmenter.
 
-python -m spanwatch_cloud.training.network.segmenter DATA/sdnet/train cloud/spanwatch_cloud/measuring/segmenter.onnx
+python -m spanwatch_cloud.training.network.segmenter DATA/sdnet/train segmenter.onnx
 """
 
 import argparse
-import warnings
 from pathlib import Path
 
 import cv2
@@ -15,16 +14,12 @@ from torch import Tensor, nn
 from tqdm import trange
 
 from spanwatch_cloud.training.line_samples import Line, Stock, as_evidence, make_lined, read_stock
+from spanwatch_cloud.training.network.layers import conv_block, to_onnx
 from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, relief
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import TILE_PX
 
 _SAMPLES, _STEPS, _BATCH, _CROP_PX = 12_000, 18_000, 12, 160
-
-
-def _conv(inputs: int, outputs: int, side: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    conv = nn.Conv2d(inputs, outputs, side, stride, (side - 1) // 2 * dilation, dilation, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class Network(nn.Module):
@@ -33,12 +28,12 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.fine = nn.Sequential(
-            nn.Conv2d(1, 16, 6, 2, 2), nn.ReLU(inplace=True), _conv(16, 16, stride=2), _conv(16, 16)
+            nn.Conv2d(1, 16, 6, 2, 2), nn.ReLU(inplace=True), conv_block(16, 16, stride=2), conv_block(16, 16)
         )
-        self.down = _conv(16, 32, stride=2)
-        self.wide = nn.ModuleList([_conv(32, 32, dilation=dilation) for dilation in (1, 3, 6)])
+        self.down = conv_block(16, 32, stride=2)
+        self.wide = nn.ModuleList([conv_block(32, 32, dilation=dilation) for dilation in (1, 3, 6)])
         self.up = nn.Sequential(nn.Conv2d(32, 16, 1), nn.Upsample(scale_factor=2))
-        self.cells = nn.Sequential(_conv(16, 16), nn.Conv2d(16, 4, 1), nn.PixelShuffle(2))
+        self.cells = nn.Sequential(conv_block(16, 16), nn.Conv2d(16, 4, 1), nn.PixelShuffle(2))
 
     def forward(self, pictures: Tensor) -> Tensor:
         fine = self.fine(pictures)
@@ -94,17 +89,8 @@ def fit_segmenter(folder: Path, out: Path, steps: int = _STEPS) -> None:
         loss.backward()
         optimiser.step()
         schedule.step()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            network.eval(),
-            (torch.zeros(1, 1, TILE_PX, TILE_PX),),
-            out,
-            input_names=["relief"],
-            output_names=["log_odds"],
-            dynamic_axes={"relief": {2: "height", 3: "width"}, "log_odds": {2: "rows", 3: "columns"}},
-            opset_version=17,
-            dynamo=False,
-        )
+    axes = {"relief": {2: "height", 3: "width"}, "log_odds": {2: "rows", 3: "columns"}}
+    out.write_bytes(to_onnx(network, 1, axes))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import binary_propagation
 from scipy.sparse import coo_array, csgraph
 
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
@@ -128,17 +129,9 @@ def _stored(grid: Grid, xy: Array, widths_px: Array) -> Array:
 
 def _within_reach(mosaic: Mosaic, runs: Sequence[Sequence[int]]) -> list[int]:
     """The held tiles that a line from a run could get to."""
-    columns = mosaic.grid.shape[1]
-    waiting = [tile for run in runs for tile in run if tile in mosaic.pixels]
-    reached = set(waiting)
-    while waiting:
-        tile = waiting.pop()
-        for near in mosaic.around(tile):
-            apart = max(abs(near // columns - tile // columns), abs(near % columns - tile % columns))
-            if apart == 1 and near not in reached:
-                reached.add(near)
-                waiting.append(near)
-    return sorted(reached)
+    held, in_runs = np.zeros((2, *mosaic.grid.shape), bool)
+    held.flat[list(mosaic.pixels)] = in_runs.flat[[tile for run in runs for tile in run]] = True
+    return np.flatnonzero(binary_propagation(in_runs & held, np.ones((3, 3)), held)).tolist()
 
 
 def _group(
