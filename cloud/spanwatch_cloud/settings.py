@@ -19,7 +19,7 @@ _Host = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9:][A-Za-z0-9.:_-]{0,252}\Z")]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`settings.toml`. docs/deployment.md explains each."""
+    """The content of `settings.toml`. docs/deployment.md explains each setting."""
 
     host: _Host | None = None
     broker: Literal["embedded", "mosquitto", "external"] = "embedded"
@@ -62,7 +62,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def tls(self) -> bool:
-        """Everything or nothing: there is no setting that serves a network in plain text."""
+        """Whether everything is served over TLS. No setting serves a network in plain text."""
         return self.host is not None
 
     @property

@@ -11,7 +11,7 @@ from spanwatch_shared.protocol.messages import FrameKey
 
 @dataclass
 class Task:
-    """With no tiles wanted and nothing to offer or report, it asks the worker."""
+    """What to send about a frame. With no tiles wanted and nothing to offer or report, it asks the worker."""
 
     offer: bool = False
     wanted: tuple[int, ...] = ()
@@ -25,7 +25,7 @@ class Task:
 
 
 class Agenda:
-    """A task that was replaced or planned anew leaves a stale entry in a heap, which its ticket gives away."""
+    """Tasks by due time and urgency. One that is replaced leaves a stale heap entry, which its ticket gives away."""
 
     def __init__(self) -> None:
         self.tasks: dict[str, Task] = {}
@@ -42,7 +42,7 @@ class Agenda:
         del self.tasks[slot], self._tickets[slot]
 
     def take(self, now_s: float) -> str | None:
-        """The most urgent that is due. It comes up again only if it is planned again."""
+        """Take the most urgent slot that is due. It comes up again only if it is planned again."""
         while self._by_time and self._by_time[0][0] <= now_s:
             _, ticket, slot = heapq.heappop(self._by_time)
             if self._tickets.get(slot) == ticket:

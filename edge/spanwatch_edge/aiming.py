@@ -45,7 +45,7 @@ def take_picture(source: CameraPlan | Path, video_clock: VideoClock | None) -> P
 
 
 def check_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: Path) -> Iterator[str]:
-    """Saves it, with its masks darkened, and raises if it cannot be inspected."""
+    """Save a picture with its masks darkened, and yield lines about it. Raises if it cannot be inspected."""
     height, width = photo.gray.shape
     shown = photo.gray.copy()
     shown[cover(settings.masks, width, height) > 0] //= 4

@@ -17,7 +17,7 @@ class Allowance:
         return self._daily_bytes - self._spool.ledger.bytes_today
 
     def count(self, wire_bytes: int) -> None:
-        """`wire_bytes` is the link's count since the agent started. Days are UTC."""
+        """Charge the UTC day for new traffic. `wire_bytes` is the link's count since the agent started."""
         ledger, today = self._spool.ledger, self._clock.now().date().isoformat()
         # A wall clock that jumps must not buy a new day. The server's clock does, and so does a day's wait.
         believed = self._clock.checked or not self._counted_bytes

@@ -27,7 +27,7 @@ class Baseline:
     full_every_s: float
 
     def same_as(self, painted: Gray, quality: Quality, taken_at: datetime) -> str | None:
-        """The slot of the frame that it still equals."""
+        """Give the slot of the frame that a picture still equals, if any."""
         frame = self.unusable if quality.unusable else self.usable and self.usable[0]
         if not frame or frame.unusable != quality.unusable or (frame.height, frame.width) != painted.shape:
             return None
@@ -60,7 +60,7 @@ def find_baseline(spool: Spool, memory: ViewMemory, caption: Caption) -> Baselin
 
 
 def remember(spool: Spool, memory: ViewMemory, frame: Frame) -> None:
-    """The last complete one is kept, however many wait behind it."""
+    """Note a fixed view's new frame. The last complete one is kept too, however many wait behind it."""
     slots = memory.unusable if frame.unusable else memory.usable
     complete = [slot for slot in slots[:-_REMEMBERED] if spool.state(slot) == "complete"]
     slots[:] = [*complete[-1:], *slots[-_REMEMBERED:], slot_of(frame.key)]

@@ -21,14 +21,14 @@ BARE_DECODE, ALL_WORK = "bare gray decode", "all work for a frame"
 
 
 def stand_in_photo() -> bytes:
-    """A 16.5 MP JPEG of noise, about as large as a photo of concrete and as slow to decode."""
+    """Make a 16.5 MP JPEG of noise, about as large as a photo of concrete and as slow to decode."""
     grain = np.random.default_rng(0).integers(160, 192, (1400, 1800), np.uint8)
     picture = cv2.cvtColor(cv2.resize(grain, (4608, 3584)), cv2.COLOR_GRAY2BGR)
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
 
 
 def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str, float]:
-    """Milliseconds for each part, as the median of rounds that take turns."""
+    """Time each part in milliseconds, as the median of rounds that take turns."""
     gray = decode("", content).gray
     tiles = [cut_tile(gray, box) for box in grid_of(gray).boxes]
     parts: dict[str, Callable[[], object]] = {

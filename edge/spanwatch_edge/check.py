@@ -24,7 +24,7 @@ _CLOCK_ADVICE = "set it, or turn on NTP with `timedatectl set-ntp true`"
 def check_link(
     config: DeviceFile, recipe: str, timeout_s: float, views: Iterable[ViewKey], say: Callable[[str], None]
 ) -> dict[ViewKey, ViewSettings]:
-    """Says a line for each part that works, and raises at one that does not. Returns the views' settings."""
+    """Check the link, saying a line for each part, and raise at one that fails. Returns the views' settings."""
     wake = threading.Event()
     uplink = Uplink(config, wake)
 

@@ -15,7 +15,7 @@ class Clock:
         self._origin: datetime | None = None
 
     def elapsed_s(self) -> float:
-        """Never jumps, and on Linux runs on through a suspend."""
+        """Read a clock that never jumps, and on Linux runs on through a suspend."""
         return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
     def wall(self) -> datetime:
@@ -26,7 +26,7 @@ class Clock:
         return self._origin is not None
 
     def now(self) -> datetime:
-        """The server's time once it has been heard, and the wall clock's until then."""
+        """Give the server's time once it has been heard, and the wall clock's until then."""
         return self._origin + timedelta(seconds=self.elapsed_s()) if self._origin else self.wall()
 
     def check(self, server_time: datetime) -> None:

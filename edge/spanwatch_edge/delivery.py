@@ -60,7 +60,7 @@ class Delivery:
 
     @property
     def settled(self) -> bool:
-        """Nothing is left to deliver, and the server has heard of every loss."""
+        """Whether nothing is left to deliver, and the server has heard of every loss."""
         quiet = self._heartbeat is None and self._heartbeat_due_s > self._clock.elapsed_s()
         return not self._tasks and not self._spool.losses and quiet and self._clock.checked
 
@@ -76,7 +76,7 @@ class Delivery:
             self._agenda.plan(slot, Task())
 
     def unchanged(self, slot: str, at: datetime) -> None:
-        """While the link is down, only the latest time is kept."""
+        """Report that a view still looks like a frame. While the link is down, only the latest time is kept."""
         self.unchanged_frames += 1
         if task := self._tasks.get(slot):
             task.unchanged_at = at
@@ -87,14 +87,14 @@ class Delivery:
         self._heartbeat_due_s = -inf
 
     def reconnected(self) -> None:
-        """Replies that were under way are lost with the old connection, and masks may have changed meanwhile."""
+        """Start over on a new connection: replies that were under way are lost, and masks may have changed."""
         self._overdue_at_s = dict.fromkeys(self._overdue_at_s, -inf)
         self._greeted = False
         self._spool.views.disconnected()
         self.report_now()
 
     def next_message(self, most_bytes: float = inf) -> Up | None:
-        """`most_bytes` is what the daily budget still allows. A larger message waits, and others go ahead."""
+        """Give the next message that is due. One over `most_bytes`, the budget that is left, lets others go ahead."""
         now_s = self._clock.elapsed_s()
         for slot in [slot for slot, overdue_at_s in self._overdue_at_s.items() if now_s >= overdue_at_s]:
             del self._overdue_at_s[slot]
@@ -111,7 +111,7 @@ class Delivery:
         return None
 
     def hold(self) -> None:
-        """Call while the link is still pushing earlier messages out: no reply to them can be overdue yet."""
+        """Put off timeouts while the link still pushes earlier messages out: no reply to them can be overdue yet."""
         earliest_s = self._clock.elapsed_s() + self._pace.first_timeout_s
         self._overdue_at_s = {slot: max(at_s, earliest_s) for slot, at_s in self._overdue_at_s.items()}
 

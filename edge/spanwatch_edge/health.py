@@ -23,7 +23,7 @@ _IN_A_ROW = 2  # a bird, a lorry or a gust spoils one frame
 
 @dataclass(frozen=True)
 class Glance:
-    """What health needs of a picture. It stays on the device."""
+    """What the check of a camera's health needs of a picture. It stays on the device."""
 
     digest: bytes
     small: Gray
@@ -31,7 +31,7 @@ class Glance:
 
     @classmethod
     def at(cls, gray: Gray, painted: Gray, unusable: str | None) -> "Glance":
-        """The digest is of the painted picture, so that a masked clock in a frozen one does not hide it."""
+        """Summarise a picture. The digest is of the painted one, so that a masked clock cannot hide a freeze."""
         return cls(hashlib.sha256(painted.data).digest(), thumbnail(gray), unusable)
 
 
@@ -55,7 +55,7 @@ def note_picture(memory: ViewMemory, glance: Glance, now: datetime) -> None:
 
 
 def note_quiet(memory: ViewMemory, now: datetime) -> bool:
-    """For a camera that saves into a folder. True if it is now taken to have stopped."""
+    """Mark a camera that saves into a folder as stopped if it has long been quiet. True if it does so now."""
     patience = timedelta(seconds=3 * memory.settings.every_s) if memory.settings.every_s else _LONGEST_NIGHT
     if memory.state == "unreachable" or not memory.pictured_at or now - memory.pictured_at < patience:
         return False
@@ -64,7 +64,7 @@ def note_quiet(memory: ViewMemory, now: datetime) -> bool:
 
 
 def after_a_move(frame: Frame) -> Frame:
-    """Its calibration no longer holds. Nor do its masks, so if it has any, nothing of the picture is sent."""
+    """Mark a frame as moved, which ends its calibration. Masks no longer fit, so with any, nothing of it is sent."""
     if not frame.masks:
         return replace(frame, moved=True)
     hidden = masked_without_pixels(frame, (*frame.masks, ALL_OVER))
@@ -82,7 +82,7 @@ def _note(memory: ViewMemory, state: CameraState, detail: str | None) -> None:
 
 
 def how_moved(memory: ViewMemory, small: Gray) -> str | None:
-    """Against a few earlier pictures whose places are known, since the same view looks different in other light."""
+    """Say how a camera has moved, if it has. It is held against several earlier pictures, since light changes."""
     if memory.aim != memory.settings.aim:
         memory.aim, memory.anchors = memory.settings.aim, []
     shown = cover(memory.settings.masks, small.shape[1], small.shape[0], margin_px=8) == 0

@@ -63,11 +63,11 @@ class Intake:
 
     @property
     def failed(self) -> int:
-        """Files and cameras that could not be read when they were last tried."""
+        """The number of files and cameras that could not be read when they were last tried."""
         return len(self._troubles)
 
     def step(self, sacrifice: bool) -> None:
-        """Without `sacrifice`, photos stay where they are until the spool has room."""
+        """Spool what was read, and read more. Without `sacrifice`, photos wait in place until the spool has room."""
         while self._reading and self._reading[0][2].done() and self._finish(*self._reading[0], sacrifice):
             self._reading.popleft()
         self._take_again()

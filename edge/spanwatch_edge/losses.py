@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Losses:
-    """Each loss is the name of an empty file, which can be made even on a full disk."""
+    """The unreported losses. Each is the name of an empty file, which can be made even on a full disk."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -13,14 +13,14 @@ _decoding = threading.Lock()
 
 
 def return_large_blocks_at_once() -> None:
-    """glibc would keep decoded photos' memory in each thread's own pool."""
+    """Have glibc give large blocks back to the system: it would keep decoded photos' in each thread's pool."""
     if _GLIBC:
         _LIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
         _LIBC.mallopt(_M_TRIM_THRESHOLD, _LARGE_BYTES)
 
 
 def decode_in_turn(name: str, content: bytes) -> Photo:
-    """Decoding holds a picture twice, so threads take turns, and first hand back what is free."""
+    """Decode one photo at a time, first handing back free memory, since decoding holds a picture twice."""
     with _decoding:
         if _GLIBC:
             _LIBC.malloc_trim(0)

@@ -20,14 +20,14 @@ _KEPT_BYTES = 8_000_000
 
 
 class Pixels:
-    """Decoding a photo costs as much as cutting a hundred tiles, so tiles for later messages are cut with the first."""
+    """Cuts evidence. Decoding costs as much as a hundred tiles, so later messages' tiles are cut with the first."""
 
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
         self._ahead: dict[tuple[bytes, Masks], dict[int, bytes]] = {}
 
     def take(self, record: Record, masks: Masks, wanted: Sequence[int], about_bytes: float) -> dict[int, bytes]:
-        """The first of the wanted tiles, until they fill `about_bytes`. Empty if the pixels are gone."""
+        """Give the first of the wanted tiles, until they fill `about_bytes`. Empty if the pixels are gone."""
         ready = self._ahead.pop(key := (record.frame.key.sha256, masks), {})
         if wanted[0] not in ready:
             try:

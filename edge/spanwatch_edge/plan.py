@@ -36,7 +36,7 @@ class Plan:
 def make_plan(
     config: DeviceFile, sources: Sequence[str], every_s: float | None, video_clock: VideoClock | None, **said: Any
 ) -> Plan:
-    """With no sources, the file's cameras are meant. A fixed view with no name has the device's."""
+    """Work out what to read: with no sources, the file's cameras. A fixed view with no name has the device's."""
     only_bridge = config.bridges[0] if len(config.bridges) == 1 else BY_POSITION
     said |= {"bridge": said["bridge"] or only_bridge, "timezone": said["timezone"] or config.timezone}
     told = Caption(**said)

@@ -32,7 +32,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Reading:
-    """With no record, the slot is that of a frame which the spool has: this very photo, or one that it equals."""
+    """A shot that was read. With no record, the spool has the slot already: this photo, or one that it equals."""
 
     slot: str
     record: Record | None = None

@@ -31,7 +31,7 @@ class Record(msgspec.Struct, frozen=True):
 
     @property
     def photo(self) -> Path | None:
-        """A second place to look for its pixels."""
+        """The photo's own file, which is a second place to look for its pixels."""
         return path if self.source and not is_video(path := Path(os.fsdecode(self.source))) else None
 
 

@@ -60,7 +60,7 @@ class _Entry:
 
 
 def slot_of(key: FrameKey) -> str:
-    """The frame's name in the spool. A bridge's id may hold any character, so it is hashed."""
+    """Give a frame's name in the spool. A bridge's id may hold any character, so it is hashed."""
     return f"{key.sha256.hex()}-{hashlib.sha256(key.bridge.encode()).hexdigest()[:16]}"
 
 
@@ -92,7 +92,7 @@ class Spool:
         self._lock.release()
 
     def slots(self, state: State) -> list[str]:
-        """Oldest first."""
+        """List the frames in a state, oldest first."""
         return [slot for slot, entry in self._entries.items() if entry.state == state]
 
     def state(self, slot: str) -> State | None:
@@ -128,14 +128,14 @@ class Spool:
         return True
 
     def rewrite(self, record: Record) -> None:
-        """If it cannot be written, the old one stays."""
+        """Replace a frame's record. If it cannot be written, the old one stays."""
         if entry := self._entries.get(slot := slot_of(record.frame.key)):
             with suppress(OSError):
                 write_private(self._record_path(slot), content := pack(record))
                 self.used_bytes, entry.record_bytes = self.used_bytes + len(content) - entry.record_bytes, len(content)
 
     def record(self, slot: str) -> Record | None:
-        """None if the frame is not held. A damaged record is counted and removed."""
+        """Read a frame's record, or None if it is not held. A damaged record is counted and removed."""
         if slot not in self._entries:
             return None
         try:
@@ -148,7 +148,7 @@ class Spool:
             return None
 
     def pixels(self, record: Record) -> bytes | None:
-        """The photo's bytes, from the spool or else from where it was read, if they are still the same."""
+        """Read the photo's bytes from the spool, or else from where it was read, if they are still the same."""
         key = record.frame.key
         for path in filter(None, (self.folder / "pixels" / slot_of(key), record.photo)):
             try:

@@ -12,7 +12,7 @@ _TCP_INFO = struct.Struct("=128xQII56xQ")  # bytes_received, segs_out, segs_in, 
 
 
 def wire_bytes(connection: socket.socket) -> int | None:
-    """None where the system does not tell, or the connection is closed."""
+    """Read a connection's traffic so far. None where the system does not tell, or the connection is closed."""
     if sys.platform != "linux":
         return None
     try:

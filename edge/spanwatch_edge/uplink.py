@@ -30,7 +30,7 @@ _NOT_YET_VALID = 9  # OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID
 
 class Uplink:
     def __init__(self, config: DeviceFile, wake: threading.Event) -> None:
-        """`wake` is set whenever there is something new to see."""
+        """Prepare a connection, which sets `wake` whenever there is something new to see."""
         self._config, self._wake = config, wake
         self._tls = _tls_context(config) if config.tls else None
         self._client: mqtt.Client | None = None
@@ -76,14 +76,14 @@ class Uplink:
 
     @property
     def unsent_bytes(self) -> int:
-        """Handed to paho, and not yet acknowledged by the broker."""
+        """The bytes that were handed to paho, and that the broker has not yet acknowledged."""
         held = self._unsent if self.ready else []
         self._unsent = [(info, size) for info, size in held if info.rc == 0 and not info.is_published()]
         return sum(size for _, size in self._unsent)
 
     @property
     def has_room(self) -> bool:
-        """paho queues without bound while offline, so nothing is published then."""
+        """Whether to publish more now. Never while offline, when paho would queue without bound."""
         return self.ready and self.unsent_bytes < _UNSENT_BYTES
 
     @property

@@ -29,7 +29,7 @@ def other_sites_views(spool: Path, device: str) -> Iterable[Path]:
 
 
 class Views:
-    """Settings are kept on disk, but only those that the server gave on this connection allow an upload.
+    """The views' settings, kept on disk. Only those that the server gave on this connection allow an upload.
 
     A mask stays until the server says that an admin removed it. A server that merely lacks it may have lost its data.
     """
@@ -67,7 +67,7 @@ class Views:
         return self.memory(key).settings if key else ViewSettings()
 
     def use(self, key: ViewKey, watched: bool = False) -> bool:
-        """Name it in heartbeats from now on. True if it was not named so far."""
+        """Name a view in heartbeats from now on. True if it was not named so far."""
         new, self._in_use[key] = key not in self._in_use, None
         if watched:
             self._watched.add(key)

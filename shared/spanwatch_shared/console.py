@@ -77,7 +77,7 @@ caption_options = stack_options(
 
 
 def prepare_process() -> None:
-    """Call before numpy is imported. Work is spread by photo, so the libraries' own thread pools only burn CPU."""
+    """Set up logging, and before numpy is imported turn off libraries' thread pools: work is spread by photo."""
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
@@ -95,7 +95,7 @@ def run_program(name: str, cli_module: str) -> None:
 
 
 def stop_on_signals() -> threading.Event:
-    """An event that Ctrl-C, a closed terminal or a service manager sets."""
+    """Return an event that Ctrl-C, a closed terminal or a service manager sets."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
@@ -105,7 +105,7 @@ def stop_on_signals() -> threading.Event:
 
 
 def one_line(text: str) -> str:
-    """Text from a file name or a device, made safe for a terminal or a log."""
+    """Make text from a file name or a device safe for a terminal or a log."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 

@@ -8,7 +8,7 @@ MAX_NAME_CHARS = 64
 
 
 def clean_name(text: str, limit: int = MAX_NAME_CHARS) -> str:
-    """Any printable text, with its spaces and accents in one spelling."""
+    """Check that a name is printable and fits, and give its spaces and accents one spelling."""
     name = " ".join(unicodedata.normalize("NFC", text).split())
     if not 0 < len(name) <= limit or not name.isprintable():
         raise SpanwatchError(f"{text[: limit + 1]!r} cannot be a name: use 1 to {limit} printable characters")
@@ -16,5 +16,5 @@ def clean_name(text: str, limit: int = MAX_NAME_CHARS) -> str:
 
 
 def fold(name: str) -> str:
-    """The same for names that differ only in letter case or spacing."""
+    """Give a key that is the same for names that differ only in letter case or spacing."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -11,7 +11,7 @@ TEMPORARY_SUFFIX = ".spanwatch-part"
 
 
 def make_private_folder(folder: Path) -> Path:
-    """A folder that holds other things keeps its mode. Whatever spanwatch puts in it is private all the same."""
+    """Make a folder for its owner alone. One that holds other things keeps its mode; our files in it are private."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.stat().st_mode & 0o077 and not any(folder.iterdir()):
         folder.chmod(0o700)

@@ -8,7 +8,7 @@ from spanwatch_shared.errors import SpanwatchError
 
 
 def clean_zone(text: str) -> str:
-    """An IANA name in any letter case, or an offset from UTC in whole hours."""
+    """Give the IANA name of a zone typed in any letter case, or as an offset from UTC in whole hours."""
     typed = "_".join(text.split()).casefold()
     if offset := re.fullmatch(r"(?:utc|gmt)?_?([+-])0?(\d\d?)(?::?00)?", typed):
         typed = f"etc/gmt{'+-'[offset[1] == '+']}{offset[2]}"  # those zones' signs are the other way round

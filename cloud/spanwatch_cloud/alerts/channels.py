@@ -52,7 +52,7 @@ def _is_email(text: str) -> bool:
 
 
 def shown(target: str) -> str:
-    """A webhook's path is often its password."""
+    """Give an address as it may be displayed: without a webhook's path, which is often its password."""
     return f"{(url := httpx.URL(target)).scheme}://{url.netloc.decode()}/…" if is_webhook(target) else target
 
 
@@ -65,7 +65,7 @@ def describe_alert(alert: AlertRow, dashboard_url: str) -> dict[str, Any]:
 
 
 def is_reserved(address: str) -> bool:
-    """Link-local addresses are where a cloud machine keeps its credentials."""
+    """Tell whether an address is multicast, unspecified or link-local, where cloud machines keep credentials."""
     parsed = ipaddress.ip_address(address)
     return (
         (getattr(parsed, "ipv4_mapped", None) or parsed).is_link_local or parsed.is_multicast or parsed.is_unspecified
@@ -73,7 +73,7 @@ def is_reserved(address: str) -> bool:
 
 
 def post(settings: Settings, target: str, alert: AlertRow) -> None:
-    """A redirect is not followed: only an admin chooses where alerts go."""
+    """Post an alert to a webhook. A redirect is not followed: only an admin chooses where alerts go."""
     body = describe_alert(alert, settings.dashboard_url)
     body["text"] = body["text"].replace("<", "‹")  # noqa: RUF001 (chat services read <…> as links and mentions)
     headers = {"Content-Type": "application/json", "Idempotency-Key": alert.id}
@@ -91,7 +91,7 @@ def post(settings: Settings, target: str, alert: AlertRow) -> None:
 
 
 def mail(settings: Settings, target: str, alerts: Sequence[AlertRow]) -> None:
-    """All in one message, so that a flight does not fill an inbox."""
+    """Mail alerts, all in one message, so that a flight does not fill an inbox."""
     if not (host := settings.smtp_host):
         raise SpanwatchError("no mail server is set; see `spanwatch setup --smtp-host`")
     if settings.mail_from and not _is_email(settings.mail_from):

@@ -20,7 +20,7 @@ _LEASE = timedelta(minutes=1)
 
 
 def deliver_due(store: Store, settings: Settings) -> tuple[int, list[str]]:
-    """Returns how many were delivered, and what went wrong. An address that fails holds up no other."""
+    """Deliver the alerts that are due; return how many, and the errors. An address that fails holds up no other."""
     with store.reading() as session:
         due = select(OutboxRow.address_id).where(OutboxRow.due_at <= now())
         addresses = session.scalars(select(AddressRow).where(AddressRow.id.in_(due))).all()

@@ -52,7 +52,7 @@ def middle(width: Width) -> float:
 
 
 def in_mm(width_px: Width, mm_per_px: float | None, scale_error: float | None) -> Width | None:
-    """The scale's own uncertainty widens the interval."""
+    """Convert a width to millimetres, if there is a scale. The scale's own uncertainty widens the interval."""
     if not mm_per_px:
         return None
     centre = middle(width_px)
@@ -66,7 +66,7 @@ def stored_measures(measures: dict[str, Any]) -> Measures | None:
 
 
 def describe_measures(measures: Measures | None, mm_per_px: float | None, scale_error: float | None) -> dict[str, Any]:
-    """The JSON keys of a sighting. `width` is the greatest."""
+    """Give a sighting's measures under their JSON keys. `width` is the greatest."""
     described: dict[str, Any] = {}
     for name, width in (("width", measures and measures.greatest), ("typical_width", measures and measures.typical)):
         assert not isinstance(width, Measures)

@@ -40,7 +40,7 @@ class Look:
     overview: Callable[[], Gray]
 
     def depth(self, xy: Array) -> float:
-        """How much darker than their surroundings these points are in the overview, allowing for a pixel's slip."""
+        """Measure how much darker than their surroundings points are in the overview, allowing a pixel's slip."""
         shade = -relief(overview := self.overview(), 0.7, 15)
         size = np.array(overview.shape[::-1])
         spots = np.rint((xy[:, :2] + 0.5) * size / [self.shape.grid.width, self.shape.grid.height] - 0.5).astype(int)
@@ -67,7 +67,7 @@ class Change:
 
 
 def find_change(visits: Sequence[InspectionSightings]) -> Change:
-    """`visits` is in order of time. Each has the looks of one inspection."""
+    """Tell whether a crack has widened or lengthened, from its sightings by inspection, in order of time."""
     if len(visits) < 2:
         return Change()
     compared = [found for visit in visits[:-1] if (found := _width_then(visits[-1], visit))]

@@ -57,7 +57,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Overlay:
-    """For each point of one shape, as it lies on another."""
+    """Where each point of one shape lies on another."""
 
     transform: Array
     partner: Array
@@ -75,7 +75,7 @@ def inspected(grid: Grid, skipped: bytes, xy: Array) -> Array:
 
 
 def overlay(one: Shape, other: Shape, transform: Array) -> Overlay:
-    """The transform is first nudged so that the lines meet, since no surface is quite flat. Both must have lines."""
+    """Lay one traced shape on another, first nudging the transform so that the lines meet: no surface is flat."""
     for reach_px in (_CAPTURE_PX, _CAPTURE_PX / 2):
         there = transform_points(one.points, transform)
         distances, nearest = other.tree.query(there, distance_upper_bound=reach_px)
@@ -91,9 +91,7 @@ def overlay(one: Shape, other: Shape, transform: Array) -> Overlay:
 
 
 def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] | None:
-    """Whether they are surely one crack, and their common length in px. None if they have nothing to do with each
-    other.
-    """
+    """Tell whether two shapes are surely one crack, and their common length in px. None if they are unrelated."""
     area = transform_points(one.area, transform)
     inside = ((area >= 0) & (area < [other.grid.width, other.grid.height])).all(axis=1)
     if not (shared := (inside & np.isin(tiles_at(other.grid, area), other.tiles)).sum()):
@@ -112,7 +110,7 @@ def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] |
 
 
 def joint_length_px(shapes: list[tuple[Shape, Array]]) -> float:
-    """Of overlapping views of one crack, in the first one's pixels. Each comes with its transform to a common plane."""
+    """Measure a crack across overlapping views, each with its transform to one plane, in the first one's pixels."""
     (first, to_plane), *others = shapes
     covered, length_px = [first.points[:, :2]], first.length_px
     for shape, transform in others:

@@ -36,7 +36,7 @@ def is_worker(name: str) -> bool:
 
 
 def hash_password(password: str, salt: bytes | None = None) -> str:
-    """PBKDF2-SHA512, written as in Mosquitto's password file."""
+    """Hash a password with PBKDF2-SHA512, written as in Mosquitto's password file."""
     salt = salt or secrets.token_bytes(12)
     digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _ROUNDS)
     return f"$7${_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
@@ -57,7 +57,7 @@ def changed(session: Session) -> None:
 
 
 def broker_lock(folder: DataFolder) -> FileLock:
-    """Held by the process that runs this folder's broker."""
+    """Give the lock that the process which runs this folder's broker holds."""
     return FileLock(make_private_folder(folder.broker) / "lock", mode=0o600)
 
 
@@ -74,7 +74,7 @@ def mark_applied(folder: DataFolder, access: Access) -> None:
 
 
 def wait_until_applied(folder: DataFolder, store: Store, timeout_s: float = 5) -> None:
-    """So that a new login works, and a revoked one is cut off, by the time that the caller says so."""
+    """Wait until the broker has the latest logins, so that a new one works and a revoked one is cut off."""
     with store.reading() as session:
         version = site(session).access_version
     applied, deadline = folder.broker / "applied", time.monotonic() + timeout_s

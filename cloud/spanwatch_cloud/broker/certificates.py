@@ -33,14 +33,14 @@ def authority_file(folder: DataFolder) -> Path:
 
 
 def certificate_files(folder: DataFolder, settings: Settings, service: Service) -> tuple[Path, Path]:
-    """The certificate and its key. Ours share one file, so that they change together."""
+    """Give the paths of a service's certificate and key. Ours share one file, so that they change together."""
     if settings.certificate and settings.private_key:
         return folder.path / settings.certificate, folder.path / settings.private_key
     return (folder.tls / f"{service}.pem",) * 2
 
 
 def trusted_authority(folder: DataFolder, settings: Settings) -> str | None:
-    """What devices and workers check the broker against, as PEM. None means the system's authorities."""
+    """Give the PEM that devices and workers check the broker against. None means the system's authorities."""
     if settings.ca_certificate:
         path = folder.path / settings.ca_certificate
         try:
@@ -86,7 +86,7 @@ def renew(folder: DataFolder, settings: Settings, now: datetime | None = None) -
 
 
 def stamp(folder: DataFolder, settings: Settings) -> bytes:
-    """Changes whenever a certificate does, also one that another program renews."""
+    """Give a value that changes whenever a certificate does, also one that another program renews."""
     services: tuple[Service, ...] = ("broker", "dashboard") if settings.tls else ()
     paths = [certificate_files(folder, settings, service)[0] for service in services]
     return b"".join(path.read_bytes() for path in paths if path.exists())

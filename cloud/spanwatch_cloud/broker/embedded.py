@@ -29,7 +29,7 @@ class EmbeddedBroker:
         self._broker = self._call(self._start(port))
 
     def keep_running(self) -> None:
-        """It lives and dies with this process."""
+        """Do nothing: this broker lives and dies with the process."""
 
     def apply(self, access: Access) -> None:
         self._access = access

@@ -50,7 +50,7 @@ class Mosquitto:
         self._child.keep_running()
 
     def apply(self, access: Access) -> None:
-        """On SIGHUP Mosquitto reads passwords, ACLs and certificates again, and drops clients that no longer pass."""
+        """Have Mosquitto read passwords, ACLs and certificates again, and drop clients that no longer pass."""
         self._write_access(access)
         self._child.signal(signal.SIGHUP)
         time.sleep(0.15)  # it looks for signals every 100 ms, and does not say when it is done

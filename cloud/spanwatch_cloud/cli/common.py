@@ -62,7 +62,7 @@ class Failures:
 
 
 def store_of(folder: DataFolder) -> Store:
-    """Open until the command ends."""
+    """Open the folder's store until the command ends, and bring stale findings up to date."""
     refresh_stale(store := click.get_current_context().with_resource(closing(open_store(folder))))
     return store
 

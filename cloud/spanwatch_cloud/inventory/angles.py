@@ -19,7 +19,7 @@ _ANGLE = re.compile(
 
 
 def angle(text: str, axis: str, hemisphere: str = "") -> float:
-    """Signed degrees. `hemisphere` is the letter that the column's heading gives to values without one."""
+    """Parse an angle to signed degrees. `hemisphere` is the letter that the heading gives to values without one."""
     what, limit = ("latitude", 90) if axis == LATITUDE else ("longitude", 180)
     text = " ".join(text.upper().replace("\u2212", "-").replace("–", "-").split())
     text = re.sub(r"NORTH|SOUTH|EAST|WEST", lambda word: word[0][0], text)
@@ -40,14 +40,14 @@ def angle(text: str, axis: str, hemisphere: str = "") -> float:
 
 
 def sexagesimal(degrees: float, minutes: float = 0, seconds: float = 0) -> float:
-    """Rounded to a centimetre, so that one place has one value however it is written."""
+    """Convert to decimal degrees, rounded to a centimetre so that a place has one value however it is written."""
     if minutes >= 60 or seconds > 60:  # rounding does give 60 seconds
         raise ValueError("has more than 60 minutes or seconds")
     return round(degrees + minutes / 60 + seconds / 3600, 7)
 
 
 def angle_pair(text: str) -> Position:
-    """Latitude then longitude in one cell. Commas and spaces also occur inside an angle, so every split is tried."""
+    """Parse a latitude and a longitude in one cell. Angles hold commas and spaces too, so every split is tried."""
     text = " ".join(text.strip("()[]").split())[:100]
     for gap in (r" ?[;/] ?|, ", r",", r" "):
         found = set()

@@ -22,7 +22,7 @@ class DateCell(str):
 
 
 def heading_key(heading: str) -> str:
-    """One spelling for `Bridge No.`, `bridge_no` and `BRIDGE #`."""
+    """Normalise a heading, so that `Bridge No.`, `bridge_no` and `BRIDGE #` have one spelling."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading[:200]).casefold().replace("#", "no"))
 
 
@@ -31,7 +31,7 @@ def says_nothing(text: str) -> bool:
 
 
 def words(text: str, limit: int = MAX_TEXT_CHARS) -> str:
-    """One printable line, cut to fit."""
+    """Make text one printable line, cut to fit."""
     if not text.isprintable():
         text = "".join(char for char in text if char.isprintable() or char.isspace())
     text = " ".join(unicodedata.normalize("NFC", text).split())
@@ -39,7 +39,7 @@ def words(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 
 def intact_id(text: str) -> str:
-    """What a spreadsheet has mangled cannot be restored, and would import as another bridge."""
+    """Read an id, and refuse one that a spreadsheet has mangled: it would import as another bridge."""
     if _SCIENTIFIC.fullmatch(text):
         raise ValueError("is in scientific notation, so its digits are lost; format the column as text")
     if isinstance(text, DateCell) or _SHORT_DATE.fullmatch(text):
@@ -58,7 +58,7 @@ def span_count(text: str) -> int:
 
 
 def length_m(text: str, unit_m: float, point_is_decimal: bool) -> float | None:
-    """Zero is how inventories write an unknown length."""
+    """Parse a length to metres. Zero, which is how inventories write an unknown length, gives None."""
     text = text.removeprefix("+")
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         if not (point_is_decimal and "." in text):

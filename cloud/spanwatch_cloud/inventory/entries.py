@@ -9,7 +9,7 @@ Position = tuple[float, float]
 
 @dataclass(frozen=True)
 class Entry:
-    """None means that the file does not say, so that importing again leaves that value alone."""
+    """One bridge of an inventory. None means that the file does not say, so an import leaves that value alone."""
 
     id: str
     name: str | None

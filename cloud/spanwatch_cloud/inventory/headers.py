@@ -38,7 +38,7 @@ class Table:
     columns: dict[str, list[int]]  # by meaning
 
     def score(self) -> tuple[int, int]:
-        """A title can look like a header, and so can a header split at the wrong separator, but less so."""
+        """Rate the header. A title, or a header split at the wrong separator, can look like one, but less so."""
         return len(self.columns), sum(map(bool, self.headings))
 
 
@@ -60,7 +60,7 @@ def find_table(name: str, sheets: list[Sheet], on_error: Callable[[str], None]) 
 
 
 def check_header(name: str, table: Table, on_error: Callable[[str], None]) -> Header:
-    """Two columns with one meaning are never chosen between."""
+    """Give each meaning its column, and report what is amiss. Two columns with one meaning are both left out."""
     where = f"{name}, {table.sheet.row_word} {table.header_number}"
     if table.layout.state_heading and "state" not in table.columns:
         raise SpanwatchError(f"{where}: no column {table.layout.state_heading}, which is part of a bridge's id")

@@ -64,7 +64,7 @@ def infobridge_meaning(heading: str) -> str | None:
 
 
 def rejoin_quoted(header: Header, cells: list[str]) -> list[str]:
-    """NBI text is quoted with apostrophes and does not escape its own, so a comma in it splits the cell."""
+    """Rejoin NBI text that a comma has split: it is quoted with apostrophes, and does not escape its own."""
     for start in sorted(header.columns[each] for each in ("crosses", "carries", "location") if each in header.columns):
         first = cells[start].strip() if start < len(cells) else ""
         if not first.startswith("'") or first[1:].endswith("'"):
@@ -79,7 +79,7 @@ def rejoin_quoted(header: Header, cells: list[str]) -> list[str]:
 
 
 def nbi_entry(row: Row) -> Entry | None:
-    """None for the record of a route that passes under a bridge."""
+    """Read a row of the NBI. The record of a route that passes under a bridge gives None."""
     if "record" in row.header.columns and not row.required("record", _is_carried):
         return None
     state = row.required("state", _state)

@@ -17,7 +17,7 @@ _TOTAL = re.compile(r"(?:grand |sub\W?)?(?:totals?|sum)(?:[\W\d]|number|of|bridg
 
 
 def read_inventory(name: str, file: BinaryIO, on_error: Report, on_warning: Report) -> Iterator[Entry]:
-    """Each bridge once, in the file's order. A row that is left out is an error, and a cell only a warning.
+    """Yield each bridge once, in the file's order. A row that is left out is an error, and a cell only a warning.
 
     `name` is only for messages, and `file` must be seekable. Raises SpanwatchError if the whole file is unusable;
     only a workbook that is damaged part of the way through does so after the first entry.

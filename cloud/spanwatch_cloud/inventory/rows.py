@@ -35,7 +35,7 @@ class Row:
         return "" if says_nothing(text) else text
 
     def required(self, meaning: str, parse: Callable[[str], T]) -> T:
-        """A ValueError costs the row."""
+        """Parse a cell, or raise a ValueError that costs the row."""
         heading = self.header.headings[self.header.columns[meaning]]
         if not (text := self.text(meaning)):
             raise ValueError(f"{heading} is missing")
@@ -45,7 +45,7 @@ class Row:
             raise ValueError(f"{heading} {words(text, 70)!r} {error}") from error
 
     def optional(self, meaning: str, parse: Callable[[str], T]) -> T | None:
-        """A bad cell is named, and costs only itself."""
+        """Parse a cell if it is filled. A bad one is reported, and costs only itself."""
         try:
             return self.required(meaning, parse) if self.text(meaning) else None
         except ValueError as error:
@@ -53,7 +53,7 @@ class Row:
             return None
 
     def position(self, latitude: Callable[[str], float], longitude: Callable[[str], float]) -> Position | None:
-        """Zeros are how inventories write an unknown position."""
+        """Parse the latitude and longitude. Zeros are how inventories write an unknown position."""
         if not (self.text("latitude").strip("0.,") or self.text("longitude").strip("0.,")):
             return None
         if not {"latitude", "longitude"} <= self.header.columns.keys():

@@ -47,7 +47,7 @@ class Sheet:
 
 @contextmanager
 def open_sheets(name: str, file: BinaryIO) -> Iterator[list[Sheet]]:
-    """The content decides the format, because uploads are often misnamed. `file` is left open."""
+    """Open a CSV or XLSX file by its content, because uploads are often misnamed. `file` is left open."""
     if not file.seekable():
         raise SpanwatchError(f"{name}: a table cannot be read from a pipe; save it as a file")
     if (size := file.seek(0, io.SEEK_END)) > MAX_BYTES:

@@ -21,7 +21,7 @@ from spanwatch_shared.private_files import make_private_folder, write_private
 
 
 def run_demo(photos: Sequence[Path], http_port: int | None, stop: threading.Event, say: Callable[[str], None]) -> None:
-    """Until `stop` is set."""
+    """Serve a scratch installation, with these photos or drawn ones, until `stop` is set."""
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="spanwatch-demo-")))
         folder = DataFolder(make_private_folder(scratch / "data"))

@@ -42,7 +42,7 @@ _BRIDGES = {
 
 
 def draw_history(store: Store, scratch: Path) -> dict[str, tuple[str, list[Path]]]:
-    """Imports all visits but the last. Returns each bridge's name, and the photo that is left for its agent."""
+    """Draw bridges and import all but their last photos. Returns each one's name, and the photo for its agent."""
     left = {}
     for seed, (bridge, drawn) in enumerate(_BRIDGES.items()):
         with store.writing() as session:

@@ -28,7 +28,7 @@ Probe = Callable[[Session], str | None]
 
 
 class Metrics:
-    """One worker's own."""
+    """One worker's own Prometheus metrics."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -38,7 +38,7 @@ class Metrics:
 
 
 class StoreCollector(Collector):
-    """The whole installation's, as `status` gives them."""
+    """The whole installation's counts, as `status` gives them, for Prometheus."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -55,7 +55,7 @@ class StoreCollector(Collector):
 
 
 def serve_health(address: str, port: int, store: Store, probe: Probe, collectors: Iterable[Collector]) -> None:
-    """On a thread that ends with the process."""
+    """Serve /healthz and /metrics, on a thread that ends with the process."""
 
     class Requests(BaseHTTPRequestHandler):
         timeout = 10

@@ -19,7 +19,7 @@ _BATCH = 200  # workers get their turn between batches
 
 
 def prune(store: Store, keep_days: int) -> int:
-    """Returns how many frames lost their bulk."""
+    """Remove the signatures, overviews and evidence of old frames with no sighting. Returns how many frames."""
     cutoff = now() - timedelta(days=keep_days)
     old = select(FrameRow.id).join(FrameDataRow).where(_expired(cutoff)).order_by(FrameRow.id)
     pruned, after = 0, 0

@@ -17,12 +17,12 @@ _RESTART_EVERY_S = 2
 
 
 def python_module(module: str, *arguments: object) -> list[str]:
-    """-P keeps the current folder, which may be full of anything, off the import path."""
+    """Give the command that runs a module. -P keeps the current folder, full of anything, off the import path."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
 
 
 class Child:
-    """Make and restart it on the main thread: it exits with the thread that started it."""
+    """A supervised process. Start and restart it on the main thread: it exits with the thread that started it."""
 
     def __init__(self, name: str, command: list[str]) -> None:
         self.name, self._command = name, command

@@ -23,12 +23,12 @@ class TooFewVerdictsError(SpanwatchError):
 
 
 def kinds_in(frames: Iterable[ReviewedFrame]) -> Array:
-    """How many verdicts say "not a crack", and how many "crack"."""
+    """Count the verdicts that say "not a crack", and those that say "crack"."""
     return np.bincount(np.array([each.cracked for frame in frames for each in frame.judgements], int), minlength=2)
 
 
 def hold_out(groups: Sequence[Group], base: BaseSet, seed: int) -> tuple[list[Group], list[Group]]:
-    """The groups to fit on and those to compare on. None that the active model has learnt from is among the latter."""
+    """Split groups into those to fit on and those to compare on, none of which the active model has learnt from."""
     total = kinds_in(frame for group in groups for frame in group)
     if total.sum() < FEWEST_VERDICTS or total.min() < FEWEST_OF_A_KIND:
         raise TooFewVerdictsError(

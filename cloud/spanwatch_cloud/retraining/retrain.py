@@ -45,7 +45,7 @@ class Retrained:
 def retrain_all(
     store: Store, by: Person, seed: int = 0, on_progress: OnProgress = lambda *_: None, promoting: bool = True
 ) -> list[Retrained]:
-    """Each recipe learns from the frames that it signed, and from no others. Raises if none has verdicts enough."""
+    """Retrain each recipe's model from the frames that it signed, and no others. Raises if verdicts are too few."""
     by.require("admin")
     with store.writing() as session:
         registry.register_shipped(session)

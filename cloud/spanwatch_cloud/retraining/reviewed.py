@@ -16,7 +16,7 @@ _READ = ("id", "kind", "settles", "frame_id", "tiles", "on_tile")
 
 @dataclass(frozen=True)
 class Judgement:
-    """If it is `cracked`, one of its tiles is, and perhaps no other. If not, none is."""
+    """A verdict on some tiles. If it is `cracked`, one of them is, and perhaps no other. If not, none is."""
 
     tiles: tuple[int, ...]
     cracked: bool
@@ -32,7 +32,7 @@ class ReviewedFrame:
 
 
 def reviewed_frames(session: Session) -> list[ReviewedFrame]:
-    """In an order that does not depend on when they arrived. Each tile is left to its latest verdict."""
+    """List frames with each tile's latest verdict, in an order that does not depend on when they arrived."""
     query = select(*(getattr(EntryRow, name) for name in _READ)).where(EntryRow.kind.in_((*JUDGEMENTS, "undo")))
     verdicts = in_force(session.execute(query.order_by(EntryRow.id)).all(), *JUDGEMENTS)  # type: ignore[arg-type]
     usable = select(FrameRow.id, FrameRow.sha256, ModelRow.recipe).join(ModelRow).join(FrameDataRow)
@@ -50,7 +50,7 @@ def reviewed_frames(session: Session) -> list[ReviewedFrame]:
 
 
 def alike(session: Session, frames: list[ReviewedFrame]) -> list[list[ReviewedFrame]]:
-    """In groups, so that no two groups show the same crack, view or photo."""
+    """Group frames so that no two groups show the same crack, view or photo."""
     judged = select(EntryRow.frame_id)
     views = select(FrameRow.id, FrameRow.bridge, FrameRow.view).where(FrameRow.view.is_not(None))
     findings = select(SightingRow.frame_id, SightingRow.finding_id).where(SightingRow.finding_id.is_not(None))

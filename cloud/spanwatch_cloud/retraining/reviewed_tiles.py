@@ -14,7 +14,7 @@ _SURE_FROM = 0.75
 
 
 def export_tiles(store: Store, out: Path) -> Counter[str]:
-    """Each tile's evidence, unchanged, named by its photo's hash and its number. Returns how many each folder got."""
+    """Write reviewed tiles' evidence unchanged, named by photo and tile. Returns how many each folder got."""
     if out.exists() and any(out.iterdir()):
         raise SpanwatchError(f"{out} is not empty: tiles from before might belie later verdicts")
     with store.reading() as session:

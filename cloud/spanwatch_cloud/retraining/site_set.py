@@ -36,7 +36,7 @@ class Site:
     """A sample of the tiles that the screen passes over in the same frames, with its scores as their labels."""
 
     def by_verdict(self, values: Array) -> Array:
-        """The greatest among each verdict's tiles."""
+        """Take the greatest value among each verdict's tiles."""
         return np.asarray(np.maximum.reduceat(values, np.flatnonzero(np.diff(self.verdict, prepend=-1))))
 
 
@@ -48,7 +48,7 @@ def read_site(
     rng: np.random.Generator,
     on_step: Callable[[float], None],
 ) -> Site:
-    """Each tile has its verdict's label. At most so many have their evidence read, which is the slow part."""
+    """Read the reviewed tiles with their verdicts' labels. Evidence is slow, so only `most_evidence` get theirs."""
     frames = [(number, frame) for number, group in enumerate(groups) for frame in group]
     parts, judged, unreviewed = VerifierParts(origin.files.verifier), list[TrainingSet](), list[TrainingSet]()
     places, audits, verdicts = list[tuple[int, int]](), list[bool](), list[int]()
@@ -81,7 +81,7 @@ def read_site(
 
 
 def training_set_of(site: Site, origin: Model) -> TrainingSet:
-    """Undo what makes verdicts a poor picture of the site's tiles.
+    """Make a training set of verdicts, undoing what makes them a poor picture of the site's tiles.
 
     "Crack" is said of a finding, not of each of its tiles. So a tile's label is its chance of being cracked,
     given that one of them is. And people mostly see what was flagged. So the tiles that were passed over join in,

@@ -24,18 +24,18 @@ def register(session: Session, model: Model, shipped: bool = False) -> ModelRow:
 
 
 def register_shipped(session: Session) -> None:
-    """Its copy outlives an upgrade, for the frames that it screened and the devices that keep its recipe."""
+    """Store the shipped model, so that it outlives an upgrade for the frames and devices that use its recipe."""
     register(session, shipped_model(), shipped=True)
 
 
 def active_ids(session: Session) -> dict[str, str]:
-    """By recipe."""
+    """Give the id of each recipe's active model."""
     ranked = session.execute(select(ModelRow.recipe, ModelRow.id).where(_ELIGIBLE).order_by(*_PRECEDENCE)).all()
     return {row.recipe: row.id for row in reversed(ranked)}
 
 
 def active_model_id(session: Session, recipe: str | None = None) -> str | None:
-    """For a device's recipe, or for photos that are signed here."""
+    """Give the active model's id for a device's recipe, or with none for photos that are signed here."""
     recipe = recipe or site(session).recipe or shipped_model().recipe
     query = select(ModelRow.id).where(_ELIGIBLE, ModelRow.recipe == recipe)
     return session.scalar(query.order_by(*_PRECEDENCE).limit(1))

@@ -18,7 +18,7 @@ MOST_DOTS = 4000
 
 
 def accuracies(rows: Sequence[str], series: Mapping[str, Sequence[float | None]], lines: Mapping[str, float]) -> Figure:
-    """A dot for each row and series. The series `paper` is hollow, and `lines` run through all rows."""
+    """Plot a dot for each row and series. The series `paper` is hollow, and `lines` run through all rows."""
     figure = Figure((8, 1.3 + 0.27 * len(rows)), layout="constrained")
     axes, colours = figure.subplots(), iter(_SERIES)
     for name, values in series.items():
@@ -34,7 +34,7 @@ def accuracies(rows: Sequence[str], series: Mapping[str, Sequence[float | None]]
 
 
 def landmarks(signature: Figures | None, cracked: Array) -> dict[str, float]:
-    """The `lines` to hold any accuracy against."""
+    """Give the baselines to hold any accuracy against, as the `lines` of `accuracies`."""
     share = float(cracked.mean())
     return {"signature": signature.accuracy if signature else np.nan, "commoner label": max(share, 1 - share)}
 
@@ -86,7 +86,7 @@ def roc(forests: Mapping[str, Answers], cracked: Array) -> Figure:
 
 
 def pairs(values: Array, names: Sequence[str], cracked: Array) -> Figure:
-    """Each column of values from 0 to 1 against each other."""
+    """Plot each column of values from 0 to 1 against each other."""
     side = len(names) - 1
     figure = Figure((10, 10))
     grid = figure.add_gridspec(side, side, left=0.04, bottom=0.04, right=0.995, top=0.995, wspace=0.06, hspace=0.06)
@@ -101,7 +101,7 @@ def pairs(values: Array, names: Sequence[str], cracked: Array) -> Figure:
 
 
 def maps(places: Mapping[str, Array], cracked: Array) -> Figure:
-    """Of (crops, 2) places, three to a row. The last cell holds the key."""
+    """Plot maps of (crops, 2) places, three to a row. The last cell holds the key."""
     rows = len(places) // 3 + 1
     figure = Figure((8.5, 2.9 * rows), layout="constrained")
     for number, (name, points) in enumerate(places.items(), 1):

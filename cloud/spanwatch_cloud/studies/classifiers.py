@@ -6,7 +6,7 @@ from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, 
 
 
 def classifiers(seed: int) -> dict[str, Any]:
-    """Not fitted, and with scikit-learn's defaults."""
+    """Make the classifiers, by name: not fitted, and with scikit-learn's defaults."""
     return {
         "random forest": ensemble.RandomForestClassifier(random_state=seed),
         "extra trees": ensemble.ExtraTreesClassifier(random_state=seed),

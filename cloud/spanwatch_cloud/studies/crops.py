@@ -42,7 +42,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Crops:
-    """One row a crop."""
+    """A study's crops, one to a row."""
 
     paths: list[Path]
     cracked: Array
@@ -68,7 +68,7 @@ class _Crop:
 
 
 def read_crops(plan: Plan, describe: Callable[[Gray], Array], fewest: int, most: int, on_error: OnError) -> Crops:
-    """`fewest` is of each label, and `most` of both together.
+    """Read and describe a study's crops: at least `fewest` of each label, and at most `most` of both together.
 
     Files with the same pixels count once, so that no copy can be on the other side of a split.
     """

@@ -65,7 +65,7 @@ class FusionStudy:
 
 
 def describe(gray: Gray) -> Array:
-    """A record of the filtered crop's `HOG`, `ULBP` and `gray` values."""
+    """Filter a crop, and give a record of its `HOG`, `ULBP` and `gray` values."""
     filtered = cv2.medianBlur(resized(gray, CROP_PX, CROP_PX), 3)
     return np.array((hog(filtered, CELL_PX), ulbp_map(filtered, on_circle=True).ravel(), filtered.ravel()), _RECORD)
 
@@ -94,7 +94,7 @@ def joined(reductions: dict[str, Reduction], scheme: str) -> Array:
 
 
 def invert(crops: Crops, split: Split, reductions: dict[str, Reduction]) -> Inversion:
-    """The paper also shows a reconstructed picture, so the gray values go through the same steps."""
+    """Reconstruct features from their components, and gray values too, since the paper shows a picture."""
     shown = np.array([part[crops.cracked[part]][0] for part in split])
     errors, examples = {}, {}
     for name in tqdm(("gray", *DESCRIPTORS), "reconstruction", unit="feature"):
@@ -108,7 +108,7 @@ def invert(crops: Crops, split: Split, reductions: dict[str, Reduction]) -> Inve
 
 
 def raw_svm(features: Array, dots: Array, cracked: Array, split: Split) -> Answers:
-    """The default SVM, given its kernel: left to itself, it would walk all columns for each pair of crops."""
+    """Fit and test the default SVM with its kernel given: by itself, it would walk all columns for each pair."""
     return answer(SVC(kernel="precomputed"), *rbf(dots, split, svm_gamma(features, dots, split.fitted)), cracked, split)
 
 

@@ -53,12 +53,12 @@ class HashStudy:
 
 
 def describe(gray: Gray) -> Bytes:
-    """The ten hashes of the whole crop. It is stretched to a tile, where a signature would mirror it."""
+    """Give the ten hashes of a whole crop. It is stretched to a tile, where a signature would mirror it."""
     return np.asarray(perceptual_hashes([thumbnail(resized(gray, TILE_PX, TILE_PX))])[0])
 
 
 def in_form(hashes: Bytes, form: str) -> Array:
-    """(crops, 10) floats or (crops, 640) bits."""
+    """Give hashes as (crops, 10) floats or (crops, 640) bits."""
     return hashes_as_floats(hashes) if form == "floats" else np.unpackbits(hashes, axis=1)
 
 
@@ -91,7 +91,7 @@ def classify(name: str, hashes: Bytes, form: str, cracked: Array, split: Split, 
 
 
 def select(parallel: Parallel, hashes: Bytes, form: str, cracked: Array, halves: Split, seed: int) -> Iterator[Step]:
-    """Forward selection of whole hashes. Out-of-bag accuracy chooses, at one forest a trial instead of one a fold."""
+    """Select whole hashes, forwards. Out-of-bag accuracy chooses, at one forest a try instead of one a fold."""
     chosen: list[int] = []
     left = list(range(len(HASH_NAMES)))
     with tqdm(desc=f"selection, {form}", total=len(left) * (len(left) + 1) // 2, unit="fit", mininterval=1) as bar:

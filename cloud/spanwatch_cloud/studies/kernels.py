@@ -28,7 +28,7 @@ class Reduction:
 
 
 def products(features: Array, standardise_on: Array | None = None) -> Array:
-    """(crops, crops) dot products; if rows are named, after scaling each column by their mean and deviation."""
+    """Compute (crops, crops) dot products; if rows are named, with columns scaled by their mean and deviation."""
     total = np.zeros((len(features),) * 2)
     for start in range(0, features.shape[1], _BAND_COLUMNS):
         band = features[:, start : start + _BAND_COLUMNS].astype(float)
@@ -39,7 +39,7 @@ def products(features: Array, standardise_on: Array | None = None) -> Array:
 
 
 def rbf(dots: Array, split: Split, gamma: float) -> tuple[Array, Array]:
-    """The kernel of the fitted crops and that of the unseen ones, both with the fitted."""
+    """Compute the RBF kernel of the fitted crops and that of the unseen ones, both with the fitted."""
     squares = dots.diagonal()
 
     def kernel(rows: Array) -> Array:
@@ -53,14 +53,14 @@ def rbf(dots: Array, split: Split, gamma: float) -> tuple[Array, Array]:
 
 
 def svm_gamma(features: Array, dots: Array, fitted: Array) -> float:
-    """What scikit-learn's SVM takes by default: one over the number of columns times the variance of all values."""
+    """Compute scikit-learn's default gamma: one over the number of columns times the variance of all values."""
     mean = features.mean(axis=1, dtype=float)[fitted].mean()
     spread = dots.diagonal()[fitted].mean() - features.shape[1] * mean**2
     return float(1 / spread) if spread > 0 else 1.0
 
 
 def reduce(dots: Array, split: Split, gamma: float, components: int) -> Reduction:
-    """With few crops there are fewer components: one less than the fitted crops."""
+    """Reduce by kernel PCA. With few crops there are fewer components: one less than the fitted crops."""
     fitted, unseen = rbf(dots, split, gamma)
     typical = float(np.median(unseen))
     pca = KernelPCA(min(components, len(fitted) - 1), kernel="precomputed", eigen_solver="dense", copy_X=False)
@@ -71,7 +71,7 @@ def reduce(dots: Array, split: Split, gamma: float, components: int) -> Reductio
 
 
 def blends(components: Array, fitted: Array, rebuilt: Array, gamma: float, ridge: float) -> Array:
-    """(rebuilt, fitted): each crop's reconstruction, as weights of the fitted crops' standardised features.
+    """Reconstruct each crop as (rebuilt, fitted) weights of the fitted crops' standardised features.
 
     This is scikit-learn's inverse of kernel PCA: kernel ridge regression from the components.
     """
@@ -83,7 +83,7 @@ def blends(components: Array, fitted: Array, rebuilt: Array, gamma: float, ridge
 
 
 def squared_errors(dots: Array, weights: Array, fitted: Array, rebuilt: Array) -> Array:
-    """Of each crop's reconstruction, summed over its columns."""
+    """Give the squared error of each crop's reconstruction, summed over its columns."""
     # Subtracting before multiplying keeps a tiny error from drowning in rounding.
     residual = np.zeros((len(rebuilt), len(dots)))
     residual[:, fitted] = weights

@@ -26,7 +26,7 @@ class Table:
 
     @property
     def written(self) -> list[list[str]]:
-        """As people read it."""
+        """The rows as text, as people read them."""
         return [[_written(value, self.float_format) for value in row] for row in self.rows]
 
     @property

@@ -15,7 +15,7 @@ _CELL_INCHES = 1.7
 
 
 def plate(columns: Sequence[str], rows: Mapping[str, tuple[str, Sequence[Array]]]) -> Figure:
-    """Each row has a kind, `gray`, `HOG` or `ULBP`, and one crop's values of that kind for each column."""
+    """Draw a grid of crops. Each row has a kind, `gray`, `HOG` or `ULBP`, and one crop's values for each column."""
     figure = Figure((0.3 + _CELL_INCHES * len(columns), 0.3 + _CELL_INCHES * len(rows)), layout="constrained")
     grid = figure.subplots(len(rows), len(columns), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for line, (name, (kind, cells)) in zip(grid, rows.items(), strict=True):

@@ -42,7 +42,7 @@ def crops_section(plan: Plan, crops: Crops) -> Section:
 
 
 def splits_table(crops: Crops, folds: Sequence[Split]) -> Table:
-    """A crop's fold is the one that it is tested in."""
+    """List each crop with its label and the fold that it is tested in."""
     fold_of = {crop: str(number) for number, split in enumerate(folds, 1) for crop in split.unseen}
     rows: list[list[Cell]] = [
         [one_line(str(path)), LABELS[bool(cracked)], fold_of.get(crop, "held out"), bool(crops.seen[crop])]
@@ -52,7 +52,7 @@ def splits_table(crops: Crops, folds: Sequence[Split]) -> Table:
 
 
 def signature_figures(crops: Crops, folds: Sequence[Answers]) -> dict[str, Figures | None]:
-    """On all crops, and if the crack hash was fitted on some, on the others alone."""
+    """Score the signature on all crops, and if the crack hash was fitted on some, on the others alone."""
     rows = {"signature": figures(folds, crops.cracked)}
     if crops.seen.any():
         rows["signature, new crops"] = figures([each.among(~crops.seen) for each in folds], crops.cracked)

@@ -22,7 +22,7 @@ class Errors(NamedTuple):
 
 
 def errors(dots: Array, columns: int, reduction: Reduction, split: Split) -> dict[float, Errors]:
-    """For each ridge."""
+    """Measure the reconstruction's errors for each ridge."""
     every, found = np.arange(len(dots)), {}
     for ridge in RIDGES:
         weights = blends(reduction.components, split.fitted, every, reduction.gamma, ridge)
@@ -32,7 +32,7 @@ def errors(dots: Array, columns: int, reduction: Reduction, split: Split) -> dic
 
 
 def examples(features: Array, reduction: Reduction, fitted: Array, shown: Array) -> dict[int, Array]:
-    """For a few numbers of components: the (shown, columns) features that come back, in their own units."""
+    """Reconstruct (shown, columns) features, in their own units, from a few numbers of components."""
     counts = sorted({min(count, reduction.components.shape[1]) for count in _EXAMPLE_COMPONENTS})
     weights = np.vstack(
         [blends(reduction.components[:, :count], fitted, shown, reduction.gamma, EXAMPLE_RIDGE) for count in counts]

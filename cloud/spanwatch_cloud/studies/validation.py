@@ -13,26 +13,26 @@ from spanwatch_shared.arrays import Array
 
 
 class Split(NamedTuple):
-    """Numbers of crops."""
+    """The indices of the crops to fit on, and of those to test on."""
 
     fitted: Array
     unseen: Array
 
 
 class Answers(NamedTuple):
-    """Of some crops: their numbers, a classifier's decisions, and scores that are higher for a likelier crack."""
+    """Some crops' indices, a classifier's decisions on them, and scores that are higher for a likelier crack."""
 
     crops: Array
     flagged: Array
     scores: Array
 
     def among(self, chosen: Array) -> "Answers":
-        """`chosen` has a truth value for every crop of the study."""
+        """Keep the crops that are `chosen`, which has a truth value for every crop of the study."""
         return Answers(*(part[chosen[self.crops]] for part in self))
 
 
 class Figures(NamedTuple):
-    """Means over folds. Cracked is the positive label."""
+    """A classifier's metrics, as means over folds. Cracked is the positive label."""
 
     accuracy: float
     precision: float
@@ -43,13 +43,13 @@ class Figures(NamedTuple):
 
 
 def folds_of(crops: Array, cracked: Array, folds: int, seed: int) -> list[Split]:
-    """Each fold has the same share of cracked crops."""
+    """Split crops into folds that each have the same share of cracked ones."""
     splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(crops, cracked[crops])
     return [Split(crops[fitted], crops[unseen]) for fitted, unseen in splits]
 
 
 def answer(classifier: Any, fitted: Array, unseen: Array, cracked: Array, split: Split) -> Answers:
-    """Fit on the rows `fitted`, then judge the rows `unseen`."""
+    """Fit on the rows `fitted`, then predict the rows `unseen`."""
     classifier.fit(fitted, cracked[split.fitted])
     if hasattr(classifier, "decision_function"):
         margins = classifier.decision_function(unseen)
@@ -59,13 +59,13 @@ def answer(classifier: Any, fitted: Array, unseen: Array, cracked: Array, split:
 
 
 def signature_answers(crops: Crops, split: Split, seed: int) -> Answers:
-    """A forest of its own, since the shipped screen was fitted on crops that may be in any fold."""
+    """Fit and test a new forest on the signatures: the shipped screen was fitted on crops of any fold."""
     forest = RandomForestClassifier(random_state=seed)
     return answer(forest, crops.signatures[split.fitted], crops.signatures[split.unseen], crops.cracked, split)
 
 
 def figures(folds: Sequence[Answers], cracked: Array) -> Figures | None:
-    """Over the folds that hold both labels, if any do. Precision is 0 where nothing is flagged."""
+    """Average metrics over the folds that hold both labels, if any do. Precision is 0 where nothing is flagged."""
     rows = []
     for crops, flagged, scores in folds:
         if 0 < (truth := cracked[crops]).sum() < len(truth):

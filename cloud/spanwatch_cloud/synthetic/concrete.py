@@ -10,7 +10,7 @@ from spanwatch_shared.arrays import Gray
 
 
 def draw_concrete(seed: int, width: int, height: int, cracks: int) -> Gray:
-    """The cracks are 2 to 5 px wide, and run down the picture side by side."""
+    """Draw a photo of concrete. Its cracks are 2 to 5 px wide, and run down the picture side by side."""
     rng = np.random.default_rng(seed)
     shape = (height, width)
     layers = ((300, 6), (70, 3), (14, 2), (4, 2.5), (1.6, 2.5))

@@ -10,7 +10,7 @@ from spanwatch_shared.arrays import Array
 def draw_crack(
     rng: Generator, picture: Array, centre: Array, angle: float, length_px: float, width_px: float, depth: float
 ) -> Array:
-    """`depth` is the share of light that the crack swallows. Returns the (points, 2) of its centre lines."""
+    """Draw a crack that swallows the share `depth` of the light. Returns the (points, 2) of its centre lines."""
     zoom = max(1.0, width_px / rng.uniform(4, 10))  # a wide crack is a narrow one seen from close by
     path = path_through(rng, np.zeros(2), angle, length_px / zoom, rng.uniform(0.2, 0.6), rng.uniform(0, 0.25))
     path = path * zoom + centre

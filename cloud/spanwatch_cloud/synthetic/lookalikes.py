@@ -11,7 +11,7 @@ from spanwatch_shared.arrays import Array
 
 
 def joint(rng: Generator, picture: Array) -> None:
-    """A sawn or tooled groove: straight, with chipped edges."""
+    """Draw a sawn or tooled groove: straight, with chipped edges."""
     path = _across(rng, picture, _angle(rng), jag=rng.uniform(0, 0.04), bend=0.01)
     width_px = log_uniform(rng, 1.2, 30)
     widths = (width_px + rng.uniform(0, 0.15) * min(width_px, 8) * waver(rng, len(path), 3)).clip(0.5)
@@ -21,7 +21,7 @@ def joint(rng: Generator, picture: Array) -> None:
 
 
 def formwork(rng: Generator, picture: Array) -> None:
-    """The marks of shuttering boards: parallel ridges and steps, broken here and there, with the wood's grain."""
+    """Draw the marks of shuttering boards: parallel ridges and steps, broken in places, with the wood's grain."""
     angle = _angle(rng)
     cover = np.zeros_like(picture)
     for _ in range(rng.integers(1, 4)):
@@ -38,7 +38,7 @@ def formwork(rng: Generator, picture: Array) -> None:
 
 
 def cable(rng: Generator, picture: Array) -> None:
-    """Wires, cobwebs, scratches and pen marks: smooth, and even in width."""
+    """Draw wires, cobwebs, scratches or pen marks: smooth, and even in width."""
     for _ in range(rng.integers(1, 3)):
         path = _across(rng, picture, rng.uniform(0, np.pi), jag=0, bend=log_uniform(rng, 0.02, 0.6))
         cover = blurred(stroke(picture.shape, path, log_uniform(rng, 0.8, 14)), log_uniform(rng, 0.5, 2))
@@ -46,7 +46,7 @@ def cable(rng: Generator, picture: Array) -> None:
 
 
 def twig(rng: Generator, picture: Array) -> None:
-    """A stem that forks, straight between its knots, in front of the surface."""
+    """Draw a stem that forks, straight between its knots, in front of the surface."""
     angle, width_px = rng.uniform(0, 2 * np.pi), log_uniform(rng, 2, 12)
     stem = _across(rng, picture, angle, jag=0.03, bend=0.3)
     cover = stroke(picture.shape, stem, width_px * np.linspace(1.3, 0.6, len(stem)))
@@ -61,13 +61,13 @@ def twig(rng: Generator, picture: Array) -> None:
 
 
 def shadow(rng: Generator, picture: Array) -> None:
-    """The edge of a shadow or of a member, straight or ragged."""
+    """Draw the edge of a shadow or of a member, straight or ragged."""
     path = _across(rng, picture, _angle(rng), jag=rng.choice([0, 0.05, 0.4]), bend=rng.choice([0, 0.3]))
     picture *= 1 - rng.uniform(0.15, 0.75) * blurred(_one_side(picture, path), log_uniform(rng, 0.5, 10))
 
 
 def stain(rng: Generator, picture: Array) -> None:
-    """Blotches of damp or dirt, or runs of water."""
+    """Draw blotches of damp or dirt, or runs of water."""
     if rng.random() < 0.5:
         field = clouds(rng, picture.shape, rng.uniform(25, 110))
     else:
@@ -77,7 +77,7 @@ def stain(rng: Generator, picture: Array) -> None:
 
 
 def pits(rng: Generator, picture: Array) -> None:
-    """Air holes and exposed grit."""
+    """Draw air holes and exposed grit."""
     cover = np.zeros_like(picture)
     largest_px = log_uniform(rng, 2, 12)
     for _ in range(int(log_uniform(rng, 3, 300) / largest_px) + 1):

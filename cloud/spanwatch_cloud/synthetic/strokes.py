@@ -14,19 +14,19 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def clouds(rng: Generator, shape: Shape, scale_px: float) -> Array:
-    """Smooth float32 noise of about unit spread, whose blobs are about `scale_px` wide."""
+    """Make smooth float32 noise of about unit spread, whose blobs are about `scale_px` wide."""
     coarse = rng.standard_normal([int(side / scale_px) + 2 for side in shape], np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def waver(rng: Generator, points: int, period: float) -> Array:
-    """The same along a path."""
+    """Make smooth noise of about unit spread along a path, with a knot every `period` points."""
     knots = rng.standard_normal(int(points / period) + 2)
     return np.asarray(np.interp(np.linspace(0, len(knots) - 1, points), np.arange(len(knots)), knots))
 
 
 def path_through(rng: Generator, centre: Array, angle: float, length_px: float, jag: float, bend: float) -> Array:
-    """(points, 2) x and y, 2 px apart. `jag` turns it at every scale, as a crack does; `bend` only slowly."""
+    """Make a path of (points, 2), 2 px apart. `jag` turns it at every scale, as a crack does; `bend` only slowly."""
     points = max(4, int(length_px / 2))
     heading = angle + bend * waver(rng, points, 90)
     if jag:
@@ -36,7 +36,7 @@ def path_through(rng: Generator, centre: Array, angle: float, length_px: float, 
 
 
 def stroke(shape: Shape, path: Array, width_px: Array | float, ink: Array | float = 1.0) -> Array:
-    """The share of each pixel that a line covers, times its `ink` (0 to 1). Both may vary along the path."""
+    """Render the share of each pixel that a line covers, times `opacity`. That and the width may vary along it."""
     canvas = np.zeros((2 * shape[0], 2 * shape[1]), np.uint8)
     widths = np.broadcast_to(2 * np.asarray(width_px), len(path))
     # OpenCV draws only odd widths truly, so the ink makes up the difference.

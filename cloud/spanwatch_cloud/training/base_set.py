@@ -62,13 +62,13 @@ def exported_name(sha256: bytes, tile: int) -> str:
 
 
 def mark_of_exported(name: str) -> int | None:
-    """That of the reviewed photo which the tile came from."""
+    """Give the mark of the reviewed photo that an exported tile came from, by the tile's file name."""
     named = re.search(r"\b([0-9a-f]{16})_\d+\.jpg$", name)
     return mark_of(bytes.fromhex(named[1])) if named else None
 
 
 def familiar_of(features: Array, photo: Array) -> Familiar:
-    """The reach is how far a tile may well be from the nearest of any other photo."""
+    """Sample tiles to detect drift by. The reach is how far one may well be from the nearest of another photo."""
     some = np.random.default_rng(0).permutation(len(photo))[:_FAMILIAR_TILES]
     descriptions, photo = features[some, DESCRIPTION].astype(np.uint8), photo[some]
     apart = cdist(descriptions, descriptions).astype(np.float32)

@@ -36,13 +36,13 @@ def fit_svm(joined: Array, cracked: Array, weights: Array | None = None) -> SVC:
 
 
 def calibrate(inputs: Array, cracked: Array, weights: Array | None = None) -> list[float]:
-    """A logistic model's weights, then its offset."""
+    """Fit a logistic regression, and return its weights, then its offset."""
     logistic = LogisticRegression().fit(inputs, cracked, weights)
     return [round(float(value), 5) for value in (*logistic.coef_[0], logistic.intercept_[0])]
 
 
 def folds(cracked: Array, group: Array, number: int, seed: int = 0) -> list[tuple[Array, Array]]:
-    """The rows to fit on and those to score. Folds are whole groups, if there are enough of them."""
+    """Split rows into those to fit on and those to score. Folds are whole groups, if there are enough of them."""
     by_group = all(len(set(group[cracked == label])) >= number for label in (False, True))
     splitter = StratifiedGroupKFold(number, shuffle=True, random_state=seed)
     return [
@@ -51,7 +51,7 @@ def folds(cracked: Array, group: Array, number: int, seed: int = 0) -> list[tupl
 
 
 def fit_verifier(features: Array, cracked: Array) -> Pipeline:
-    """HOG and ULBP, each standardised and reduced by kernel PCA, joined with the rest, into an SVM."""
+    """Fit an SVM on HOG and ULBP, each standardised and reduced by kernel PCA, and joined with the other features."""
     order = np.random.default_rng(0).permutation(len(cracked))[:_MAX_SVM_ROWS]
     features, cracked = features[order], cracked[order]
     landmarks = features[:_LANDMARKS]

@@ -39,7 +39,7 @@ class Examples:
 
 
 def gather(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> tuple[Examples, Examples, set[int]]:
-    """Those to fit on, those on which retrained models are checked, and the marks of reviewed photos among them.
+    """Collect examples to fit on, examples to check retrained models on, and the marks of reviewed photos.
 
     Photos that the crack hash was fitted on are not fitted on again, or the models would trust it too much. Some
     of them make the check. With no such photos, the same examples serve for both.

@@ -37,7 +37,7 @@ def outcome(result: Scan, labels: Array) -> Outcome:
 
 
 def evaluate(photos: Iterable[LabelledPhoto], model: Model) -> dict[str, list[Outcome]]:
-    """By collection, and within it by the word before a file name's first hyphen, such as `deck`."""
+    """Scan photos, and group the outcomes by collection and by the word before a name's hyphen, such as `deck`."""
     groups = defaultdict(list)
     for each, scanning in run_ahead(lambda each: scan(each.photo.gray, model, each.photo.thermal, trace=False), photos):
         word, hyphen, _ = each.photo.name.partition("-")
@@ -47,7 +47,7 @@ def evaluate(photos: Iterable[LabelledPhoto], model: Model) -> dict[str, list[Ou
 
 
 def figures(outcomes: Sequence[Outcome]) -> Figures:
-    """A figure that these labels cannot give is None."""
+    """Compute AUC, recall and the other metrics. One that these labels cannot give is None."""
     cracked = np.hstack([each.cracked for each in outcomes])
     scores = np.hstack([each.scores for each in outcomes])
     flagged = np.hstack([each.flagged for each in outcomes])
@@ -65,7 +65,7 @@ def figures(outcomes: Sequence[Outcome]) -> Figures:
 
 
 def calibration_error(cracked: Array, scores: Array) -> float | None:
-    """Over tiles scored above 0.1, in bins of 0.1: the mean gap between the score and the share that is cracked."""
+    """Give the mean gap between score and share cracked, over tiles scored above 0.1, in bins of 0.1."""
     if not (above := scores > 0.1).any():
         return None
     gaps = np.bincount((10 * scores[above]).astype(int).clip(0, 9), scores[above] - cracked[above])

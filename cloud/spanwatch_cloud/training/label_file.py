@@ -18,7 +18,7 @@ LabelledBoxes = list[tuple[Box, bool]]
 
 
 def read_label_file(path: Path, on_error: Callable[[str], None]) -> dict[str, LabelledBoxes]:
-    """Each photo's boxes and whether they are cracked. A bad row is reported and the rest are kept."""
+    """Read each photo's boxes and whether they are cracked. A bad row is reported and the rest are kept."""
     boxes = defaultdict(list)
     with path.open("rb") as file, open_sheets(str(path), file) as sheets:
         header, rows, row_word = _find_header(path, sheets)

@@ -45,7 +45,7 @@ class LabelledPhoto:
 def find_labellings(
     folders: Iterable[Path], cracked: Iterable[Path], uncracked: Iterable[Path], on_error: OnError
 ) -> list[Labelling]:
-    """`folders` each hold a labels.csv, or a cracked and an uncracked folder."""
+    """Find the labelled photos. `folders` each hold a labels.csv, or a cracked and an uncracked folder."""
     found = [labelling for folder in folders for labelling in _in_folder(folder, on_error)]
     for truth, whole_folders in ((True, cracked), (False, uncracked)):
         for folder in whole_folders:
@@ -77,7 +77,7 @@ def read_labelled(labellings: Sequence[Labelling], on_error: OnError, task: str)
 
 
 def tile_labels(grid: Grid, boxes: LabelledBoxes) -> Array:
-    """A tile takes the label of a box that shares at least half of the smaller one's area; cracked wins."""
+    """Give each tile the label of a box that shares at least half of the smaller one's area; cracked wins."""
     tiles = np.array(grid.boxes)
     labels = np.full(len(grid), UNLABELLED, np.int8)
     for box, cracked in boxes:

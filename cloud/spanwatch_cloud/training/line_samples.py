@@ -46,7 +46,7 @@ class Stock(NamedTuple):
 
 
 def read_stock(rng: Generator, folder: Path, held_out: bool, per_photo: int = 50) -> Stock:
-    """Tiles of a folder with `labels.csv`: of every fourth photo if `held_out`, else of the others."""
+    """Cut tiles from a folder with `labels.csv`: from every fourth photo if `held_out`, else from the others."""
     boxes = read_label_file(folder / "labels.csv", warnings.warn)
     stock = Stock([], [])
     for index, name in enumerate(sorted(boxes)):
@@ -80,7 +80,7 @@ def _is_ruled(line: Line) -> bool:
 
 
 def make_lined(rng: Generator, stock: Stock, side_px: int = TILE_PX) -> Lined:
-    """Real cracks are faded into another surface, so that the segmenter learns to see more than its teacher."""
+    """Make a picture with known lines. Real cracks are faded, so that the segmenter sees more than its teacher."""
     surface = _reframed(rng, Lined(stock.sound[rng.integers(len(stock.sound))], [], True), side_px)[0]
     picture = 150 * ((surface + 8) / (surface.mean() + 8)) ** rng.uniform(0.5, 1.1)
     lines: list[Line] = []

@@ -23,7 +23,7 @@ _SURE_LENGTH_PX = 60
 
 
 def patches(labelled: LabelledPhoto) -> Iterator[tuple[Gray, Array]]:
-    """Each with its tiles' labels. They hold about as many tiles as the photo, and depend on it alone."""
+    """Yield a photo's patches with their labels. They hold about as many tiles as it does, and depend on it alone."""
     gray, rng = labelled.photo.gray, np.random.default_rng(list(labelled.photo.sha256))
     rows, columns = (side // TILE_PX for side in gray.shape)
     labels = labelled.labels.reshape(-(-gray.shape[0] // TILE_PX), -1)

@@ -24,7 +24,7 @@ _SAY = np.array([2, 2, 1])
 
 
 def refit(origin: Model, base: BaseSet, site: TrainingSet, seed: int, on_step: Callable[[float], None]) -> ModelFiles:
-    """The calibration comes from folds that did not hold the tile's group. The thresholds stay: they are chances."""
+    """Refit a model, calibrated on folds that did not hold a tile's group. The thresholds stay: they are chances."""
     weight = site.weight * min(1, _MOST_WEIGHT * base.fitted.weight.sum() / site.weight.sum())
     site = replace(site, weight=weight, group=site.group + base.fitted.group.max() + 1)
     samples = joined([base.fitted, _thinned(site, np.random.default_rng(seed))])

@@ -34,7 +34,7 @@ class DrawnCrack:
 
 
 def make_sample(rng: Generator, tile: Gray, cracked: bool, backdrop: Gray) -> Sample:
-    """`backdrop` is any uncracked tile: it may lend its texture."""
+    """Augment a tile into a training sample. `backdrop` is any uncracked tile: it may lend its texture."""
     picture = _reframe(rng, tile, cracked).astype(np.float32)
     if rng.random() < (0.1 if cracked else 0.2):
         picture *= ((backdrop.astype(np.float32) + 30) / float(backdrop.mean() + 30)) ** rng.uniform(0.1, 0.7)
@@ -97,7 +97,7 @@ def _add_crack(rng: Generator, picture: Array, roughness: float) -> DrawnCrack |
 
 
 def photograph(rng: Generator, picture: Array) -> Gray:
-    """Another lens, exposure, sensor and compression."""
+    """Simulate another lens, exposure, sensor and compression."""
     lens = rng.random()
     if lens < 0.15:
         picture = blurred(picture, rng.uniform(0.5, 1.3))

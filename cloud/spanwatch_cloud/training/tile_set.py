@@ -18,18 +18,18 @@ class TileSet:
     photos: set[bytes]
 
     def balance(self) -> Array:
-        """Sampling weights: each label of each collection is drawn by the square root of its size."""
+        """Give sampling weights: each label of each collection is drawn by the square root of its size."""
         _, kind, sizes = np.unique(2 * self.collections + self.cracked, return_inverse=True, return_counts=True)
         return np.asarray(np.where(self.cracked, 1.3, 1) / np.sqrt(sizes[kind]))
 
 
 def is_held_out(sha256: bytes) -> bool:
-    """A quarter of all photos is kept from networks, for validation and for the models that build on them."""
+    """Tell whether a photo is in the quarter kept from networks, for validation and the models that build on them."""
     return sha256[0] % 4 == 0
 
 
 def split_tiles(photos: Iterable[LabelledPhoto]) -> tuple[TileSet, TileSet]:
-    """The tiles to fit on, and the held-out ones."""
+    """Split the labelled tiles into those to fit on and those held out."""
     rows: tuple[list[tuple[Gray, bool, int, bytes]], ...] = ([], [])
     collections: dict[str, int] = {}
     for each in photos:

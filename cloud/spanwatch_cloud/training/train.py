@@ -45,7 +45,7 @@ def fit_model(photos: Iterable[LabelledPhoto], hasher: CrackHasher) -> ModelFile
 
 
 def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
-    """Each stage is calibrated, and the next one fitted, on scores from folds that did not hold the photo."""
+    """Fit a model. Each stage is calibrated, and the next fitted, on scores from folds that lacked the photo."""
     features, cracked, photo = examples.features, examples.cracked, examples.photo
     votes = out_of_fold("screen", features, cracked, photo, lambda x, y, new: fit_screen(x, y).predict_proba(new)[:, 1])
     screen_weight, screen_offset = calibrate(log_odds(votes)[:, None], cracked)
@@ -82,7 +82,7 @@ def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
 def out_of_fold(
     task: str, rows: Array, cracked: Array, photo: Array, predict: Callable[[Array, Array, Array], Array]
 ) -> Array:
-    """`predict(rows, labels, other rows)` for each fold."""
+    """Score each row by `predict(rows, labels, other rows)`, from the folds that do not hold its photo."""
     result = np.empty(len(cracked))
     for fitted, held_out in tqdm(folds(cracked, photo, FOLDS), task, unit="fold"):
         result[held_out] = predict(rows[fitted], cracked[fitted], rows[held_out])

@@ -36,7 +36,7 @@ class TrainingSet:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def scores(self, model: Model) -> Array:
-        """The final ones. The model must share its kernel PCA with the one that reduced the evidence."""
+        """Give the final scores of a model, which must share its kernel PCA with the one that reduced the evidence."""
         scores = model.screen_rows(self.features)
         if (suspect := (scores >= model.calibration.suspect_at) & self.has_evidence).any():
             looks, joined = self.reduced[suspect, 0], self.reduced[suspect, 1:]

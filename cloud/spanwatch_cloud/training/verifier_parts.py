@@ -34,7 +34,7 @@ class VerifierParts:
         return np.full((tiles, self.width), np.nan, np.float32)
 
     def reduce(self, evidence: Iterable[tuple[bytes, Array]], hasher: CrackHasher) -> Array:
-        """For each tile's JPEG and screen features: the second look's log-odds, then the SVM's input."""
+        """Reduce each tile's JPEG and screen features to the second look's log-odds, then the SVM's input."""
         rows = (verifier_features(decode_evidence(jpeg), features, hasher) for jpeg, features in evidence)
         parts = [self.blank(0)]
         while batch := list(islice(rows, _BATCH)):

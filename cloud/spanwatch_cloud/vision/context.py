@@ -11,12 +11,12 @@ _NOTHING = 64  # what a missing neighbour says: about as much as plain concrete
 
 
 def signature_features(signatures: Bytes) -> Array:
-    """(tiles, 42) float32: the ten hashes, each as a number, then the crack hash's bytes."""
+    """Give (tiles, 42) float32 features: the ten hashes, each as a number, then the crack hash's bytes."""
     return np.hstack([hashes_as_floats(signatures[:, :HASH_BYTES]), signatures[:, HASH_BYTES:]], dtype=np.float32)
 
 
 def neighbour_features(signatures: Bytes, grid: Grid) -> Array:
-    """(tiles, 9) float32. A crack runs on into the next tile; a pit or a stain does not.
+    """Give (tiles, 9) float32 features of the neighbours: a crack runs on into them, and a pit or stain does not.
 
     None depends on which way up the picture is.
     """

@@ -90,7 +90,7 @@ class Model:
         return Familiar.unpack(self.files.base)
 
     def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
-        """Each tile's chance of being cracked, from signatures alone, as float32. One that is skipped has 0."""
+        """Score each tile's chance of being cracked, from signatures alone, as float32. A skipped one has 0."""
         screened = self.screen_rows(screen_features(signatures, grid))
         screened[np.flatnonzero(np.frombuffer(skipped, np.uint8))] = 0
         return screened
@@ -99,12 +99,12 @@ class Model:
         return self.calibration.screened(self._screen.run(["probabilities"], {"features": features})[0][:, 1])
 
     def suspects(self, screened: Array) -> list[int]:
-        """The tiles whose pixels are needed, most suspect first."""
+        """List the tiles whose pixels are needed, most suspect first."""
         order = np.argsort(-screened, kind="stable")
         return [int(tile) for tile in order[screened[order] >= self.calibration.suspect_at]]
 
     def verify(self, signatures: Bytes, grid: Grid, screened: Array, evidence: Mapping[int, bytes]) -> Array:
-        """The final chances. Only suspects with evidence change, so an audit tile never makes a finding."""
+        """Give the final scores. Only suspects with evidence change, so an audit tile never makes a finding."""
         scores, features = screened.copy(), screen_features(signatures, grid)
         tiles = [tile for tile in self.suspects(screened) if tile in evidence]
         for start in range(0, len(tiles), _VERIFY_BATCH):

@@ -53,7 +53,7 @@ class Registration:
 
 
 def find_keypoints(overview: Gray, size: tuple[int, int], tiles: Iterable[tuple[Box, Gray]] = ()) -> Keypoints:
-    """The overview places the whole frame. Tiles add the fine texture around its cracks."""
+    """Find a frame's keypoints. The overview places the whole frame; tiles add the fine texture around its cracks."""
     parts = [_points(overview, Box(0, 0, *size), _OVERVIEW_POINTS)]
     parts += [_points(pixels[: box.height, : box.width], box, _TILE_POINTS) for box, pixels in tiles]
     return Keypoints(np.concatenate(parts))
@@ -65,12 +65,12 @@ def transform_points(xy: Array, transform: Array) -> Array:
 
 
 def zoom_at(xy: Array, transform: Array) -> Array:
-    """How many pixels there a pixel becomes."""
+    """Give the transform's local scale at each point: how many pixels a pixel becomes."""
     return np.asarray(np.sqrt(np.abs(np.linalg.det(transform) / (xy[:, :2] @ transform[2, :2] + transform[2, 2]) ** 3)))
 
 
 class Voter:
-    """A quick count of the points that other surfaces share with one."""
+    """An index of one frame's keypoints, for a quick count of those that other frames share with it."""
 
     def __init__(self, surface: Keypoints) -> None:
         self._bits, keys = surface.bits, _keys(surface.bits).ravel()
@@ -94,7 +94,7 @@ class Voter:
 
 
 def register(one: Keypoints, other: Keypoints) -> Iterator[Registration]:
-    """A fit for each plane that both show, at most two, the best first."""
+    """Register two frames: yield a transform for each plane that both show, at most two, the best first."""
     if min(len(one.points), len(other.points)) < DOUBTFUL_FROM:
         return
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(one.bits, other.bits, 2)

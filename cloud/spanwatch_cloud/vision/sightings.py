@@ -23,7 +23,7 @@ class Sighting:
 def find_sightings(
     grid: Grid, scores: Array, cracked_at: float, with_pixels: Container[int], also: Sequence[int] = ()
 ) -> list[Sighting]:
-    """In the order of their first tiles. Those in `also` count as cracked, whatever their score."""
+    """Join cracked tiles into sightings, ordered by first tile. Those in `also` count whatever their score."""
     cracked = scores >= cracked_at
     cracked[list(also)] = True
     regions = cv2.connectedComponents(cracked.reshape(grid.shape).astype(np.uint8), connectivity=8)[1].ravel()

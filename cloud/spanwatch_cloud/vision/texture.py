@@ -22,7 +22,7 @@ _RING = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
 
 
 def hog(gray: Gray, cell_px: int = CELL_PX) -> Array:
-    """Histograms of oriented gradients: unsigned orientations by cell, in blocks of 2 × 2 cells, L2-Hys.
+    """Compute histograms of oriented gradients: unsigned orientations by cell, in blocks of 2 × 2 cells, L2-Hys.
 
     The last rows and columns are left out if they fill no cell.
     """
@@ -41,13 +41,13 @@ def hog(gray: Gray, cell_px: int = CELL_PX) -> Array:
 
 
 def ulbp(tile: Gray) -> Array:
-    """For a (256, 256) tile: the square root of each pattern's share, by cell."""
+    """Compute a (256, 256) tile's ULBP descriptor: the square root of each pattern's share, by cell."""
     counts = np.bincount(_cell_of_pixel(_CELLS, CELL_PX) * PATTERNS + ulbp_map(tile).ravel(), minlength=ULBP_SIZE)
     return np.asarray(np.sqrt(counts / CELL_PX**2), np.float32)
 
 
 def ulbp_map(gray: Gray, on_circle: bool = False) -> Array:
-    """Each pixel's uniform local binary pattern, 0 to 9, from the 8 nearest pixels.
+    """Compute each pixel's uniform local binary pattern, 0 to 9, from the 8 nearest pixels.
 
     `on_circle` is the textbook's slower ring of radius 1, whose diagonal points lie between pixels.
     """

@@ -32,7 +32,7 @@ class Crack:
 def trace_sightings(
     grid: Grid, scores: Array, skipped: bytes, runs: list[Sighting], evidence: Mapping[int, bytes]
 ) -> tuple[list[Crack], list[int]]:
-    """Runs that one line joins become one sighting, and one that holds two cracks apart becomes two.
+    """Trace and measure runs. Those that one line joins become one sighting; one with two cracks becomes two.
 
     Also returns the inspected tiles that a crack runs on into, and that `evidence` lacks.
     """

@@ -16,7 +16,7 @@ LOOK = LOOK_COLUMNS.start
 
 
 def verifier_features(evidence: Gray, screen_features: Array, hasher: CrackHasher) -> Array:
-    """One float32 row: HOG, ULBP, the second look, then the signature as the screen saw it."""
+    """Give one float32 row: HOG, ULBP, the second look, then the signature as the screen saw it."""
     parts = [hog(evidence), ulbp(evidence), _second_look(evidence, hasher), screen_features]
     return np.concatenate(parts, dtype=np.float32)
 

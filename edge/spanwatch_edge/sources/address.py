@@ -31,13 +31,13 @@ class Address(Struct, frozen=True):
 
 
 def is_camera(source: str) -> bool:
-    """Also if it is only meant as one: as a missing file it would be logged, password and all."""
+    """Tell whether a source is a camera, or meant as one: as a missing file it would be logged, password and all."""
     mistyped = (_SCHEME.match(source) or _LOGIN.match(source)) and not os.path.lexists(source)
     return source.startswith((_COMMAND, "/dev/video", "/dev/v4l/")) or "://" in source or bool(mistyped)
 
 
 def parse(source: str, username: str | None = None, password: str | None = None) -> Address:
-    """With a `username`, the URL is taken as it is. Otherwise its login runs to its last @."""
+    """Parse a camera's address. With a `username`, a URL is taken as it is; otherwise its login ends at its last @."""
     if source.startswith(_COMMAND):
         return _command(source.removeprefix(_COMMAND))
     if source.startswith("/dev/"):

@@ -22,7 +22,7 @@ class Camera:
     def __init__(
         self, address: Address, caption: Caption, every_s: float | None, views: Views, clock: Clock, once: bool
     ) -> None:
-        """The view's own schedule, which is set on the server, goes before `every_s`."""
+        """Schedule a camera. The view's own schedule, which is set on the server, goes before `every_s`."""
         self.address, self.caption, self.wake = address, caption, threading.Event()
         self._every_s, self._views, self._clock, self._once = every_s, views, clock, once
         self._capture: Capture | None = None

@@ -32,7 +32,7 @@ class Folders:
         watch: bool,
         video_clock: VideoClock | None = None,
     ) -> None:
-        """Files in the journal are passed over."""
+        """Read or watch these paths, passing over the files in the journal."""
         self._watch, self._video_clock = watch, video_clock
         self.caption, self._journal, self.wake = caption, journal, threading.Event()
         self._paths = [path.absolute() for path in paths]

@@ -36,7 +36,7 @@ class Journal:
             log.warning("%s: %s", self._path, error.strerror)
 
     def forget(self, marks: set[bytes] | None = None) -> None:
-        """These, or all."""
+        """Forget these marks, or all."""
         before = len(self._marks)
         self._marks = {mark: None for mark in self._marks if marks is not None and mark not in marks}
         if len(self._marks) < before:

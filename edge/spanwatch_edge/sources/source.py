@@ -19,9 +19,9 @@ class Source(Protocol):
     def next(self, now_s: float) -> Shot | None: ...
 
     def taken(self, shot: Shot, now_s: float) -> None:
-        """The shot is safe in the spool, or need not be."""
+        """Note that the shot is safe in the spool, or need not be."""
 
     def failed(self, shot: Shot, now_s: float) -> bool:
-        """Whether that is to be reported. False if the source will quietly try again."""
+        """Note that a shot failed, and say whether to report it: not if the source will quietly try again."""
 
     def close(self) -> None: ...

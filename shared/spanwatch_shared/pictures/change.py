@@ -14,7 +14,7 @@ _SHORTEST_PX = 24
 
 
 def has_changed(before: Gray, after: Gray, most_slide: float, hidden: Gray | None = None) -> bool:
-    """True as soon as one tile differs, or the scene has slid by more than `most_slide` of the picture.
+    """Tell whether any tile differs, or the scene has slid by more than `most_slide` of the picture.
 
     `hidden` is not zero where neither picture shows the scene. Perceptual hashes would not do: they see no hairline.
     """

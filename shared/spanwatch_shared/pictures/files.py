@@ -27,7 +27,7 @@ def is_video(path: Path) -> bool:
 
 
 def find_photos(paths: Iterable[Path], videos: bool = False) -> list[Path]:
-    """Each named file, and the pictures in and below each folder, once, in a fixed order.
+    """List each named file, and the pictures in and below each folder, once, in a fixed order.
 
     A path that is missing, or a folder that cannot be listed, is kept so that reading it reports the cause.
     """
@@ -52,7 +52,7 @@ def _in_folder(top: Path, videos: bool) -> Iterator[Path]:
 
 
 def choose_photos(paths: Iterable[str]) -> list[str]:
-    """The same choice, among paths with slashes that are only names."""
+    """Choose as `find_photos` does, among paths with slashes that are only names."""
     by_folder = defaultdict(list)
     for folder, slash, name in (path.rpartition("/") for path in paths):
         if not any(map(_CLUTTER_FOLDER.fullmatch, folder.split("/")[1:])):  # the user picked the first

@@ -22,7 +22,7 @@ _FILL = 128
 
 
 def cover(masks: Masks, width: int, height: int, margin_px: int = _MARGIN_PX) -> Gray:
-    """255 where a mask or its margin lies."""
+    """Draw masks as a picture that is 255 where one or its margin lies."""
     covered = np.zeros((height, width), np.uint8)
     for mask in masks:  # one by one, or overlaps would cancel
         corners = np.rint(np.array(mask) * [width / 100, height / 100] - 0.5).astype(np.int32)
@@ -32,7 +32,7 @@ def cover(masks: Masks, width: int, height: int, margin_px: int = _MARGIN_PX) ->
 
 
 def masked_tiles(masks: Masks, grid: Grid, share: float = 0.6) -> Array:
-    """Whether more than `share` of each tile is masked."""
+    """Tell for each tile whether more than `share` of it is masked."""
     if not masks:
         return np.zeros(len(grid), bool)
     covered = cover(masks, grid.width, grid.height)
@@ -40,9 +40,7 @@ def masked_tiles(masks: Masks, grid: Grid, share: float = 0.6) -> Array:
 
 
 def paint(gray: Gray, masks: Masks, margin_px: int = _MARGIN_PX) -> Gray:
-    """The result does not depend on any masked pixel. They take the gray of the rest of their tile, so that a mask's
-    edge does not look like a crack.
-    """
+    """Replace masked pixels by the gray of the rest of their tile, so that a mask's edge looks like no crack."""
     if not masks:
         return gray
     painted, covered = gray.copy(), cover(masks, gray.shape[1], gray.shape[0], margin_px)

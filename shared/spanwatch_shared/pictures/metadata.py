@@ -36,7 +36,7 @@ class Metadata(Struct, frozen=True, omit_defaults=True):
 
 
 def read_metadata(exif: Image.Exif, xmp: Xmp, size: Size) -> Metadata:
-    """Each fact is read by itself, so that one broken tag costs no other."""
+    """Read a photo's time, position and camera, each by itself, so that one broken tag costs no other."""
     tags = read_tags(exif)
     local = attempt(lambda: parse_time(text_of(tags, _Tag.DateTimeOriginal)).replace(tzinfo=None))
     captured_at = (
@@ -58,7 +58,7 @@ def read_metadata(exif: Image.Exif, xmp: Xmp, size: Size) -> Metadata:
 
 
 def fix(latitude: float, longitude: float) -> Position | None:
-    """A receiver with no fix writes (0, 0), or 0/0, which is NaN and fails the comparisons."""
+    """Give a position if it is valid. A receiver with no fix writes (0, 0), or 0/0, which is NaN and fails here."""
     if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude, longitude) != (0, 0):
         return round(latitude, 7), round(longitude, 7)
     return None

@@ -13,7 +13,7 @@ _ALIKE_FROM = 0.35
 
 
 class Slide(NamedTuple):
-    """In shares of the picture's width and height."""
+    """A shift between two pictures, in shares of their width and height."""
 
     across: float
     down: float
@@ -38,19 +38,19 @@ def thumbnail(gray: Gray) -> Gray:
 
 
 def relief(gray: Gray, fine_px: float = 0.8, coarse_px: int = 13) -> Array:
-    """float32 log brightness less its local mean: the same in sun and in shade."""
+    """Give float32 log brightness less its local mean, which is the same in sun and in shade."""
     log = cv2.log(cv2.GaussianBlur(gray.astype(np.float32), (0, 0), fine_px) + 8)
     return np.asarray(log - cv2.blur(log, (coarse_px, coarse_px)))
 
 
 def shift_px(before: Array, after: Array) -> tuple[float, float]:
-    """Where `before`'s content lies in `after`, to about a pixel. Both are reliefs."""
+    """Find where `before`'s content lies in `after`, to about a pixel. Both are reliefs."""
     (dx, dy), _ = cv2.phaseCorrelate(before * _window(before.shape), after * _window(after.shape))
     return (dx, dy) if np.isfinite(dx + dy) else (0, 0)
 
 
 def slide(before: Array, after: Array) -> Slide:
-    """Both are reliefs of thumbnails."""
+    """Measure how far the scene has slid between the reliefs of two thumbnails."""
     if before.shape != after.shape:
         return Slide(0, 0, 0)
     dx, dy = shift_px(before, after)

@@ -71,12 +71,12 @@ class _Measures(NamedTuple):
 
 
 def skips_of(skipped: bytes, tiles: int) -> Array:
-    """Each tile's `Skip`, or 0. A frame that skips none carries no bytes."""
+    """Give each tile's `Skip`, or 0. A frame that skips none carries no bytes."""
     return np.frombuffer(skipped or bytes(tiles), np.uint8)
 
 
 def assess_quality(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Quality:
-    """`gray` has its masks painted already."""
+    """Tell which tiles of a picture can be inspected, or why none can. `gray` has its masks painted already."""
     nothing = np.empty(0, np.uint8)
     if thermal:
         return Quality("a thermal picture", nothing, 0)
@@ -101,12 +101,12 @@ def assess_quality(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Qual
 
 
 def describe_skipped(skipped: bytes) -> dict[str, int]:
-    """Reason → the number of tiles."""
+    """Count the skipped tiles by reason."""
     return {reason: number for skip, reason in REASONS.items() if (number := skipped.count(skip))}
 
 
 def caveats(skipped: bytes, mm_per_px: float | None) -> list[str]:
-    """What must be said beside the result of a frame that was inspected."""
+    """List what must be said beside the result of a frame that was inspected."""
     reasons = ", ".join(f"{number} {reason}" for reason, number in describe_skipped(skipped).items())
     partly = f"{len(skipped) - skipped.count(Skip.NONE)} of {len(skipped)} tiles not inspected ({reasons})"
     return list(filter(None, [partly if reasons else None, too_coarse(mm_per_px)]))

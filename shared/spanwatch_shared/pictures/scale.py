@@ -44,14 +44,14 @@ def at_distance(focal_px: float | None, distance_m: float | None, laser: bool = 
 
 
 def scale_of(metadata: Metadata, mm_per_px: float | None, distance_m: float | None) -> Scale | None:
-    """A scale that is given wins. The photo's own laser reading is better than one distance for a whole flight."""
+    """Choose a photo's scale: a given one, else by its own laser reading, else by the whole flight's distance."""
     if mm_per_px:
         return measured(mm_per_px)
     return at_distance(metadata.focal_px, metadata.distance_m, laser=True) or at_distance(metadata.focal_px, distance_m)
 
 
 def too_coarse(mm_per_px: float | None) -> str | None:
-    """The narrowest crack that is found with any surety is one pixel wide."""
+    """Say so if a scale is too coarse for a hairline. The narrowest crack found with any surety is a pixel wide."""
     if mm_per_px is None or mm_per_px <= HAIRLINE_MM:
         return None
     narrowest = f"{mm_per_px:.2f}" if mm_per_px < 10 else f"{mm_per_px:.0f}"

@@ -24,7 +24,7 @@ class Still:
 
 
 def pick(frames: Iterable[tuple[float, Gray]]) -> Iterator[Still]:
-    """At most four frames are held at a time."""
+    """Yield the frames worth keeping. At most four are held at a time."""
     kept: Still | None = None
     for still, last_of_scene in _sharpest_of_each_stretch(frames):
         if kept is None or _adds_to(kept, still, _NEW_SLIDE / 4 if last_of_scene else _NEW_SLIDE):

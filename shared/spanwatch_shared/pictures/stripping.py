@@ -7,7 +7,7 @@ _JPEG_COLOUR = (0xE0, 0xEE)  # JFIF and Adobe segments say how to read the colou
 
 
 def without_metadata(content: bytes) -> bytes:
-    """Other formats come back as they are."""
+    """Strip the metadata from a PNG or a JPEG. Other formats come back as they are."""
     if content.startswith(PNG_START):
         return _png(content)
     return _jpeg(content) if content.startswith(jpeg.START) else content

@@ -50,7 +50,7 @@ def read_subtitles(path: Path) -> list[Cue]:
 
 
 def at(cues: list[Cue], time_s: float) -> tuple[Position | None, datetime | None]:
-    """Nothing where no cue is within a second: a drone does not stay where it last said."""
+    """Give the position and time at a moment, if a cue is within a second: a drone does not stay where it was."""
     index = max(0, bisect_right(cues, time_s, key=lambda cue: cue.start_s) - 1)
     if not cues or not (cue := cues[index]).start_s - _REACH_S <= time_s <= cue.end_s + _REACH_S:
         return None, None

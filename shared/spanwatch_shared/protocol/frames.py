@@ -34,7 +34,7 @@ class Caption(Struct, frozen=True, omit_defaults=True):
     live: bool = False
 
     def over(self, earlier: "Caption") -> "Caption":
-        """What this one does not say stays as the earlier one said it."""
+        """Merge this caption into an earlier one. What this one does not say stays as the earlier one said it."""
         return replace(earlier, **{field: value for field, value in asdict(self).items() if value})
 
     def scale(self, metadata: Metadata) -> Scale | None:
@@ -51,7 +51,7 @@ class Caption(Struct, frozen=True, omit_defaults=True):
 def describe(
     photo: Photo, hasher: CrackHasher, caption: Caption, masks: Masks = (), quality: Quality | None = None
 ) -> Frame:
-    """Nothing in the frame depends on a masked pixel, but for the hash of the file."""
+    """Make a photo's frame. Nothing in it depends on a masked pixel, but for the hash of the file."""
     gray = paint(photo.gray, masks)
     quality = quality or assess_quality(gray, photo.thermal, masks)
     return Frame(
@@ -75,7 +75,7 @@ def describe(
 
 
 def masked_without_pixels(frame: Frame, masks: Masks) -> Frame:
-    """For a frame whose photo is gone. A tile that a mask touches cannot be signed again, so it is left out."""
+    """Mask a frame whose photo is gone. A tile that a mask touches cannot be signed again, so it is left out."""
     overview = encode_overview(paint(decode_overview(frame.overview), masks, _OVERVIEW_BLEED_PX))
     touched = masked_tiles(masks, frame.grid, share=0)
     skipped = np.where(touched, Skip.MASKED, skips_of(frame.skipped, len(touched)))

@@ -111,7 +111,7 @@ class Frame(Envelope, frozen=True, kw_only=True):
 
 
 class Evidence(Envelope, frozen=True, kw_only=True):
-    """With no tiles at all, it only asks what the frame still lacks."""
+    """The pixels of some of a frame's tiles. With none at all, it only asks what the frame still lacks."""
 
     tiles: Annotated[dict[Tile, Annotated[bytes, Meta(max_length=MAX_EVIDENCE_BYTES)]], Meta(max_length=256)] = {}
     gone: Annotated[tuple[Tile, ...], Meta(max_length=MAX_TILES)] = ()
@@ -215,7 +215,7 @@ def decode_down(payload: bytes) -> Down:
 
 
 def refusal(kind: Literal["later", "rejected"], payload: bytes, reason: str) -> Receipt:
-    """A receipt for a message that was not handled, which names its frame if that much can be read."""
+    """Make the receipt for a message that was not handled, naming its frame if that much can be read."""
     try:
         envelope = msgspec.msgpack.decode(payload, type=Envelope)
     except _UNDECODABLE:

@@ -17,12 +17,12 @@ def down(device: str) -> str:
 
 
 def shared(group: str, topic: str) -> str:
-    """A subscription whose messages each go to one member of the group."""
+    """Give a shared subscription, whose messages each go to one member of the group."""
     return f"$share/{group}/{topic}"
 
 
 def parse_up(topic: str) -> tuple[str, str] | None:
-    """The device and the kind of message. The broker has checked that the sender is that device."""
+    """Parse a topic into the device and the kind of message. The broker has checked that the device sent it."""
     match = re.fullmatch(up(f"({DEVICE_NAME.pattern})", "([^/]{1,32})"), topic)
     return (match[1], match[2]) if match else None
 

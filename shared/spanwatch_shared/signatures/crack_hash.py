@@ -26,7 +26,7 @@ _BATCH = 2  # larger batches fall out of the processor's cache
 
 
 def contrast(tile: Gray) -> Array:
-    """Log brightness about the tile's mean, as float32: a crack looks the same in sun and in shade."""
+    """Give log brightness about the tile's mean, as float32: a crack looks the same in sun and in shade."""
     return cv2.LUT(tile, _LOG_GRAY - _LOG_GRAY[round(cv2.sumElems(tile)[0] / tile.size)])
 
 
@@ -37,7 +37,7 @@ class CrackHasher:
         self._session = open_session(network)
 
     def __call__(self, tiles: Sequence[Gray]) -> Bytes:
-        """(tiles, 32) bytes."""
+        """Hash tiles to (tiles, 32) bytes."""
         values = np.empty((len(tiles), CRACK_HASH_BYTES), np.float32)
         batch = np.empty((_BATCH, 1, TILE_PX, TILE_PX), np.float32)
         for start in range(0, len(tiles), _BATCH):
@@ -48,7 +48,7 @@ class CrackHasher:
         return np.asarray(np.clip(np.rint(values) + 128, 0, 255), np.uint8)
 
     def has_seen(self, sha256: bytes) -> bool:
-        """Whether the network was fitted on this photo. Models built on its hashes must be fitted on others."""
+        """Tell whether the network was fitted on this photo. Models built on its hashes must be fitted on others."""
         return sha256.hex()[:12] in self._session.get_modelmeta().custom_metadata_map["fitted_on"]
 
 

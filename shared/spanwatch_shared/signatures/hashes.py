@@ -24,13 +24,13 @@ _TIE = 1e-6  # differences this small are rounding, which differs between proces
 
 
 def thumbnail(tile: Gray) -> Gray:
-    """(64, 64): two halvings, each the rounded mean of four pixels."""
+    """Shrink a tile to (64, 64) by two halvings, each the rounded mean of four pixels."""
     half = cv2.resize(tile, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(half, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def perceptual_hashes(thumbnails: Sequence[Gray]) -> Bytes:
-    """(tiles, 80) bytes: the hashes in the order of HASH_NAMES, row by row, most significant bit first."""
+    """Hash thumbnails to (tiles, 80) bytes, in the order of HASH_NAMES, row by row, most significant bit first."""
     pixels = np.array(thumbnails, np.float64)
     bits = []
     for eight, nine, cosines, haar, db4 in _projections():
@@ -45,7 +45,7 @@ def perceptual_hashes(thumbnails: Sequence[Gray]) -> Bytes:
 
 
 def hashes_as_floats(hashes: Bytes) -> Array:
-    """(tiles, 10) float32 from 0 to 1: each hash read as one number, as the paper feeds them to its forest."""
+    """Read each hash as one float32 from 0 to 1, giving (tiles, 10), as the paper feeds them to its forest."""
     return np.asarray(np.ascontiguousarray(hashes).view(">u8") / 2.0**64, np.float32)
 
 

@@ -13,7 +13,7 @@ _TILES_AT_ONCE = 64  # the hashes of more at once take more memory, and are no f
 
 
 def sign(gray: Gray, hasher: CrackHasher) -> Bytes:
-    """(tiles, 112) bytes, in the order of the picture's grid."""
+    """Compute a picture's signatures: (tiles, 112) bytes, in the order of its grid."""
     boxes = grid_of(gray).boxes
     parts = []
     for start in range(0, len(boxes), _TILES_AT_ONCE):

@@ -55,7 +55,7 @@ def grid_of(gray: Gray) -> Grid:
 
 
 def cut_tile(gray: Gray, box: Box) -> Gray:
-    """The box's pixels as (256, 256). A picture smaller than a tile is mirrored to fill it, which keeps its scale."""
+    """Cut out a box as (256, 256). A picture smaller than a tile is mirrored to fill it, which keeps its scale."""
     pixels = gray[box.slices]
     if pixels.shape == (TILE_PX, TILE_PX):
         return pixels

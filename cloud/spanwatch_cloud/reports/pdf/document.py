@@ -14,7 +14,7 @@ from spanwatch_cloud.store.tables import BridgeRow
 
 
 def write_report(session: Session, bridge: BridgeRow, inspection: str | None, out: BinaryIO) -> None:
-    """`inspection` is the name of one, or a day for all of that day's. None is the latest day. Nothing is stored."""
+    """Write the PDF of a named inspection, of all of one day's, or with None of the latest day's. Stores nothing."""
     chosen, scope = preferences(session), find_scope(session, bridge, inspection)
     if not scope:
         story = [*summary.title(bridge, None), *summary.never_inspected()]

@@ -34,7 +34,7 @@ _COVERED = _register()
 
 
 def markup(text: str) -> str:
-    """A character that no font has becomes its code point, so that two names never look the same."""
+    """Escape text for reportlab. A character that no font has becomes its code point, so names never look alike."""
     text = "".join(each if each.isprintable() else " " for each in text)
     han = _JAPANESE if any(_within(each, _KANA) for each in text) else _CHINESE
     parts = []

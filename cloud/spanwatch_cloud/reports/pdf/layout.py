@@ -34,7 +34,7 @@ _QUALITY = 70
 
 
 class Heading(Paragraph):
-    """It is in the viewer's outline too."""
+    """A heading that is in the viewer's outline too."""
 
     def draw(self) -> None:
         self.canv.bookmarkHorizontal(title := self.getPlainText(), 0, self.height)
@@ -51,7 +51,7 @@ def point(words: str, lead: str = "") -> Paragraph:
 
 
 def heading(words: str, room_pt: float = 90) -> list[Flowable]:
-    """On a new page, unless there is that much room for it and what follows."""
+    """Make a heading, on a new page unless there is that much room for it and what follows."""
     return [CondPageBreak(room_pt), Heading(markup(words), HEADING)]
 
 
@@ -64,7 +64,7 @@ def link(number: int) -> Paragraph:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Cell]], shares: Sequence[float]) -> Table:
-    """Its header is repeated on each page."""
+    """Make a table whose header is repeated on each page."""
     style: list[Any] = [("BACKGROUND", (0, 0), (-1, 0), SHADE), ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE)]
     cells = [[text(each, STRONG) for each in header], *rows]
     widths_pt = [WIDTH_PT * share / sum(shares) for share in shares]
@@ -81,7 +81,7 @@ def grid(
 
 
 def picture(jpeg: bytes, width_pt: float, height_pt: float) -> Image:
-    """As large as fits. It is compressed again, since a report may hold hundreds."""
+    """Make a picture as large as fits. It is compressed again, since a report may hold hundreds."""
     pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
     assert pixels is not None
     height, width = pixels.shape[:2]

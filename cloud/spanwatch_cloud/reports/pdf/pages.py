@@ -20,7 +20,7 @@ rl_config.useA85 = 0  # which would make each picture a quarter larger
 
 
 def print_pages(story: Sequence[Flowable], bridge: BridgeRow, subject: str, chosen: Preferences, out: BinaryIO) -> None:
-    """On Letter for those who read inches, and otherwise on A4."""
+    """Print the story with headers and page numbers: on Letter for those who read inches, and otherwise on A4."""
     width, height = paper = LETTER if chosen.units == "in" else A4
     left, made = (width - WIDTH_PT) / 2, wording.local(now(), chosen)
     name = bridge.id if bridge.name == bridge.id else f"{bridge.id} · {bridge.name}"

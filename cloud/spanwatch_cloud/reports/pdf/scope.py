@@ -43,7 +43,7 @@ class InspectionScope:
 
     @property
     def shortcomings(self) -> list[tuple[FrameRow, str]]:
-        """The unusable first."""
+        """The photos that were not inspected in full, each with why, the unusable first."""
         frames = sorted(self.frames, key=lambda frame: not frame.unusable)
         return [(frame, why) for frame in frames if (why := inspections.shortcoming(frame))]
 
@@ -55,7 +55,7 @@ class InspectionScope:
 
 
 def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> InspectionScope | None:
-    """None if the bridge has no photos."""
+    """Find the inspections that a report is of, and what they covered. None if the bridge has no photos."""
     known = sorted(inspections.inspection_names(session, bridge.id))
     if asked is None and not known:
         return None

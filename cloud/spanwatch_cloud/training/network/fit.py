@@ -30,7 +30,7 @@ _FALSE_MARKS, _MISSED_MARKS = 0.03, 0.01
 
 
 def fit_network(fitted: TileSet, held_out: TileSet, samples: int, checkpoint: Path, seed: int = 0) -> bytes:
-    """Returns the ONNX file. A run that was stopped goes on from `checkpoint`."""
+    """Fit the network, and return its ONNX file. A run that was stopped goes on from `checkpoint`."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)  # the layers are too small to share, and samples are drawn on the same thread
     cv2.setNumThreads(1)

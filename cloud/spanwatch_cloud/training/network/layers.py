@@ -28,7 +28,7 @@ def conv_block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) ->
 
 
 class Network(nn.Module):
-    """Channels come in multiples of 16, which ONNX Runtime's kernels fill without waste."""
+    """The crack hash's CNN. Channels come in multiples of 16, which ONNX Runtime's kernels fill without waste."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,7 +77,7 @@ class _Hash(nn.Module):
 
 
 def export(network: Network) -> bytes:
-    """As ONNX, in float32."""
+    """Export the crack hash as ONNX, in float32."""
     return to_onnx(_Hash(network), 2, {"tiles": {0: "count"}, "hash": {0: "count"}})
 
 

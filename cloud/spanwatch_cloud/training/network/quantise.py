@@ -20,7 +20,7 @@ class _Tiles(CalibrationDataReader):
 
 
 def quantise(network: bytes, typical: Sequence[Gray], fitted_on: Iterable[bytes]) -> bytes:
-    """`typical` tiles set each layer's range. The file lists the SHA-256 of the photos that it was fitted on."""
+    """Quantise a network to the ranges of `typical` tiles. The file lists the photos that it was fitted on."""
     with tempfile.TemporaryDirectory() as scratch:
         floats, integers = Path(scratch, "floats.onnx"), Path(scratch, "integers.onnx")
         quant_pre_process(onnx.load_from_string(network), floats, skip_symbolic_shape=True)

@@ -23,7 +23,7 @@ _SAMPLES, _STEPS, _BATCH, _CROP_PX = 12_000, 18_000, 12, 160
 
 
 class Network(nn.Module):
-    """Sees about 200 px around each cell: enough to tell a wandering line from a ruled one."""
+    """The segmenter's CNN. It sees about 200 px around each cell: enough to tell a wandering from a ruled line."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -39,18 +39,18 @@ def _half_widths() -> Array:
 
 
 def apparent_width_px(width_px: Array | float, blur_px: float) -> Array:
-    """The width at half depth of a blurred band."""
+    """Give the width at half depth of a blurred band."""
     return np.asarray(np.maximum(np.interp(width_px / blur_px, _SHAPES, _half_widths()) * blur_px, width_px))
 
 
 def true_width_px(apparent_px: Array | float, blur_px: float) -> Array:
-    """The inverse of `apparent_width_px`. Near 0 if the blur alone explains the width."""
+    """Take the blur out of an apparent width. The result is near 0 if the blur alone explains the width."""
     ratio = apparent_px / blur_px
     return np.asarray(apparent_px * np.interp(ratio, _half_widths(), _SHAPES / _half_widths()))
 
 
 def estimate_blur_px(profiles: Array, apparent_px: Array) -> tuple[float, float, float]:
-    """The 5th, 50th and 95th percentile of the blur's sigma.
+    """Estimate the 5th, 50th and 95th percentile of the blur's sigma.
 
     `profiles` (stretches, len(PLACES)) is the share of light lost across stretches whose widths are `apparent_px`.
     """

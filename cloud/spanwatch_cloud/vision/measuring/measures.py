@@ -38,7 +38,7 @@ class Measures:
 
 
 def measure(trace: Trace) -> Measures | None:
-    """None if nothing was traced, or no width could be read."""
+    """Measure a trace's length, direction and widths. None if nothing was traced, or no width could be read."""
     by_line = [widths for line in trace.lines if len(widths := line[np.isfinite(line[:, 2]), 2].astype(float))]
     if not by_line:
         return None

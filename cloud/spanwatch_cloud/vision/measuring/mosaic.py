@@ -33,11 +33,11 @@ class Mosaic:
         return {tile: hashlib.sha256(np.ascontiguousarray(gray).data).digest() for tile, gray in self.pixels.items()}
 
     def fingerprint(self, tile: int) -> tuple[object, ...]:
-        """Equal only for equal windows at the same place in frames of one size."""
+        """Give a cache key that is equal only for equal windows at the same place in frames of one size."""
         return self.grid.width, self.grid.height, tile, *((near, self._digests[near]) for near, *_ in self._parts(tile))
 
     def around(self, tile: int) -> Iterator[int]:
-        """The held tiles that can reach into its window, itself among them, in rising order."""
+        """Yield the held tiles that can reach into a tile's window, itself among them, in rising order."""
         rows, columns = self.grid.shape
         row, column = divmod(tile, columns)
         # Two steps, since the last row and column overlap their neighbours.
@@ -47,7 +47,7 @@ class Mosaic:
                     yield near
 
     def window(self, tile: int) -> Array:
-        """The tile with `APRON_PX` on every side, as float32 that is NaN where nothing is held."""
+        """Give the tile with `APRON_PX` on every side, as float32 that is NaN where nothing is held."""
         window = np.full((_WINDOW_PX, _WINDOW_PX), np.nan, np.float32)
         for near, there, here in self._parts(tile):
             window[here] = self.pixels[near][there]
@@ -65,7 +65,7 @@ class Mosaic:
                 yield near, np.s_[top - y : bottom - y, left - x : right - x], np.s_[top:bottom, left:right]
 
     def tiles_at(self, xy: Array) -> Array:
-        """(4, points): the tiles that cover each point, which differ only in an overlap. -1 outside the frame."""
+        """Give the (4, points) tiles that cover each point, which differ only in an overlap. -1 is outside."""
         size = np.array([self.grid.width, self.grid.height])
         rows, columns = self.grid.shape
         pixel = np.rint(xy).astype(int)
@@ -75,13 +75,13 @@ class Mosaic:
         return np.where(((pixel >= 0) & (pixel < size)).all(axis=1), tiles, -1)
 
     def holders(self, xy: Array) -> Array:
-        """The first held tile that covers each point, or -1."""
+        """Give the first held tile that covers each point, or -1."""
         tiles = self.tiles_at(xy)
         held = self._held[tiles]
         return np.where(held.any(axis=0), tiles[held.argmax(axis=0), np.arange(len(xy))], -1)
 
     def sample(self, xy: Array, offsets: Array) -> Array:
-        """Gray levels at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held."""
+        """Read gray at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held."""
         levels = np.full(offsets.shape, np.nan, np.float32)
         holders = self.holders(xy)
         order = np.argsort(holders, kind="stable")
@@ -94,7 +94,7 @@ class Mosaic:
 
 
 def look_up(picture: Array, places: Array) -> Array:
-    """Bilinear values at `places`, a table of complex numbers x + iy."""
+    """Interpolate a picture bilinearly at `places`, a table of complex numbers x + iy."""
     if not places.size:
         return np.empty(places.shape, np.float32)
     if places.shape[1] > _REMAP_SIDE:

@@ -33,7 +33,7 @@ class Profiles(NamedTuple):
 
 
 def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
-    """`lines` are (points, 3): x, y and a rough width. Each pass centres and scales the next."""
+    """Read profiles across lines of (points, 3): x, y and a rough width. Each pass centres and scales the next."""
     for sigma, growth in ((0.6, 1.6), (0.5, 1.3)):
         found = _read_lines(mosaic, [_respaced(_without_knots(line), sigma) for line in lines])
         # Unchecked, each wider look at a stain would find it wider still.

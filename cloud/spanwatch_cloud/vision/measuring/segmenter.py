@@ -18,7 +18,7 @@ Segmenter = Callable[[Array], Array]
 
 
 def relief(gray: Array) -> Array:
-    """The network's input: log brightness about that of the surface around, as float32."""
+    """Give the network's input: log brightness about that of the surface around, as float32."""
     light = cv2.log(np.add(gray, 16, dtype=np.float32))
     return cv2.addWeighted(light, 8, cv2.blur(light, (49, 49)), -8, 0)
 

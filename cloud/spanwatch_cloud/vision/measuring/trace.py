@@ -49,7 +49,7 @@ class Trace:
         return hash(self.pack())
 
     def pack(self) -> bytes:
-        """Keeps 1/64 px. Each point is stored as the step from the last, which compresses well."""
+        """Serialise to 1/64 px. Each point is stored as the step from the last, which compresses well."""
         points = np.vstack([np.zeros((0, 3)), *self.lines]) * _STEPS_PER_PX
         steps = np.diff(np.rint(np.nan_to_num(points, nan=-1)), axis=0, prepend=0)
         numbers = np.r_[[len(line) for line in self.lines], steps.T.ravel()].astype("<i4")
@@ -74,7 +74,7 @@ class Traced:
 
 
 def trace_runs(grid: Grid, pixels: Mapping[int, Gray], runs: Sequence[Sequence[int]]) -> tuple[list[Traced], list[int]]:
-    """Every run is in exactly one `Traced`. Also the tiles not in `pixels` that a clear crack runs into, surest first.
+    """Trace each run into one `Traced`, and list the missing tiles that a clear crack runs into, surest first.
 
     `pixels` is the decoded evidence by tile. Some tiles of a run may be missing from it.
     """

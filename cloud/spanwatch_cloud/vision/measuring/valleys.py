@@ -57,7 +57,7 @@ _NONE = Valleys(*(np.empty(shape, np.float32) for shape in ((0, 2), (0, 2), 0, 0
 
 
 def find_valleys(mosaic: Mosaic, tiles: Iterable[int], segmenter: Segmenter | None = None) -> Valleys:
-    """In the frame's pixels. `tiles` must not be empty."""
+    """Find the valley points of some tiles, in the frame's pixels. `tiles` must not be empty."""
     parts = []
     for tile in tiles:
         known = remembered(mosaic.fingerprint(tile), segmenter)
@@ -69,7 +69,7 @@ def find_valleys(mosaic: Mosaic, tiles: Iterable[int], segmenter: Segmenter | No
 
 @lru_cache(maxsize=512)
 def remembered(_fingerprint: tuple[object, ...], _segmenter: Segmenter | None) -> list[Valleys]:
-    """A place for one tile's valleys: a frame is traced again when more tiles arrive, and few windows change."""
+    """Give the cache slot of one tile's valleys: a frame is traced again as tiles arrive, and few windows change."""
     return []
 
 
