@@ -4,7 +4,7 @@ import logging
 import threading
 from math import inf
 
-from spanwatch_edge.allowance import Allowance
+from spanwatch_edge.budget import DailyBudget
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery, Pace
 from spanwatch_edge.intake import Intake, Job
@@ -31,9 +31,9 @@ class Agent:
             # A spool is named after its site by default, and a site that is set up anew has another id.
             spool.views.inherit_masks(other_sites_views(spool.folder, config.device))
         self.uplink = Uplink(config, self._wake)
-        self.delivery = Delivery(spool, clock, job.hasher, pace, job.trial)
+        self.delivery = Delivery(spool, clock, job.hasher, pace, job.check_only)
         self.intake = Intake(job, spool, clock, self.delivery, self._wake)
-        self._allowance = Allowance(spool, clock, config.daily_mb * 1e6) if config.daily_mb else None
+        self._budget = DailyBudget(spool, clock, config.daily_mb * 1e6) if config.daily_mb else None
         self._started_s = clock.elapsed_s()
         self._connections = 0
         self._trouble: str | None = None
@@ -50,8 +50,8 @@ class Agent:
         finally:
             self.intake.close()
             self.uplink.close()
-            if self._allowance:
-                self._allowance.count(self.uplink.wire_bytes)
+            if self._budget:
+                self._budget.count(self.uplink.wire_bytes)
 
     def step(self) -> bool:
         """Do what can be done now. False once a single run is finished."""
@@ -106,7 +106,7 @@ class Agent:
         return (self._left_bytes() - _RESERVE_BYTES) / WIRE_BYTES_PER_BYTE - unsent_bytes
 
     def _left_bytes(self) -> float:
-        return self._allowance.left_bytes(self.uplink.wire_bytes) if self._allowance else inf
+        return self._budget.left_bytes(self.uplink.wire_bytes) if self._budget else inf
 
     def _report(self, trouble: str | None) -> None:
         if trouble and trouble != self._trouble:

@@ -78,7 +78,7 @@ def deliver(
         spool.views.inherit_masks([agents_spool / "views", *other_sites_views(agents_spool, config.device)])
         record = Record(describe(photo, hasher, caption), b"", clock.boot, clock.elapsed_s(), caption)
         spool.add(record, photo.content, sacrifice=True)
-        agent = Agent(config, Job([], hasher, once=True, trial=True), spool, clock, Pace())
+        agent = Agent(config, Job([], hasher, once=True, check_only=True), spool, clock, Pace())
         agent.run(threading.Event(), timeout_s)
     if not agent.delivery.completed:
         raise SpanwatchError(f"the frame was {'rejected' if spool.slots('rejected') else 'not stored in time'}")

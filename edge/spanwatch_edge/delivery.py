@@ -12,10 +12,10 @@ from importlib.metadata import version
 from itertools import count
 from math import inf
 
-from spanwatch_edge.agenda import Agenda, Task
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.outgoing import Outgoing
 from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_edge.task_queue import Task, TaskQueue
 from spanwatch_edge.views import key_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.protocol.messages import AboutFrame, Answer, Down, Evidence, Heartbeat, Loss, Receipt, Up, encode
@@ -37,12 +37,12 @@ class Pace:
 
 
 class Delivery:
-    def __init__(self, spool: Spool, clock: Clock, hasher: CrackHasher, pace: Pace, trial: bool = False) -> None:
-        self._spool, self._clock, self._recipe, self._pace, self._trial = spool, clock, hasher.recipe, pace, trial
-        self._outgoing, self._agenda = Outgoing(spool, clock, hasher), Agenda()
-        self._tasks = self._agenda.tasks
+    def __init__(self, spool: Spool, clock: Clock, hasher: CrackHasher, pace: Pace, check_only: bool = False) -> None:
+        self._spool, self._clock, self._recipe, self._pace, self._trial = spool, clock, hasher.recipe, pace, check_only
+        self._outgoing, self._queue = Outgoing(spool, clock, hasher), TaskQueue()
+        self._tasks = self._queue.tasks
         for slot in spool.slots("waiting"):
-            self._agenda.plan(slot, Task())
+            self._queue.plan(slot, Task())
         self._overdue_at_s: dict[str, float] = {}
         """The frames whose messages are under way."""
         self._serials = count(random.getrandbits(40))  # a reply to an earlier run must not match
@@ -67,13 +67,13 @@ class Delivery:
     def offer(self, slot: str, maybe_known: bool = False) -> None:
         """Deliver a frame that was just spooled. One that the server may well have is asked about first."""
         self._overdue_at_s.pop(slot, None)
-        self._agenda.plan(slot, Task(offer=not maybe_known))
+        self._queue.plan(slot, Task(offer=not maybe_known))
 
     def ask(self, slot: str) -> None:
         """Make sure that the server has a frame which was dealt with before."""
         if slot not in self._tasks:
             self._spool.move(slot, "waiting")
-            self._agenda.plan(slot, Task())
+            self._queue.plan(slot, Task())
 
     def unchanged(self, slot: str, at: datetime) -> None:
         """Report that a view still looks like a frame. While the link is down, only the latest time is kept."""
@@ -81,7 +81,7 @@ class Delivery:
         if task := self._tasks.get(slot):
             task.unchanged_at = at
         else:
-            self._agenda.plan(slot, Task(unchanged_at=at))
+            self._queue.plan(slot, Task(unchanged_at=at))
 
     def report_now(self) -> None:
         self._heartbeat_due_s = -inf
@@ -99,12 +99,12 @@ class Delivery:
         for slot in [slot for slot, overdue_at_s in self._overdue_at_s.items() if now_s >= overdue_at_s]:
             del self._overdue_at_s[slot]
             self._tasks[slot].failures += 1
-            self._agenda.plan(slot, self._tasks[slot])
+            self._queue.plan(slot, self._tasks[slot])
         if now_s >= self._heartbeat_due_s:
             return self._beat(now_s)
         # No bytes are spent on frames until a worker has answered, and told the time.
         for _ in range(_TRIES if self._greeted and len(self._overdue_at_s) < WINDOW else 0):
-            if (due := self._agenda.take(now_s)) is None:
+            if (due := self._queue.take(now_s)) is None:
                 break
             if message := self._try(due, self._tasks[due], now_s, most_bytes):
                 return message
@@ -131,17 +131,17 @@ class Delivery:
         if record and (view := key_of(record.caption)) and not views.is_briefed(view):
             if views.use(view):
                 self.report_now()
-            self._agenda.plan(slot, task, now_s + 0.5)
+            self._queue.plan(slot, task, now_s + 0.5)
             return None
         if record:
             message = self._outgoing.message(record, task, serial, most_bytes)
         elif task.key:
             message = Evidence(key=task.key, serial=serial, gone=task.wanted)
         else:
-            self._agenda.remove(slot)
+            self._queue.remove(slot)
             return None
         if most_bytes < inf and len(encode(message)) > most_bytes:
-            self._agenda.plan(slot, task, now_s + self._pace.longest_wait_s)
+            self._queue.plan(slot, task, now_s + self._pace.longest_wait_s)
             self._explain("too little of the daily byte budget is left for the next message")
             return None
         # Unless a receipt says otherwise, the next message only asks: this one may well have arrived.
@@ -152,19 +152,19 @@ class Delivery:
     def _receive_receipt(self, slot: str, task: Task, receipt: Receipt) -> None:
         now_s = self._clock.elapsed_s()
         if receipt.kind == "later":
-            self._agenda.plan(slot, task, now_s + self._wait_s(self._pace.first_backoff_s, task.failures))
+            self._queue.plan(slot, task, now_s + self._wait_s(self._pace.first_backoff_s, task.failures))
             task.failures += 1
             self._explain(receipt.reason)
             return
         self.answered_at_s, self._last_reason = now_s, None
         if receipt.kind == "wanted":
-            self._agenda.plan(slot, Task(wanted=receipt.tiles, urgency=receipt.urgency, key=task.key))
+            self._queue.plan(slot, Task(wanted=receipt.tiles, urgency=receipt.urgency, key=task.key))
             return
         if receipt.kind == "unknown" and not task.key:
             task.offer = True  # `failures` is kept, or a frame that is always put off would be offered at full speed
-            self._agenda.plan(slot, task)
+            self._queue.plan(slot, task)
             return
-        self._agenda.remove(slot)
+        self._queue.remove(slot)
         if receipt.kind == "complete" and self._spool.state(slot) == "waiting":
             self._spool.move(slot, "complete")
             self.completed += 1
@@ -190,7 +190,7 @@ class Delivery:
             if self._spool.state(slot := slot_of(key)):
                 self.ask(slot)
             elif slot not in self._tasks:
-                self._agenda.plan(slot, Task(key=key))
+                self._queue.plan(slot, Task(key=key))
 
     def _note_epoch(self, epoch: str | None) -> None:
         if epoch and epoch != self._spool.ledger.epoch:

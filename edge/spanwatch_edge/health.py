@@ -22,7 +22,7 @@ _IN_A_ROW = 2  # a bird, a lorry or a gust spoils one frame
 
 
 @dataclass(frozen=True)
-class Glance:
+class PictureSummary:
     """What the check of a camera's health needs of a picture. It stays on the device."""
 
     digest: bytes
@@ -30,27 +30,27 @@ class Glance:
     unusable: str | None
 
     @classmethod
-    def at(cls, gray: Gray, painted: Gray, unusable: str | None) -> "Glance":
+    def at(cls, gray: Gray, painted: Gray, unusable: str | None) -> "PictureSummary":
         """Summarise a picture. The digest is of the painted one, so that a masked clock cannot hide a freeze."""
         return cls(hashlib.sha256(painted.data).digest(), thumbnail(gray), unusable)
 
 
-def note_picture(memory: ViewMemory, glance: Glance, now: datetime) -> None:
+def note_picture(memory: ViewMemory, summary: PictureSummary, now: datetime) -> None:
     memory.pictured_at = now
-    repeat, memory.digest = glance.digest == memory.digest and not glance.unusable, glance.digest
-    dark = bool(glance.unusable) and (glance.unusable == "too dark" or np.median(glance.small) < _DUSK_BELOW)
+    repeat, memory.digest = summary.digest == memory.digest and not summary.unusable, summary.digest
+    dark = bool(summary.unusable) and (summary.unusable == "too dark" or np.median(summary.small) < _DUSK_BELOW)
     memory.dark_since = min(memory.dark_since or now, now) if dark else None
     if memory.dark_since and now - memory.dark_since > _LONGEST_NIGHT:
         _note(memory, "covered", "dark for more than a day")
     elif dark:
         if memory.state in (None, "ok", "unreachable"):  # night mends nothing
             _note(memory, "night", None)
-    elif glance.unusable:
-        _note(memory, "covered", f"its picture is {glance.unusable}")
+    elif summary.unusable:
+        _note(memory, "covered", f"its picture is {summary.unusable}")
     elif repeat:
         _note(memory, "frozen", "it repeats one picture")
     else:
-        moved = how_moved(memory, glance.small)
+        moved = how_moved(memory, summary.small)
         _note(memory, "moved" if moved else "ok", moved)
 
 

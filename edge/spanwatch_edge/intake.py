@@ -14,7 +14,7 @@ from msgspec import structs
 from spanwatch_edge import baseline, health
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Delivery
-from spanwatch_edge.reading import Order, Reading, read
+from spanwatch_edge.reading import Reading, ReadRequest, read
 from spanwatch_edge.records import Record
 from spanwatch_edge.sources.cameras import Camera
 from spanwatch_edge.sources.folders import Folders
@@ -40,7 +40,7 @@ class Job:
     sources: Sequence[Source]
     hasher: CrackHasher
     once: bool
-    trial: bool = False
+    check_only: bool = False
     """A check beside the device's real agent, whose backlog and wishes it must leave alone."""
 
 
@@ -50,7 +50,7 @@ class Intake:
         self._spool, self._views, self._clock, self._delivery, self._wake = spool, spool.views, clock, delivery, wake
         self._threads = min(cores(), _MAX_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
-        self._reading: deque[tuple[Source, Order, Future[Reading]]] = deque()
+        self._reading: deque[tuple[Source, ReadRequest, Future[Reading]]] = deque()
         self._troubles: dict[object, str] = {}
         for source in job.sources:
             source.wake = wake
@@ -76,7 +76,7 @@ class Intake:
             source = self._sources[0]
             self._notice_quiet(source)
             while self._may_read(source, sacrifice) and (shot := source.next(self._clock.elapsed_s())):
-                self._begin(source, self._order(shot, source.caption))
+                self._begin(source, self._request(shot, source.caption))
 
     def close(self) -> None:
         for source in self._sources:
@@ -102,16 +102,16 @@ class Intake:
         busy = any(each is source for each, _, _ in self._reading)
         return not busy and (sacrifice or not baseline.is_awaited(self._spool, self._views.memory(key)))
 
-    def _order(self, shot: Shot, caption: Caption) -> Order:
-        order = Order(shot, caption, self._views.settings(key := key_of(caption)).masks)
+    def _request(self, shot: Shot, caption: Caption) -> ReadRequest:
+        request = ReadRequest(shot, caption, self._views.settings(key := key_of(caption)).masks)
         if key and caption.fixed:
-            return replace(order, baseline=baseline.find_baseline(self._spool, self._views.memory(key), caption))
-        return order
+            return replace(request, baseline=baseline.find_baseline(self._spool, self._views.memory(key), caption))
+        return request
 
-    def _begin(self, source: Source, order: Order) -> None:
-        reading = self._pool.submit(within_memory, read, order, self._hasher, self._spool, self._clock)
+    def _begin(self, source: Source, request: ReadRequest) -> None:
+        reading = self._pool.submit(within_memory, read, request, self._hasher, self._spool, self._clock)
         reading.add_done_callback(lambda _: self._wake.set())
-        self._reading.append((source, order, reading))
+        self._reading.append((source, request, reading))
 
     def _take_again(self) -> None:
         """What the spool or the server has lost may still be in its folder."""
@@ -122,54 +122,54 @@ class Intake:
                     source.take_again(None if spool.lost_unknown else spool.unheld_sources, self._clock.elapsed_s())
             spool.unheld_sources, spool.lost_unknown = set(), False
 
-    def _finish(self, source: Source, order: Order, future: Future[Reading], sacrifice: bool) -> bool:
+    def _finish(self, source: Source, request: ReadRequest, future: Future[Reading], sacrifice: bool) -> bool:
         """False if it must wait for room."""
         try:
             reading = future.result()
         except Exception as error:  # one photo must never stop the others
-            self._fail(source, order.shot, str(error) if isinstance(error, UnreadableError) else repr(error))
+            self._fail(source, request.shot, str(error) if isinstance(error, UnreadableError) else repr(error))
             return True
         held = None if reading.unchanged_at else self._spool.record(reading.slot)
-        caption = order.caption.over(held.caption) if held else order.caption
+        caption = request.caption.over(held.caption) if held else request.caption
         described = reading.record or held
         if not reading.unchanged_at and (not described or described.caption != caption):
-            self._begin(source, replace(self._order(order.shot, caption), afresh=True, baseline=None))
+            self._begin(source, replace(self._request(request.shot, caption), afresh=True, baseline=None))
             return True
         key = key_of(caption)
-        repeat = bool(key and reading.glance and self._repeats(key, reading.glance))
+        repeat = bool(key and reading.summary and self._repeats(key, reading.summary))
         if reading.record and not repeat:
             reading = self._if_moved(key, reading, reading.record)
             assert reading.record
             if not self._spool.add(reading.record, reading.content, sacrifice):
                 return False
-            self._offer(order.shot, reading, known=held is not None)
+            self._offer(request.shot, reading, known=held is not None)
         elif reading.unchanged_at and not repeat:
             self._delivery.unchanged(reading.slot, reading.unchanged_at)
         elif held and not caption.live:
             self._delivery.ask(reading.slot)
-        if key and reading.glance:
+        if key and reading.summary:
             before = (memory := self._views.memory(key)).state
-            health.note_picture(memory, reading.glance, self._clock.now())
+            health.note_picture(memory, reading.summary, self._clock.now())
             self._report(key, before)
-        if self._troubles.pop(source if caption.live else order.shot.path, None) and isinstance(source, Camera):
+        if self._troubles.pop(source if caption.live else request.shot.path, None) and isinstance(source, Camera):
             log.info("%s: gives pictures again", source.address)
-        source.taken(order.shot, self._clock.elapsed_s())
+        source.taken(request.shot, self._clock.elapsed_s())
         return True
 
     def _if_moved(self, key: ViewKey | None, reading: Reading, record: Record) -> Reading:
         """A picture too poor to tell by counts as moved if the one before was."""
-        if not key or not (glance := reading.glance):
+        if not key or not (summary := reading.summary):
             return reading
         memory = self._views.memory(key)
-        if memory.state == "moved" if glance.unusable else health.how_moved(memory, glance.small):
+        if memory.state == "moved" if summary.unusable else health.how_moved(memory, summary.small):
             return replace(reading, record=structs.replace(record, frame=health.after_a_move(record.frame)))
         return reading
 
-    def _repeats(self, key: ViewKey, glance: health.Glance) -> bool:
+    def _repeats(self, key: ViewKey, summary: health.PictureSummary) -> bool:
         """A frozen picture shows nothing of the present, so it is not even reported as unchanged."""
         memory = self._views.memory(key)
         return (
-            glance.digest == memory.digest and not glance.unusable and any(map(self._spool.state, memory.usable[-1:]))
+            summary.digest == memory.digest and not summary.unusable and any(map(self._spool.state, memory.usable[-1:]))
         )
 
     def _offer(self, shot: Shot, reading: Reading, known: bool) -> None:

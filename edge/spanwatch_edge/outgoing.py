@@ -4,13 +4,13 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from spanwatch_edge.agenda import Task
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.health import after_a_move
 from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.pixels import Pixels
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_edge.task_queue import Task
 from spanwatch_edge.views import key_of
 from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.pictures.masks import Masks, joined

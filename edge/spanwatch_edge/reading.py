@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from spanwatch_edge.baseline import Baseline
 from spanwatch_edge.clock import Clock
-from spanwatch_edge.health import Glance
+from spanwatch_edge.health import PictureSummary
 from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
@@ -22,7 +22,7 @@ from spanwatch_shared.signatures.crack_hash import CrackHasher
 
 
 @dataclass(frozen=True)
-class Order:
+class ReadRequest:
     shot: Shot
     caption: Caption
     masks: Masks
@@ -37,31 +37,31 @@ class Reading:
     slot: str
     record: Record | None = None
     content: bytes = b""
-    glance: Glance | None = None
+    summary: PictureSummary | None = None
     unchanged_at: datetime | None = None
 
 
-def read(order: Order, hasher: CrackHasher, spool: Spool, clock: Clock) -> Reading:
-    content, caption = order.shot.content(), order.caption
+def read(request: ReadRequest, hasher: CrackHasher, spool: Spool, clock: Clock) -> Reading:
+    content, caption = request.shot.content(), request.caption
     slot = slot_of(FrameKey(caption.bridge, hashlib.sha256(content).digest()))
     known = spool.state(slot) == "complete" or (spool.state(slot) == "waiting" and spool.has_pixels(slot))
-    if known and not order.afresh and not caption.fixed:
+    if known and not request.afresh and not caption.fixed:
         return Reading(slot)
-    photo, quality, glance = decode_in_turn(order.shot.name, content), None, None
+    photo, quality, summary = decode_in_turn(request.shot.name, content), None, None
     read_at, elapsed_s, checked = clock.now(), clock.elapsed_s(), clock.checked
-    if order.baseline:
-        quality = assess_quality(painted := paint(photo.gray, order.masks), photo.thermal, order.masks)
-        glance = Glance.at(photo.gray, painted, quality.unusable)
-        if known and not order.afresh:
-            return Reading(slot, glance=glance)
+    if request.baseline:
+        quality = assess_quality(painted := paint(photo.gray, request.masks), photo.thermal, request.masks)
+        summary = PictureSummary.at(photo.gray, painted, quality.unusable)
+        if known and not request.afresh:
+            return Reading(slot, summary=summary)
         taken_at = caption.complete(photo.metadata).captured_at or read_at
-        if same := order.baseline.same_as(painted, quality, taken_at):
-            return Reading(same, glance=glance, unchanged_at=taken_at)
+        if same := request.baseline.same_as(painted, quality, taken_at):
+            return Reading(same, summary=summary, unchanged_at=taken_at)
     frame = replace(
-        describe(photo, hasher, caption, order.masks, quality),
+        describe(photo, hasher, caption, request.masks, quality),
         read_at=read_at,
         clock_checked=checked,
-        folder="" if caption.live else order.shot.folder,
+        folder="" if caption.live else request.shot.folder,
     )
-    source = b"" if caption.live else os.fsencode(order.shot.path.absolute())
-    return Reading(slot, Record(frame, source, clock.boot, elapsed_s, caption), content, glance)
+    source = b"" if caption.live else os.fsencode(request.shot.path.absolute())
+    return Reading(slot, Record(frame, source, clock.boot, elapsed_s, caption), content, summary)

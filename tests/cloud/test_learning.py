@@ -76,8 +76,8 @@ def test_forest_takes_the_same_branch_between_neighbouring_floats():
 
 def test_new_svm_keeps_its_margins_inside_the_shipped_verifier():
     files = shipped_model().files
-    lessons = BaseSet.unpack(files.base).fitted
-    seen = lessons[lessons.has_evidence]
+    fitted = BaseSet.unpack(files.base).fitted
+    seen = fitted[fitted.has_evidence]
     svm = fit_svm(rows := seen.reduced[::10, 1:], seen.cracked[::10] > 0.5)
     swapped = VerifierParts(VerifierParts(files.verifier).with_svm(export_verifier(svm, rows)))
     assert swapped.margins(rows) == pytest.approx(svm.decision_function(rows), abs=1e-3)

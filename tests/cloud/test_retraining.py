@@ -19,8 +19,8 @@ from spanwatch_cloud.assessment.comparison import ModelComparison, Pair
 from spanwatch_cloud.operations.jobs import JobKeeper
 from spanwatch_cloud.retraining.holding_out import TooFewVerdictsError, hold_out, kinds_in
 from spanwatch_cloud.retraining.retrain import retrain_all
-from spanwatch_cloud.retraining.reviewed import Judgement, ReviewedFrame, alike, reviewed_frames
-from spanwatch_cloud.retraining.site_set import read_site, training_set_of
+from spanwatch_cloud.retraining.reviewed import ReviewedFrame, TileVerdict, group_related, reviewed_frames
+from spanwatch_cloud.retraining.verdict_samples import read_samples, training_set_of
 from spanwatch_cloud.store.tables import EntryRow, JobRow, SightingRow, now
 from spanwatch_cloud.training.base_set import BaseSet, marks_of
 from spanwatch_cloud.vision.model import Model, shipped_model
@@ -94,7 +94,7 @@ def test_only_an_admin_retrains(site_store):
 def test_latest_verdict_counts_and_unsure_and_undone_are_left_out(site, site_store, act):
     def said():
         with site_store.reading() as session:
-            return [each.cracked for frame in reviewed_frames(session) for each in frame.judgements]
+            return [each.cracked for frame in reviewed_frames(session) for each in frame.verdicts]
 
     crack = add(site, photo(0))[0]["id"]
     act("record_verdict", crack, "crack")
@@ -112,13 +112,13 @@ def test_photos_of_one_crack_are_one_group(site, site_store):
     with site_store.writing() as session:
         for each in session.scalars(select(SightingRow)).all():
             session.add(EntryRow(frame_id=each.frame_id, tiles=each.tiles, kind="crack", by="ann", at=now()))
-        assert sorted(map(len, alike(session, reviewed_frames(session)))) == [1, 2]
+        assert sorted(map(len, group_related(session, reviewed_frames(session)))) == [1, 2]
 
 
 @given(st.lists(st.lists(st.booleans(), min_size=1, max_size=9), max_size=25), st.integers(0, 5), st.integers(0, 9))
 def test_held_out_verdicts_have_both_kinds_and_never_taught_the_active_model(places, learnt, seed):
     groups = [
-        [ReviewedFrame(n, bytes([n]) * 32, "", [Judgement((tile,), kind, False) for tile, kind in enumerate(kinds)])]
+        [ReviewedFrame(n, bytes([n]) * 32, "", [TileVerdict((tile,), kind, False) for tile, kind in enumerate(kinds)])]
         for n, kinds in enumerate(places)
     ]
     base = replace(BASE, reviewed=marks_of(group[0].sha256 for group in groups[:learnt]))
@@ -138,11 +138,11 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
     site.run("verdict", "crack", finding["id"])
     with site_store.reading() as session:
         (frame,) = reviewed_frames(session)
-    frame = replace(frame, judgements=[Judgement((*frame.judgements[0].tiles, 2), True, False)])
-    read = read_site(site_store, [[frame]], model, 100, np.random.default_rng(0), lambda _: None)
-    *on_the_crack, clean = training_set_of(read, model).cracked[: len(read.judged)]
+    frame = replace(frame, verdicts=[TileVerdict((*frame.verdicts[0].tiles, 2), True, False)])
+    read = read_samples(site_store, [[frame]], model, 100, np.random.default_rng(0), lambda _: None)
+    *on_the_crack, clean = training_set_of(read, model).cracked[: len(read.reviewed)]
     assert min(on_the_crack) > 0.8 > 0.2 > clean
-    audit = np.arange(len(read.judged)) == len(read.judged) - 1
+    audit = np.arange(len(read.reviewed)) == len(read.reviewed) - 1
     assert training_set_of(replace(read, audit=audit), model).cracked[-1] > 1.5 * read.unreviewed.cracked[-1]
 
 
@@ -161,10 +161,10 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
 def test_candidate_must_win_on_reviews_and_hold_on_the_base(change, objection):
     figures = {"error": Pair(0.2, 0.1), "auc": Pair(0.8, 0.9), "base_auc": Pair(0.95, 0.941), "agreement": 0.8}
     figures["recall"] = Pair(0.9, 0.8)
-    trial = ModelComparison(
+    comparison = ModelComparison(
         against="", seed=0, verdicts_fitted=1, verdicts_held_out=1, first_base_auc=0.95, **figures | change
     )
-    assert objection in trial.objection if objection else trial.objection is None
+    assert objection in comparison.objection if objection else comparison.objection is None
 
 
 def test_recipes_work_side_by_side_and_each_learns_from_its_own(site, drone, site_store):

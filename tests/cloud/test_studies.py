@@ -22,7 +22,7 @@ from spanwatch_cloud.studies import fusion, hashes, kernels, published, reconstr
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Plan, read_crops
 from spanwatch_cloud.studies.provenance import crops_section, signature_figures
-from spanwatch_cloud.studies.validation import Answers, Split, figures, folds_of
+from spanwatch_cloud.studies.validation import Predictions, Split, figures, folds_of
 from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.crack_hash import CrackHasher
@@ -126,7 +126,7 @@ def test_selection_starts_with_the_hash_that_tells_the_label():
 def test_figures_are_means_over_the_folds_that_hold_both_labels():
     cracked = np.array([1, 1, 0, 0, 1, 0, 0], bool)
     scores = np.array([0.9, 0.2, 0.1, 0.3, 0.8, 0.4, 0.9])
-    folds = [Answers(crops, scores[crops] > 0.5, scores[crops]) for crops in np.split(np.arange(7), [4, 6])]
+    folds = [Predictions(crops, scores[crops] > 0.5, scores[crops]) for crops in np.split(np.arange(7), [4, 6])]
     assert figures(folds, cracked) == pytest.approx((0.875, 1, 0.75, 5 / 6, 0.875, 0.125))
     assert figures(folds[2:], cracked) is None
 
@@ -162,7 +162,7 @@ def test_crops_that_the_crack_hash_has_seen_are_counted_and_scored_apart(plan, m
     monkeypatch.setattr(CrackHasher, "has_seen", lambda _, sha256: sha256 in seen)
     crops = read(plan)
     assert "was fitted on 6 of these crops" in crops_section(plan, crops).paragraphs[1]
-    rows = signature_figures(crops, [Answers(np.arange(24), crops.seen, crops.seen)])
+    rows = signature_figures(crops, [Predictions(np.arange(24), crops.seen, crops.seen)])
     assert {name: each.recall for name, each in rows.items()} == {"signature": 0.5, "signature, new crops": 0}
 
 

@@ -72,7 +72,9 @@ def states(pictures, memory=None, hours=1):
     memory, seen = memory or ViewMemory(), []
     for number, gray in enumerate(pictures):
         health.note_picture(
-            memory, health.Glance.at(gray, gray, assess_quality(gray).unusable), NOON + number * timedelta(hours=hours)
+            memory,
+            health.PictureSummary.at(gray, gray, assess_quality(gray).unusable),
+            NOON + number * timedelta(hours=hours),
         )
         seen.append(memory.state)
     return seen

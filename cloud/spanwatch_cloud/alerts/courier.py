@@ -27,12 +27,12 @@ def deliver_due(store: Store, settings: Settings) -> tuple[int, list[str]]:
     delivered, errors = 0, []
     for address in addresses:
         for _ in range(_AT_ONCE if channels.is_webhook(address.target) else 1):
-            if not (letters := _claim(store, address)):
+            if not (queued := _claim(store, address)):
                 break
-            if error := _deliver(store, settings, address, letters):
+            if error := _deliver(store, settings, address, queued):
                 errors.append(f"{channels.shown(address.target)}: {error}")
                 break
-            delivered += len(letters)
+            delivered += len(queued)
     return delivered, errors
 
 
@@ -42,21 +42,21 @@ def _claim(store: Store, address: AddressRow) -> Sequence[OutboxRow]:
         1 if channels.is_webhook(address.target) else _AT_ONCE
     )
     with store.writing() as session:
-        for letter in (letters := session.scalars(due.with_for_update(of=OutboxRow, skip_locked=True)).all()):
-            letter.due_at = now() + _LEASE
-    return letters
+        for row in (queued := session.scalars(due.with_for_update(of=OutboxRow, skip_locked=True)).all()):
+            row.due_at = now() + _LEASE
+    return queued
 
 
-def _deliver(store: Store, settings: Settings, address: AddressRow, letters: Sequence[OutboxRow]) -> str | None:
+def _deliver(store: Store, settings: Settings, address: AddressRow, queued: Sequence[OutboxRow]) -> str | None:
     own = OutboxRow.address_id == address.id
-    these = own & OutboxRow.alert_id.in_(letter.alert_id for letter in letters)
+    these = own & OutboxRow.alert_id.in_(row.alert_id for row in queued)
     try:
         if channels.is_webhook(address.target):
-            channels.post(settings, address.target, letters[0].alert)
+            channels.post(settings, address.target, queued[0].alert)
         else:
-            channels.mail(settings, address.target, [letter.alert for letter in letters])
+            channels.mail(settings, address.target, [row.alert for row in queued])
     except SpanwatchError as error:
-        failures = letters[0].failures + 1
+        failures = queued[0].failures + 1
         due_at = now() + timedelta(seconds=min(_FIRST_WAIT_S * 2 ** min(failures - 1, 16), _LONGEST_WAIT_S))
         with store.writing() as session:
             session.execute(update(OutboxRow).where(these).values(failures=failures, error=str(error), due_at=due_at))

@@ -66,14 +66,14 @@ class Change:
         return " and ".join(compress(("width", "length"), (self.widening, self.lengthening))) or None
 
 
-def find_change(visits: Sequence[InspectionSightings]) -> Change:
+def find_change(inspections: Sequence[InspectionSightings]) -> Change:
     """Tell whether a crack has widened or lengthened, from its sightings by inspection, in order of time."""
-    if len(visits) < 2:
+    if len(inspections) < 2:
         return Change()
-    compared = [found for visit in visits[:-1] if (found := _width_then(visits[-1], visit))]
+    compared = [found for inspection in inspections[:-1] if (found := _width_then(inspections[-1], inspection))]
     widths, least = np.array([*(share for share, _ in compared), 1]), max((share for _, share in compared), default=0)
     wider = len(widths) > 1 and 1 - widths[-2] >= least and widths[-2] * _WIDER_FROM <= 1
-    return Change(_is_widening(widths, least), _is_lengthening(visits), bool(wider))
+    return Change(_is_widening(widths, least), _is_lengthening(inspections), bool(wider))
 
 
 def _is_widening(widths: Array, least: float) -> bool:
@@ -111,18 +111,18 @@ def _widths(new: Look, old: Look) -> tuple[int, float, float] | None:
     return len(pairs), float(share), float(_LEAST_PX / min(zoom, 1) / max(now_px, 0.1))
 
 
-def _is_lengthening(visits: Sequence[InspectionSightings]) -> bool:
-    alike = [[look for look in visit if look.model == visits[-1][0].model] for visit in visits[:-1]]
-    earlier = [visit for visit in alike if visit]
-    return len(earlier) >= LASTING and any(_has_new_stretch(look, earlier) for look in visits[-1])
+def _is_lengthening(inspections: Sequence[InspectionSightings]) -> bool:
+    alike = [[look for look in inspection if look.model == inspections[-1][0].model] for inspection in inspections[:-1]]
+    earlier = [inspection for inspection in alike if inspection]
+    return len(earlier) >= LASTING and any(_has_new_stretch(look, earlier) for look in inspections[-1])
 
 
 def _has_new_stretch(look: Look, earlier: Sequence[InspectionSightings]) -> bool:
     """A point is new if it was looked for and not there at first, and has been there ever since it showed."""
     points = look.shape.points
     there, absent = np.zeros((2, len(earlier), len(points)), bool)
-    for index, visit in enumerate(earlier):
-        for old in visit:
+    for index, inspection in enumerate(earlier):
+        for old in inspection:
             lying = look.on(old)
             there[index] |= lying.distance_px <= _NEW_FROM_PX * lying.zoom
             # A closer or sharper look finds more of any crack.
@@ -151,6 +151,6 @@ def _onward_stretches(shape: Shape, known: Array) -> Iterator[Array]:
 
 def _has_opened(look: Look, stretch: Array, earlier: Sequence[InspectionSightings]) -> bool:
     """A trace can miss a line that is there, so the pictures themselves must show that it was not."""
-    first = next(old for visit in earlier for old in visit if look.on(old).inspected[stretch].any())
+    first = next(old for inspection in earlier for old in inspection if look.on(old).inspected[stretch].any())
     now = look.depth(points := look.shape.points[stretch])
     return now > _LEAST_DEPTH and first.depth(transform_points(points, look.on(first).transform)) < _DEPTH_BEFORE * now

@@ -1,4 +1,4 @@
-"""Drawn bridges for the demo, each visited a few times. One crack grows."""
+"""Drawn bridges for the demo, each inspected a few times. One crack grows."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -30,7 +30,7 @@ class _Drawn:
     position: tuple[float, float]
     element: str
     widths_px: tuple[tuple[float, ...], ...]
-    """For each visit, those of its cracks."""
+    """For each inspection, those of its cracks."""
 
 
 _BRIDGES = {
@@ -57,22 +57,22 @@ def draw_history(store: Store, scratch: Path) -> dict[str, tuple[str, list[Path]
                 material="reinforced",
                 mm_per_px=_MM_PER_PX,
             )
-        if paths := [scratch / f"{bridge}-visit-{visit + 1}.jpg" for visit in range(len(drawn.widths_px))]:
-            for visit, path in enumerate(paths):
-                path.write_bytes(_photo(seed, drawn, visit))
+        if paths := [scratch / f"{bridge}-visit-{number + 1}.jpg" for number in range(len(drawn.widths_px))]:
+            for inspection, path in enumerate(paths):
+                path.write_bytes(_photo(seed, drawn, inspection))
             list(import_photos(store, OPERATOR, shots_in(paths[:-1]), Caption(bridge, VIEW), {}))
             left[bridge] = drawn.name, paths[-1:]
     return left
 
 
-def _photo(seed: int, drawn: _Drawn, visit: int) -> bytes:
+def _photo(seed: int, drawn: _Drawn, inspection: int) -> bytes:
     picture = draw_concrete(seed, _WIDTH + _MARGIN, _HEIGHT + _MARGIN, 0).astype(np.float32)
-    for index, width_px in enumerate(widths_px := drawn.widths_px[visit]):
+    for index, width_px in enumerate(widths_px := drawn.widths_px[inspection]):
         rng = np.random.default_rng([seed, index])
         centre = np.array([_WIDTH * (index + 0.5) / len(widths_px), _HEIGHT / 2])
         path = path_through(rng, centre, rng.uniform(1.2, 1.9), 900 - 350 * index, 0.45, 0.1)
         picture *= 1 - 0.7 * blurred(stroke(picture.shape, path, width_px * (1 + 0.06 * waver(rng, len(path), 6))), 0.7)
-    rng = np.random.default_rng([seed, 100 + visit])
+    rng = np.random.default_rng([seed, 100 + inspection])
     x, y = rng.integers(_MARGIN, size=2)
     gray = cv2.convertScaleAbs(picture[y : y + _HEIGHT, x : x + _WIDTH], alpha=rng.uniform(0.85, 1.05))
-    return as_jpeg(gray, now() - timedelta(_DAYS_APART * (len(drawn.widths_px) - 1 - visit)), drawn.position)
+    return as_jpeg(gray, now() - timedelta(_DAYS_APART * (len(drawn.widths_px) - 1 - inspection)), drawn.position)

@@ -18,7 +18,14 @@ from spanwatch_cloud.broker import access
 from spanwatch_cloud.findings.derive import refresh_stale
 from spanwatch_cloud.operations.archived_originals import DAMAGE, missing_originals, unpack_originals
 from spanwatch_cloud.operations.backup import DATABASE, FILES, back_up, replace_rows, safety_copy_path
-from spanwatch_cloud.operations.carry_over import Present, carry_over, keep_logins, read_logins, read_present, rows_of
+from spanwatch_cloud.operations.carry_over import (
+    CurrentRows,
+    carry_over,
+    keep_logins,
+    read_current,
+    read_logins,
+    rows_of,
+)
 from spanwatch_cloud.operations.set_aside import SetAside, newer_than
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import (
@@ -59,7 +66,7 @@ class _Replaced:
 
     undo: Path | None = None
     damaged: bool = False
-    salvaged: Present = field(default_factory=Present)
+    salvaged: CurrentRows = field(default_factory=CurrentRows)
     set_aside: SetAside | None = None
 
 
@@ -77,14 +84,14 @@ def restore(folder: DataFolder, archive: Path) -> Restored:
         replaced, settings = _save_current(folder, copy), folder.settings()
         with closing(open_store(folder)) as store:
             with copy.reading() as source, store.writing(alone=True) as session:
-                present = replaced.salvaged if replaced.damaged else read_present(session)
+                current = replaced.salvaged if replaced.damaged else read_current(session)
                 if replaced.undo and not replaced.damaged:
                     replaced.set_aside = newer_than(source, session)
                 listing = None
                 if replaced.undo and replaced.set_aside:
                     replaced.set_aside.write(listing := replaced.undo.with_suffix(".txt"), archive)
-                another_site = not present.devices and site(session).id != site(source).id
-                frames = _replace_data(folder, source, session, present)
+                another_site = not current.devices and site(session).id != site(source).id
+                frames = _replace_data(folder, source, session, current)
                 enrolled = set(session.scalars(select(DeviceRow.name).where(DeviceRow.revoked_at.is_(None))))
             _restore_files(unpacked, folder, replace_authority=another_site)
             access.wait_until_applied(folder, store)
@@ -99,11 +106,11 @@ def restore(folder: DataFolder, archive: Path) -> Restored:
         set_aside=replaced.set_aside,
         set_aside_file=listing,
         new_settings=folder.settings() != settings,
-        unconfirmed_devices=sorted(enrolled - {each["name"] for each in present.devices}),
+        unconfirmed_devices=sorted(enrolled - {each["name"] for each in current.devices}),
     )
 
 
-def _replace_data(folder: DataFolder, source: Session, session: Session, present: Present) -> int:
+def _replace_data(folder: DataFolder, source: Session, session: Session, current: CurrentRows) -> int:
     losses = rows_of(session, LossRow) + _frames_since(source, session)
     own = site(session)
     same_site, group, version = own.id == site(source).id, own.worker_group, own.access_version
@@ -112,7 +119,7 @@ def _replace_data(folder: DataFolder, source: Session, session: Session, present
     session.expunge_all()
     frames = replace_rows(source, session)
     revoke_again(session, folder)
-    carry_over(session, present)
+    carry_over(session, current)
     _keep_losses(session, losses)
     if same_site:
         keep_logins(session, logins)
@@ -142,7 +149,7 @@ def _save_current(folder: DataFolder, copy: Store) -> _Replaced:
     with closing(Store(sqlite_url(folder.database_file))) as damaged, copy.reading() as source:
         # The damage may have spared the few tables that these need.
         with suppress(StoreUnavailableError, ValueError), damaged.reading() as session:
-            replaced.salvaged = read_present(session)
+            replaced.salvaged = read_current(session)
         with suppress(StoreUnavailableError, ValueError), damaged.reading() as session:
             replaced.set_aside = newer_than(source, session)
     for file in folder.path.glob(f"{folder.database_file.name}*"):

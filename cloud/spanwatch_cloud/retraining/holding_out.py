@@ -24,7 +24,7 @@ class TooFewVerdictsError(SpanwatchError):
 
 def kinds_in(frames: Iterable[ReviewedFrame]) -> Array:
     """Count the verdicts that say "not a crack", and those that say "crack"."""
-    return np.bincount(np.array([each.cracked for frame in frames for each in frame.judgements], int), minlength=2)
+    return np.bincount(np.array([each.cracked for frame in frames for each in frame.verdicts], int), minlength=2)
 
 
 def hold_out(groups: Sequence[Group], base: BaseSet, seed: int) -> tuple[list[Group], list[Group]]:

@@ -11,11 +11,11 @@ from spanwatch_cloud.actions.models import promote
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.assessment.comparison import ModelComparison, Pair
 from spanwatch_cloud.retraining.holding_out import Group, TooFewVerdictsError, hold_out
-from spanwatch_cloud.retraining.reviewed import alike, reviewed_frames
-from spanwatch_cloud.retraining.site_set import Site, read_site, training_set_of
+from spanwatch_cloud.retraining.reviewed import group_related, reviewed_frames
+from spanwatch_cloud.retraining.verdict_samples import VerdictSamples, read_samples, training_set_of
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.training.base_set import BaseSet, made_familiar, marks_of
+from spanwatch_cloud.training.base_set import BaseSet, extend_reference, marks_of
 from spanwatch_cloud.training.refit import refit
 from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.arrays import Array
@@ -53,7 +53,8 @@ def retrain_all(
         frames, active = reviewed_frames(session), registry.active_ids(session)
         recipes = sorted({frame.recipe for frame in frames}) or [min(active)]
         # They are in the order of their hashes, so the first ones are a fair sample.
-        groups = {r: alike(session, [each for each in frames if each.recipe == r][:_MOST_FRAMES]) for r in recipes}
+        samples = {recipe: [each for each in frames if each.recipe == recipe][:_MOST_FRAMES] for recipe in recipes}
+        groups = {recipe: group_related(session, some) for recipe, some in samples.items()}
     results = []
     for recipe in recipes:
         try:
@@ -81,34 +82,34 @@ def _try_candidate(
         origin = registry.model_by_id(session, active.card.base or active.id)
     fitted, held_out = hold_out(groups, BaseSet.unpack(active.files.base), seed)
     rng = np.random.default_rng(seed)
-    site = read_site(store, fitted, origin, _EVIDENCE_FITTED, rng, step("reading verdicts", 0, 0.25))
-    test = read_site(store, held_out, origin, _EVIDENCE_HELD_OUT, rng, step("reading verdicts", 0.25, 0.45))
-    base, samples = BaseSet.unpack(origin.files.base), training_set_of(site, origin)
+    train = read_samples(store, fitted, origin, _EVIDENCE_FITTED, rng, step("reading verdicts", 0, 0.25))
+    test = read_samples(store, held_out, origin, _EVIDENCE_HELD_OUT, rng, step("reading verdicts", 0.25, 0.45))
+    base, samples = BaseSet.unpack(origin.files.base), training_set_of(train, origin)
     learnt = marks_of(frame.sha256 for group in fitted for frame in group)
-    base = replace(base, reviewed=base.reviewed | learnt, familiar=made_familiar(base.familiar, samples, rng))
+    base = replace(base, reviewed=base.reviewed | learnt, familiar=extend_reference(base.familiar, samples, rng))
     candidate = Model(refit(origin, base, samples, seed, step("fitting", 0.45, 0.95)))
     on_progress("comparing", 0.95)
-    said, scores = _said(test), [test.by_verdict(test.judged.scores(model)) for model in (active, candidate)]
+    said, scores = _said(test), [test.by_verdict(test.reviewed.scores(model)) for model in (active, candidate)]
     base_aucs = [
         _auc(base.check.cracked, base.check.scores(model), base.check.weight) for model in (active, candidate, origin)
     ]
-    first_scores = np.concatenate([each.by_verdict(each.judged.scores(origin)) for each in (site, test)])
+    first_scores = np.concatenate([each.by_verdict(each.reviewed.scores(origin)) for each in (train, test)])
     return candidate, ModelComparison(
         against=active.id,
         seed=seed,
-        verdicts_fitted=len(_said(site)),
+        verdicts_fitted=len(_said(train)),
         verdicts_held_out=len(said),
         error=Pair(*(float(((each - said) ** 2).mean()) for each in scores)),
         auc=Pair(*(_auc(said, each) for each in scores)),
         recall=Pair(*(float((each[said > 0.5] >= origin.calibration.cracked_at).mean()) for each in scores)),
         base_auc=Pair(*base_aucs[:2]),
         first_base_auc=base_aucs[2],
-        agreement=_auc(np.concatenate([_said(site), said]), first_scores),
+        agreement=_auc(np.concatenate([_said(train), said]), first_scores),
     )
 
 
-def _said(site: Site) -> Array:
-    return site.by_verdict(site.judged.cracked)
+def _said(samples: VerdictSamples) -> Array:
+    return samples.by_verdict(samples.reviewed.cracked)
 
 
 def _auc(cracked: Array, scores: Array, weights: Array | None = None) -> float:

@@ -15,7 +15,7 @@ _READ = ("id", "kind", "settles", "frame_id", "tiles", "on_tile")
 
 
 @dataclass(frozen=True)
-class Judgement:
+class TileVerdict:
     """A verdict on some tiles. If it is `cracked`, one of them is, and perhaps no other. If not, none is."""
 
     tiles: tuple[int, ...]
@@ -28,7 +28,7 @@ class ReviewedFrame:
     id: int
     sha256: bytes
     recipe: str
-    judgements: list[Judgement] = field(default_factory=list)
+    verdicts: list[TileVerdict] = field(default_factory=list)
 
 
 def reviewed_frames(session: Session) -> list[ReviewedFrame]:
@@ -43,21 +43,21 @@ def reviewed_frames(session: Session) -> list[ReviewedFrame]:
         tiles = tuple(tile for tile in verdict.tiles if tile not in taken[verdict.frame_id])
         taken[verdict.frame_id].update(tiles)
         if tiles and verdict.kind in _CRACKED:
-            frames[verdict.frame_id].judgements.append(Judgement(tiles, _CRACKED[verdict.kind], verdict.on_tile))
+            frames[verdict.frame_id].verdicts.append(TileVerdict(tiles, _CRACKED[verdict.kind], verdict.on_tile))
     for frame in frames.values():
-        frame.judgements.sort(key=lambda judgement: judgement.tiles)
-    return sorted((frame for frame in frames.values() if frame.judgements), key=lambda frame: frame.sha256)
+        frame.verdicts.sort(key=lambda verdict: verdict.tiles)
+    return sorted((frame for frame in frames.values() if frame.verdicts), key=lambda frame: frame.sha256)
 
 
-def alike(session: Session, frames: list[ReviewedFrame]) -> list[list[ReviewedFrame]]:
+def group_related(session: Session, frames: list[ReviewedFrame]) -> list[list[ReviewedFrame]]:
     """Group frames so that no two groups show the same crack, view or photo."""
-    judged = select(EntryRow.frame_id)
+    reviewed = select(EntryRow.frame_id)
     views = select(FrameRow.id, FrameRow.bridge, FrameRow.view).where(FrameRow.view.is_not(None))
     findings = select(SightingRow.frame_id, SightingRow.finding_id).where(SightingRow.finding_id.is_not(None))
     ties = [
         *((frame.id, frame.sha256) for frame in frames),
-        *session.execute(views.where(FrameRow.id.in_(judged))),
-        *session.execute(findings.where(SightingRow.frame_id.in_(judged))),
+        *session.execute(views.where(FrameRow.id.in_(reviewed))),
+        *session.execute(findings.where(SightingRow.frame_id.in_(reviewed))),
     ]
     sets, first = DisjointSet(frame.id for frame in frames), dict[tuple[object, ...], int]()
     for frame_id, *shared in (tie for tie in ties if tie[0] in sets):

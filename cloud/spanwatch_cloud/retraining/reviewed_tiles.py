@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from spanwatch_cloud.retraining.reviewed import Judgement, reviewed_frames
+from spanwatch_cloud.retraining.reviewed import TileVerdict, reviewed_frames
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.tables import EvidenceRow, FrameRow
@@ -26,16 +26,16 @@ def export_tiles(store: Store, out: Path) -> Counter[str]:
     for frame in frames:
         with store.reading() as session:
             held = evidence_of(session, session.get_one(FrameRow, frame.id))
-        for judgement in frame.judgements:
-            for evidence in _labelled_by(judgement, held):
-                name = "cracked" if judgement.cracked else "uncracked"
+        for verdict in frame.verdicts:
+            for evidence in _labelled_by(verdict, held):
+                name = "cracked" if verdict.cracked else "uncracked"
                 path = out / name / exported_name(frame.sha256, evidence.tile)
                 written[name] += not path.exists()
                 path.write_bytes(evidence.jpeg)
     return written
 
 
-def _labelled_by(judgement: Judgement, held: list[EvidenceRow]) -> list[EvidenceRow]:
+def _labelled_by(verdict: TileVerdict, held: list[EvidenceRow]) -> list[EvidenceRow]:
     """`held` is surest first. A crack need not be in all of its finding's tiles, so the doubtful ones are left out."""
-    own = [each for each in held if each.tile in judgement.tiles]
-    return own[:1] + [each for each in own[1:] if not judgement.cracked or each.score >= _SURE_FROM]
+    own = [each for each in held if each.tile in verdict.tiles]
+    return own[:1] + [each for each in own[1:] if not verdict.cracked or each.score >= _SURE_FROM]

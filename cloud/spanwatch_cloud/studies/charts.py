@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
-from spanwatch_cloud.studies.validation import Answers, Figures
+from spanwatch_cloud.studies.validation import Figures, Predictions
 from spanwatch_shared.arrays import Array
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -55,15 +55,15 @@ def selection(forms: Mapping[str, Sequence[tuple[str, float, float]]]) -> Figure
     return figure
 
 
-def confusions(forests: Mapping[str, Answers], cracked: Array) -> Figure:
+def confusions(forests: Mapping[str, Predictions], cracked: Array) -> Figure:
     figure = Figure((8, 3.1), layout="constrained")
-    for axes, (name, answers) in zip(figure.subplots(1, len(forests), sharey=True), forests.items(), strict=True):
-        counts = confusion_matrix(cracked[answers.crops], answers.flagged)
+    for axes, (name, predictions) in zip(figure.subplots(1, len(forests), sharey=True), forests.items(), strict=True):
+        counts = confusion_matrix(cracked[predictions.crops], predictions.flagged)
         shares = counts / counts.sum(axis=1, keepdims=True)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         for (row, column), number in np.ndenumerate(counts):
-            ink = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(column, row, f"{number:,}", ha="center", va="center", color=ink)
+            colour = "white" if shares[row, column] > 0.55 else "black"
+            axes.text(column, row, f"{number:,}", ha="center", va="center", color=colour)
         axes.set_xticks([0, 1], ["uncracked", "cracked"])
         axes.set_yticks([0, 1], ["uncracked", "cracked"])
         axes.set(title=name, xlabel="the forest says")
@@ -71,14 +71,14 @@ def confusions(forests: Mapping[str, Answers], cracked: Array) -> Figure:
     return figure
 
 
-def roc(forests: Mapping[str, Answers], cracked: Array) -> Figure:
+def roc(forests: Mapping[str, Predictions], cracked: Array) -> Figure:
     figure = Figure((5, 4.6), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], ":", color=_GRAY)
-    for (name, answers), colour in zip(forests.items(), _SERIES, strict=True):
-        truth = cracked[answers.crops]
-        false, found, _ = roc_curve(truth, answers.scores)
-        axes.plot(false, found, color=colour, label=f"{name}: AUC {roc_auc_score(truth, answers.scores):.3f}")
+    for (name, predictions), colour in zip(forests.items(), _SERIES, strict=True):
+        truth = cracked[predictions.crops]
+        false, found, _ = roc_curve(truth, predictions.scores)
+        axes.plot(false, found, color=colour, label=f"{name}: AUC {roc_auc_score(truth, predictions.scores):.3f}")
     axes.set(xlabel="share of uncracked crops flagged", ylabel="share of cracked crops flagged", aspect=1)
     axes.legend(loc="lower right")
     _finish(axes)

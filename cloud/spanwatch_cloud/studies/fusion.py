@@ -15,7 +15,7 @@ from spanwatch_cloud.studies import reconstruction
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Crops, Plan, read_crops, resized
 from spanwatch_cloud.studies.kernels import Reduction, products, rbf, reduce, svm_gamma
-from spanwatch_cloud.studies.validation import Answers, Split, answer, folds_of, signature_answers
+from spanwatch_cloud.studies.validation import Predictions, Split, fit_and_predict, folds_of, signature_predictions
 from spanwatch_cloud.training.labelled import OnError
 from spanwatch_cloud.vision.texture import ORIENTATIONS, hog, ulbp_map
 from spanwatch_shared.arrays import Array, Gray
@@ -57,10 +57,10 @@ class FusionStudy:
     plan: Plan
     crops: Crops
     folds: list[Split]
-    compared: dict[tuple[str, str], list[Answers]]
+    compared: dict[tuple[str, str], list[Predictions]]
     """By scheme and classifier."""
     columns: dict[str, int]
-    signature: list[Answers]
+    signature: list[Predictions]
     inversion: Inversion
 
 
@@ -77,7 +77,7 @@ def study_fusion(plan: Plan, on_error: OnError) -> FusionStudy:
     compared = _compare(crops, folds, reductions, plan.seed)
     columns = {name: crops.features[name].shape[1] for name in DESCRIPTORS}
     columns |= {scheme: joined(reductions[0], scheme).shape[1] for scheme in REDUCED}
-    signature = [signature_answers(crops, split, plan.seed) for split in tqdm(folds, "signature", unit="fold")]
+    signature = [signature_predictions(crops, split, plan.seed) for split in tqdm(folds, "signature", unit="fold")]
     return FusionStudy(plan, crops, folds, compared, columns, signature, invert(crops, folds[0], reductions[0]))
 
 
@@ -107,23 +107,24 @@ def invert(crops: Crops, split: Split, reductions: dict[str, Reduction]) -> Inve
     return Inversion(reductions, errors, shown, examples)
 
 
-def raw_svm(features: Array, dots: Array, cracked: Array, split: Split) -> Answers:
+def raw_svm(features: Array, dots: Array, cracked: Array, split: Split) -> Predictions:
     """Fit and test the default SVM with its kernel given: by itself, it would walk all columns for each pair."""
-    return answer(SVC(kernel="precomputed"), *rbf(dots, split, svm_gamma(features, dots, split.fitted)), cracked, split)
+    kernels = rbf(dots, split, svm_gamma(features, dots, split.fitted))
+    return fit_and_predict(SVC(kernel="precomputed"), *kernels, cracked, split)
 
 
 def _compare(
     crops: Crops, folds: list[Split], reductions: list[dict[str, Reduction]], seed: int
-) -> dict[tuple[str, str], list[Answers]]:
+) -> dict[tuple[str, str], list[Predictions]]:
     dots = {name: products(crops.features[name]) for name in DESCRIPTORS}
 
-    def classify(scheme: str, fold: int, name: str) -> Answers:
+    def classify(scheme: str, fold: int, name: str) -> Predictions:
         split, raw = folds[fold], scheme in DESCRIPTORS
         features = crops.features[scheme] if raw else joined(reductions[fold], scheme)
         if raw and name == "SVM":
             return raw_svm(features, dots[scheme], crops.cracked, split)
         fitted = np.asarray(features[split.fitted], np.float32, order="F")  # trees read one column at a time
-        return answer(classifiers(seed)[name], fitted, features[split.unseen], crops.cracked, split)
+        return fit_and_predict(classifiers(seed)[name], fitted, features[split.unseen], crops.cracked, split)
 
     fits = list(product(SCHEMES, range(len(folds)), CLASSIFIERS))
     parallel = Parallel(min(cores(), _MAX_THREADS), backend="threading", return_as="generator")
@@ -131,6 +132,6 @@ def _compare(
         parallel(delayed(classify)(*fit) for fit in fits), "classifiers", len(fits), unit="fit", mininterval=1
     )
     compared = defaultdict(list)
-    for answers, (scheme, _, name) in zip(results, fits, strict=True):
-        compared[scheme, name].append(answers)
+    for predictions, (scheme, _, name) in zip(results, fits, strict=True):
+        compared[scheme, name].append(predictions)
     return dict(compared)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Crops, Plan, read_crops, resized
-from spanwatch_cloud.studies.validation import Answers, Split, answer, folds_of, signature_answers
+from spanwatch_cloud.studies.validation import Predictions, Split, fit_and_predict, folds_of, signature_predictions
 from spanwatch_cloud.training.labelled import OnError
 from spanwatch_shared.arrays import Array, Bytes, Gray
 from spanwatch_shared.parallel import cores
@@ -43,12 +43,12 @@ class HashStudy:
     crops: Crops
     halves: Split
     folds: list[Split]
-    compared: dict[tuple[str, str], list[Answers]]
+    compared: dict[tuple[str, str], list[Predictions]]
     """By form and classifier. Empty where the classifier could not be fitted."""
-    signature: list[Answers]
+    signature: list[Predictions]
     selection: dict[str, list[Step]]
     final: Split
-    held_out: dict[str, Answers]
+    held_out: dict[str, Predictions]
     """The forest's, for each form and for the signature."""
 
 
@@ -75,19 +75,21 @@ def study_hashes(plan: Plan, on_error: OnError) -> HashStudy:
     with Parallel(min(cores(), _MAX_PROCESSES), return_as="generator", batch_size=1) as parallel:
         compared = compare(parallel, crops, folds, seed, on_error)
         selection = {form: list(select(parallel, crops.features, form, cracked, halves, seed)) for form in FORMS}
-    *signature, held_out = [signature_answers(crops, split, seed) for split in tqdm([*folds, final], "signature")]
+    *signature, held_out = [signature_predictions(crops, split, seed) for split in tqdm([*folds, final], "signature")]
     forests = {form: classify("random forest", crops.features, form, cracked, final, seed) for form in FORMS}
     return HashStudy(
         plan, crops, halves, folds, compared, signature, selection, final, forests | {"signature": held_out}
     )
 
 
-def classify(name: str, hashes: Bytes, form: str, cracked: Array, split: Split, seed: int) -> Answers:
+def classify(name: str, hashes: Bytes, form: str, cracked: Array, split: Split, seed: int) -> Predictions:
     fitted, unseen = (in_form(hashes[part], form).astype(float) for part in split)
     scaler = StandardScaler().fit(fitted)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the default number of rounds is part of the method
-        return answer(classifiers(seed)[name], scaler.transform(fitted), scaler.transform(unseen), cracked, split)
+        return fit_and_predict(
+            classifiers(seed)[name], scaler.transform(fitted), scaler.transform(unseen), cracked, split
+        )
 
 
 def select(parallel: Parallel, hashes: Bytes, form: str, cracked: Array, halves: Split, seed: int) -> Iterator[Step]:
@@ -96,12 +98,12 @@ def select(parallel: Parallel, hashes: Bytes, form: str, cracked: Array, halves:
     left = list(range(len(HASH_NAMES)))
     with tqdm(desc=f"selection, {form}", total=len(left) * (len(left) + 1) // 2, unit="fit", mininterval=1) as bar:
         while left:
-            trials = list(
+            steps = list(
                 parallel(delayed(try_hashes)([*chosen, each], hashes, form, cracked, halves, seed) for each in left)
             )
-            best = max(trials, key=lambda step: step.out_of_bag)
-            chosen.append(left.pop(trials.index(best)))
-            bar.update(len(trials))
+            best = max(steps, key=lambda step: step.out_of_bag)
+            chosen.append(left.pop(steps.index(best)))
+            bar.update(len(steps))
             yield best
 
 
@@ -114,12 +116,12 @@ def try_hashes(chosen: list[int], hashes: Bytes, form: str, cracked: Array, halv
 
 def compare(
     parallel: Parallel, crops: Crops, folds: list[Split], seed: int, on_error: OnError
-) -> dict[tuple[str, str], list[Answers]]:
+) -> dict[tuple[str, str], list[Predictions]]:
     fits = [(form, name, split) for split in folds for form in FORMS for name in classifiers(seed)]
     results = parallel(
         delayed(_attempt)(name, crops.features, form, crops.cracked, split, seed) for form, name, split in fits
     )
-    compared: dict[tuple[str, str], list[Answers]] = defaultdict(list)
+    compared: dict[tuple[str, str], list[Predictions]] = defaultdict(list)
     failed = {}
     for result, (form, name, _) in zip(
         tqdm(results, "classifiers", len(fits), unit="fit", mininterval=1), fits, strict=True
@@ -134,11 +136,11 @@ def compare(
     return dict(compared)
 
 
-def _attempt(name: str, hashes: Bytes, form: str, cracked: Array, split: Split, seed: int) -> Answers | str:
+def _attempt(name: str, hashes: Bytes, form: str, cracked: Array, split: Split, seed: int) -> Predictions | str:
     """Or why it failed, as a few do when all crops of one label have the same hashes."""
     try:
         with np.errstate(all="ignore"):
-            answers = classify(name, hashes, form, cracked, split, seed)
+            predictions = classify(name, hashes, form, cracked, split, seed)
     except (ValueError, IndexError) as error:
         return str(error).partition(". ")[0]
-    return answers if np.isfinite(answers.scores).all() else "its scores are not numbers"
+    return predictions if np.isfinite(predictions.scores).all() else "its scores are not numbers"

@@ -62,12 +62,12 @@ def _selection(study: HashStudy) -> Section:
 
 def _held_out(study: HashStudy) -> Section:
     cracked = study.crops.cracked
-    answers = dict(study.held_out)
+    predictions = dict(study.held_out)
     if study.crops.seen.any():
-        answers["signature, new crops"] = answers["signature"].among(~study.crops.seen)
+        predictions["signature, new crops"] = predictions["signature"].among(~study.crops.seen)
     totals: list[list[Cell]] = []
     by_label: list[list[Cell]] = []
-    for name, each in answers.items():
+    for name, each in predictions.items():
         if not (whole := figures([each], cracked)):
             continue
         truth, as_published = cracked[each.crops], name == "floats"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spanwatch_cloud.studies.crops import Crops, Plan
 from spanwatch_cloud.studies.page import Cell, Section, Table
-from spanwatch_cloud.studies.validation import Answers, Figures, Split, figures
+from spanwatch_cloud.studies.validation import Figures, Predictions, Split, figures
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.signatures.crack_hash import shipped_hasher
 
@@ -51,7 +51,7 @@ def splits_table(crops: Crops, folds: Sequence[Split]) -> Table:
     return Table("crops", ["file", "label", "fold", "seen by the crack hash"], rows)
 
 
-def signature_figures(crops: Crops, folds: Sequence[Answers]) -> dict[str, Figures | None]:
+def signature_figures(crops: Crops, folds: Sequence[Predictions]) -> dict[str, Figures | None]:
     """Score the signature on all crops, and if the crack hash was fitted on some, on the others alone."""
     rows = {"signature": figures(folds, crops.cracked)}
     if crops.seen.any():

@@ -19,16 +19,16 @@ class Split(NamedTuple):
     unseen: Array
 
 
-class Answers(NamedTuple):
+class Predictions(NamedTuple):
     """Some crops' indices, a classifier's decisions on them, and scores that are higher for a likelier crack."""
 
     crops: Array
     flagged: Array
     scores: Array
 
-    def among(self, chosen: Array) -> "Answers":
+    def among(self, chosen: Array) -> "Predictions":
         """Keep the crops that are `chosen`, which has a truth value for every crop of the study."""
-        return Answers(*(part[chosen[self.crops]] for part in self))
+        return Predictions(*(part[chosen[self.crops]] for part in self))
 
 
 class Figures(NamedTuple):
@@ -48,23 +48,23 @@ def folds_of(crops: Array, cracked: Array, folds: int, seed: int) -> list[Split]
     return [Split(crops[fitted], crops[unseen]) for fitted, unseen in splits]
 
 
-def answer(classifier: Any, fitted: Array, unseen: Array, cracked: Array, split: Split) -> Answers:
+def fit_and_predict(classifier: Any, fitted: Array, unseen: Array, cracked: Array, split: Split) -> Predictions:
     """Fit on the rows `fitted`, then predict the rows `unseen`."""
     classifier.fit(fitted, cracked[split.fitted])
     if hasattr(classifier, "decision_function"):
         margins = classifier.decision_function(unseen)
-        return Answers(split.unseen, margins > 0, margins)
+        return Predictions(split.unseen, margins > 0, margins)
     chances = classifier.predict_proba(unseen)
-    return Answers(split.unseen, chances[:, 1] > chances[:, 0], chances[:, 1])
+    return Predictions(split.unseen, chances[:, 1] > chances[:, 0], chances[:, 1])
 
 
-def signature_answers(crops: Crops, split: Split, seed: int) -> Answers:
+def signature_predictions(crops: Crops, split: Split, seed: int) -> Predictions:
     """Fit and test a new forest on the signatures: the shipped screen was fitted on crops of any fold."""
     forest = RandomForestClassifier(random_state=seed)
-    return answer(forest, crops.signatures[split.fitted], crops.signatures[split.unseen], crops.cracked, split)
+    return fit_and_predict(forest, crops.signatures[split.fitted], crops.signatures[split.unseen], crops.cracked, split)
 
 
-def figures(folds: Sequence[Answers], cracked: Array) -> Figures | None:
+def figures(folds: Sequence[Predictions], cracked: Array) -> Figures | None:
     """Average metrics over the folds that hold both labels, if any do. Precision is 0 where nothing is flagged."""
     rows = []
     for crops, flagged, scores in folds:

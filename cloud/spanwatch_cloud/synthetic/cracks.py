@@ -39,5 +39,5 @@ def _gap(rng: Generator, picture: Array, path: Array, width_px: float) -> Array:
     points = len(path)
     swell = rng.uniform(0.1, 0.35) * (waver(rng, points, 3) + waver(rng, points, 16))
     taper = np.minimum(1, 0.3 + np.minimum(np.arange(points), np.arange(points)[::-1]) / 15)
-    ink = 1 - rng.uniform(0, 0.45 if width_px < 4 else 0.1) * np.abs(waver(rng, points, rng.uniform(3, 12)))
-    return stroke(picture.shape, path, width_px * np.exp(swell * (0.6 if width_px > 8 else 1)) * taper, ink)
+    opacity = 1 - rng.uniform(0, 0.45 if width_px < 4 else 0.1) * np.abs(waver(rng, points, rng.uniform(3, 12)))
+    return stroke(picture.shape, path, width_px * np.exp(swell * (0.6 if width_px > 8 else 1)) * taper, opacity)

@@ -15,8 +15,8 @@ def joint(rng: Generator, picture: Array) -> None:
     path = _across(rng, picture, _angle(rng), jag=rng.uniform(0, 0.04), bend=0.01)
     width_px = log_uniform(rng, 1.2, 30)
     widths = (width_px + rng.uniform(0, 0.15) * min(width_px, 8) * waver(rng, len(path), 3)).clip(0.5)
-    ink = 1 - rng.uniform(0, 0.3) * np.abs(waver(rng, len(path), 10))
-    cover = blurred(stroke(picture.shape, path, widths, ink), log_uniform(rng, 0.5, 1.6))
+    opacity = 1 - rng.uniform(0, 0.3) * np.abs(waver(rng, len(path), 10))
+    cover = blurred(stroke(picture.shape, path, widths, opacity), log_uniform(rng, 0.5, 1.6))
     picture *= 1 - rng.uniform(0.2, 0.85) * cover + rng.uniform(0, 0.25) * _lip(rng, cover, 4)
 
 
@@ -27,8 +27,8 @@ def formwork(rng: Generator, picture: Array) -> None:
     for _ in range(rng.integers(1, 4)):
         path = _across(rng, picture, angle + rng.normal(0, 0.01), jag=rng.uniform(0, 0.11), bend=0.012)
         widths = log_uniform(rng, 0.8, 7) * np.exp(rng.uniform(0, 0.45) * waver(rng, len(path), rng.uniform(2, 10)))
-        ink = 1 - rng.uniform(0.1, 0.8) * np.abs(waver(rng, len(path), rng.uniform(2, 20)))
-        cover = np.maximum(cover, stroke(picture.shape, path, widths, ink))
+        opacity = 1 - rng.uniform(0.1, 0.8) * np.abs(waver(rng, len(path), rng.uniform(2, 20)))
+        cover = np.maximum(cover, stroke(picture.shape, path, widths, opacity))
         if rng.random() < 0.5:
             picture *= 1 + rng.uniform(-0.12, 0.12) * _one_side(picture, path)
     cover = blurred(cover, log_uniform(rng, 0.5, 1.6))

@@ -35,13 +35,13 @@ def path_through(rng: Generator, centre: Array, angle: float, length_px: float, 
     return np.asarray(path - path[points // 2] + centre)
 
 
-def stroke(shape: Shape, path: Array, width_px: Array | float, ink: Array | float = 1.0) -> Array:
+def stroke(shape: Shape, path: Array, width_px: Array | float, opacity: Array | float = 1.0) -> Array:
     """Render the share of each pixel that a line covers, times `opacity`. That and the width may vary along it."""
     canvas = np.zeros((2 * shape[0], 2 * shape[1]), np.uint8)
     widths = np.broadcast_to(2 * np.asarray(width_px), len(path))
-    # OpenCV draws only odd widths truly, so the ink makes up the difference.
+    # OpenCV draws only odd widths truly, so the opacity makes up the difference.
     drawn = 2 * np.ceil((widths - 1) / 2).clip(0).astype(int) + 1
-    levels = (255 * np.clip(ink, 0, 1) * np.where(drawn < 8, widths / drawn, 1)).tolist()
+    levels = (255 * np.clip(opacity, 0, 1) * np.where(drawn < 8, widths / drawn, 1)).tolist()
     points = np.rint(2 * path).astype(int).tolist()
     for start, end, level, thickness in zip(points, points[1:], levels, drawn.tolist(), strict=False):
         cv2.line(canvas, start, end, level, max(1, thickness - 1))

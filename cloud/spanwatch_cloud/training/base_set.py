@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from spanwatch_cloud.training.training_set import TrainingSet
-from spanwatch_cloud.vision.drift import DESCRIPTION, STRANGE_SHARE, Familiar
+from spanwatch_cloud.vision.drift import DESCRIPTION, STRANGE_SHARE, DriftReference
 from spanwatch_shared.arrays import Array
 
 _FAMILIAR_TILES = 1500
@@ -24,7 +24,7 @@ class BaseSet:
     photos: set[int]
     reviewed: set[int]
     """These two name photos, by `mark_of`: those of the base set, and those whose verdicts the model has learnt."""
-    familiar: Familiar
+    familiar: DriftReference
 
     def pack(self) -> bytes:
         arrays: dict[str, Array] = {
@@ -45,7 +45,7 @@ class BaseSet:
                 TrainingSet(*(arrays[f"{part}.{name}"].astype(_STORED_AS.get(name, np.float32)) for name in names))
                 for part in ("fitted", "check")
             )
-            familiar = Familiar.unpack(packed)
+            familiar = DriftReference.unpack(packed)
             return cls(fitted, check, set(arrays["photos"].tolist()), set(arrays["reviewed"].tolist()), familiar)
 
 
@@ -67,15 +67,15 @@ def mark_of_exported(name: str) -> int | None:
     return mark_of(bytes.fromhex(named[1])) if named else None
 
 
-def familiar_of(features: Array, photo: Array) -> Familiar:
+def drift_reference(features: Array, photo: Array) -> DriftReference:
     """Sample tiles to detect drift by. The reach is how far one may well be from the nearest of another photo."""
     some = np.random.default_rng(0).permutation(len(photo))[:_FAMILIAR_TILES]
     descriptions, photo = features[some, DESCRIPTION].astype(np.uint8), photo[some]
     apart = cdist(descriptions, descriptions).astype(np.float32)
     own = photo[:, None] == photo if len(set(photo)) > 1 else np.eye(len(photo), dtype=bool)
-    return Familiar(descriptions, float(np.quantile(np.where(own, np.inf, apart).min(axis=1), 1 - STRANGE_SHARE)))
+    return DriftReference(descriptions, float(np.quantile(np.where(own, np.inf, apart).min(axis=1), 1 - STRANGE_SHARE)))
 
 
-def made_familiar(familiar: Familiar, site: TrainingSet, rng: np.random.Generator) -> Familiar:
+def extend_reference(familiar: DriftReference, site: TrainingSet, rng: np.random.Generator) -> DriftReference:
     more = site.features[rng.permutation(len(site))[:_FAMILIAR_TILES], DESCRIPTION].astype(np.uint8)
-    return Familiar(np.vstack([familiar.descriptions, more]), familiar.reach)
+    return DriftReference(np.vstack([familiar.descriptions, more]), familiar.reach)

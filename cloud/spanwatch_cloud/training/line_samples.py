@@ -31,7 +31,7 @@ class Line(NamedTuple):
     width_px: float
 
 
-class Lined(NamedTuple):
+class LinedPicture(NamedTuple):
     gray: Gray
     lines: list[Line]
     whole: bool
@@ -40,15 +40,15 @@ class Lined(NamedTuple):
     """The factor by which drawn formwork changed the light."""
 
 
-class Stock(NamedTuple):
+class TileStock(NamedTuple):
     sound: list[Gray]
-    cracked: list[Lined]
+    cracked: list[LinedPicture]
 
 
-def read_stock(rng: Generator, folder: Path, held_out: bool, per_photo: int = 50) -> Stock:
+def read_stock(rng: Generator, folder: Path, held_out: bool, per_photo: int = 50) -> TileStock:
     """Cut tiles from a folder with `labels.csv`: from every fourth photo if `held_out`, else from the others."""
     boxes = read_label_file(folder / "labels.csv", warnings.warn)
-    stock = Stock([], [])
+    stock = TileStock([], [])
     for index, name in enumerate(sorted(boxes)):
         if (index % 4 == 0) == held_out:
             gray = np.asarray(cv2.imread(str(folder / name), cv2.IMREAD_GRAYSCALE))
@@ -62,7 +62,7 @@ def read_stock(rng: Generator, folder: Path, held_out: bool, per_photo: int = 50
                     stock.sound.extend([tile] * (_RULED_COPIES if any(map(_is_ruled, _plain_lines(tile))) else 1))
             for tile in cracked:
                 if (lines := _plain_lines(tile)) and not any(map(_is_ruled, lines)):
-                    stock.cracked.append(Lined(tile, lines, False))
+                    stock.cracked.append(LinedPicture(tile, lines, False))
     return stock
 
 
@@ -79,9 +79,9 @@ def _is_ruled(line: Line) -> bool:
     return any(np.linalg.eigvalsh(np.cov(each.T))[0] < _RULED_PX**2 for each in stretches)
 
 
-def make_lined(rng: Generator, stock: Stock, side_px: int = TILE_PX) -> Lined:
+def make_lined(rng: Generator, stock: TileStock, side_px: int = TILE_PX) -> LinedPicture:
     """Make a picture with known lines. Real cracks are faded, so that the segmenter sees more than its teacher."""
-    surface = _reframed(rng, Lined(stock.sound[rng.integers(len(stock.sound))], [], True), side_px)[0]
+    surface = _reframed(rng, LinedPicture(stock.sound[rng.integers(len(stock.sound))], [], True), side_px)[0]
     picture = 150 * ((surface + 8) / (surface.mean() + 8)) ** rng.uniform(0.5, 1.1)
     lines: list[Line] = []
     if real := rng.random() < 0.35:
@@ -100,14 +100,14 @@ def make_lined(rng: Generator, stock: Stock, side_px: int = TILE_PX) -> Lined:
         lines = [line for _ in range(rng.choice(3, p=[0.15, 0.6, 0.25])) for line in _drawn(rng, picture, roughness)]
     if rng.random() < 0.5:
         picture = blurred(picture, rng.uniform(0.5, 1.2))
-    return Lined(photograph(rng, picture), lines, not real, boards)
+    return LinedPicture(photograph(rng, picture), lines, not real, boards)
 
 
 def as_evidence(tile: Gray) -> Gray:
     return decode_evidence(encode_evidence(tile, _TILE.boxes[0]))
 
 
-def _reframed(rng: Generator, tile: Lined, side_px: int) -> tuple[Array, list[Line]]:
+def _reframed(rng: Generator, tile: LinedPicture, side_px: int) -> tuple[Array, list[Line]]:
     """Turned, zoomed, and continued by its mirror images."""
     zoom = log_uniform(rng, 0.7, 1.4)
     move = cv2.getRotationMatrix2D((TILE_PX / 2, TILE_PX / 2), rng.uniform(0, 360), zoom)
@@ -131,8 +131,8 @@ def _planks(rng: Generator, picture: Array) -> None:
         ragged = sum(rng.uniform(0, 0.7) * waver(rng, len(way), period) for period in (1.5, 5, 20))
         places = (way + 1j * (rng.uniform(-0.5, 0.5) * len(picture) + ragged)) * along + len(picture) * (0.5 + 0.5j)
         widths = log_uniform(rng, 1, 6) * np.exp(rng.uniform(0.1, 0.5) * waver(rng, len(way), rng.uniform(1, 8)))
-        ink = 0.6 + sum(rng.uniform(0.1, 0.4) * waver(rng, len(way), period) for period in (2, 15))
-        cover = stroke(picture.shape, np.column_stack([places.real, places.imag]), widths, ink)
+        opacity = 0.6 + sum(rng.uniform(0.1, 0.4) * waver(rng, len(way), period) for period in (2, 15))
+        cover = stroke(picture.shape, np.column_stack([places.real, places.imag]), widths, opacity)
         picture *= 1 - rng.choice([1, 1, 1, -0.5]) * log_uniform(rng, 0.1, 0.65) * cover
 
 

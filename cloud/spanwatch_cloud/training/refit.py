@@ -13,13 +13,13 @@ from spanwatch_cloud.training.estimators import calibrate, fit_screen, fit_svm, 
 from spanwatch_cloud.training.export import export_screen, export_verifier
 from spanwatch_cloud.training.training_set import TrainingSet, joined
 from spanwatch_cloud.training.verifier_parts import VerifierParts
-from spanwatch_cloud.vision.model import Card, Model, ModelFiles, log_odds, opinions
+from spanwatch_cloud.vision.model import Card, Model, ModelFiles, calibration_inputs, log_odds
 from spanwatch_shared.arrays import Array
 
 _FOLDS, _TREES_IN_FOLD = 3, 40
 _MOST_WEIGHT = 2  # times the base set's, however many verdicts there are
 _MOST_ROWS = 40_000
-_SAY = np.array([2, 2, 1])
+_WEIGHTS = np.array([2, 2, 1])
 """Of the screen, the SVM and the second look. Fitted to a few heavy verdicts, these shares swing and rank worse."""
 
 
@@ -38,9 +38,9 @@ def refit(origin: Model, base: BaseSet, site: TrainingSet, seed: int, on_step: C
     seen = samples.has_evidence
     screen = tuple(calibrate(*_both_ways(log_odds(votes)[:, None], samples)))
     calibration = structs.replace(origin.calibration, screen=screen)
-    heard = opinions(calibration.screened(votes), margins, samples.reduced[:, 0])
-    slope, offset = calibrate(*_both_ways(heard[seen] @ _SAY[:, None], samples[seen]))
-    calibration = structs.replace(calibration, verifier=(*(slope * _SAY).round(5).tolist(), offset))
+    inputs = calibration_inputs(calibration.screened(votes), margins, samples.reduced[:, 0])
+    slope, offset = calibrate(*_both_ways(inputs[seen] @ _WEIGHTS[:, None], samples[seen]))
+    calibration = structs.replace(calibration, verifier=(*(slope * _WEIGHTS).round(5).tolist(), offset))
     return ModelFiles(
         origin.files.crack_hash,
         export_screen(_forest(samples, seed), samples.features[:: 1 + len(samples) // 5000]),

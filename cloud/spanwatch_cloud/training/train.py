@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from spanwatch_cloud.training.base_set import BaseSet, familiar_of
+from spanwatch_cloud.training.base_set import BaseSet, drift_reference
 from spanwatch_cloud.training.estimators import calibrate, fit_screen, fit_verifier, folds
 from spanwatch_cloud.training.examples import PATCHES, Examples, gather
 from spanwatch_cloud.training.export import export_screen, export_verifier
@@ -17,7 +17,7 @@ from spanwatch_cloud.training.labelled import LabelledPhoto
 from spanwatch_cloud.training.tile_set import split_tiles
 from spanwatch_cloud.training.training_set import TrainingSet
 from spanwatch_cloud.training.verifier_parts import VerifierParts
-from spanwatch_cloud.vision.model import Calibration, Card, Model, ModelFiles, chance, log_odds, opinions
+from spanwatch_cloud.vision.model import Calibration, Card, Model, ModelFiles, calibration_inputs, log_odds, sigmoid
 from spanwatch_cloud.vision.verifier_input import LOOK, verifier_features
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError
@@ -49,7 +49,7 @@ def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
     features, cracked, photo = examples.features, examples.cracked, examples.photo
     votes = out_of_fold("screen", features, cracked, photo, lambda x, y, new: fit_screen(x, y).predict_proba(new)[:, 1])
     screen_weight, screen_offset = calibrate(log_odds(votes)[:, None], cracked)
-    scores = chance(screen_weight * log_odds(votes) + screen_offset)
+    scores = sigmoid(screen_weight * log_odds(votes) + screen_offset)
 
     chosen = _for_verifier(scores, cracked)
     rows = np.stack(
@@ -61,9 +61,9 @@ def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
     margins = out_of_fold(
         "verifier", rows, cracked[chosen], photo[chosen], lambda x, y, new: fit_verifier(x, y).decision_function(new)
     )
-    heard = opinions(scores[chosen], margins, rows[:, LOOK])
-    first, second, third, offset = calibrate(heard, cracked[chosen])
-    verified = chance(heard @ [first, second, third] + offset)
+    inputs = calibration_inputs(scores[chosen], margins, rows[:, LOOK])
+    first, second, third, offset = calibrate(inputs, cracked[chosen])
+    verified = sigmoid(inputs @ [first, second, third] + offset)
     scores[chosen] = np.where(scores[chosen] >= SUSPECT_AT, verified, scores[chosen])
 
     calibration = Calibration(
@@ -102,7 +102,7 @@ def _base_set(model: Model, examples: Examples, check: Examples, reviewed: set[i
         return TrainingSet(of.features, reduced, of.cracked.astype(np.float32), weight, of.photo)[kept]
 
     real = examples.collection != PATCHES  # those vary so widely that nothing would be strange beside them
-    fitted, familiar = compact(examples), familiar_of(examples.features[real], examples.photo[real])
+    fitted, familiar = compact(examples), drift_reference(examples.features[real], examples.photo[real])
     return BaseSet(
         fitted, fitted if check is examples else compact(check), set(examples.mark.tolist()), reviewed, familiar
     )

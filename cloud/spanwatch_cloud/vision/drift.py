@@ -20,13 +20,13 @@ _TILES_TRIED = 32
 
 
 @dataclass(frozen=True)
-class Familiar:
+class DriftReference:
     descriptions: Bytes
     reach: float
     """A tile that is farther than this from all of them is strange."""
 
     @classmethod
-    def unpack(cls, base_set: bytes) -> "Familiar":
+    def unpack(cls, base_set: bytes) -> "DriftReference":
         with np.load(io.BytesIO(base_set)) as arrays:
             return cls(arrays["familiar"], float(arrays["reach"]))
 

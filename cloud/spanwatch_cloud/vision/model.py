@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from spanwatch_cloud.vision.context import screen_features
-from spanwatch_cloud.vision.drift import Familiar
+from spanwatch_cloud.vision.drift import DriftReference
 from spanwatch_cloud.vision.verifier_input import LOOK, verifier_features
 from spanwatch_shared.arrays import Array, Bytes
 from spanwatch_shared.errors import SpanwatchError
@@ -34,10 +34,10 @@ class Calibration(msgspec.Struct, frozen=True):
     cracked_at: float
 
     def screened(self, votes: Array) -> Array:
-        return chance(self.screen[0] * log_odds(votes) + self.screen[1])
+        return sigmoid(self.screen[0] * log_odds(votes) + self.screen[1])
 
     def verified(self, screened: Array, margins: Array, looks: Array) -> Array:
-        return chance(opinions(screened, margins, looks) @ self.verifier[:3] + self.verifier[3])
+        return sigmoid(calibration_inputs(screened, margins, looks) @ self.verifier[:3] + self.verifier[3])
 
 
 class Card(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -86,8 +86,8 @@ class Model:
         self._screen, self._verifier = open_session(files.screen), open_session(files.verifier)
 
     @cached_property
-    def familiar(self) -> Familiar:
-        return Familiar.unpack(self.files.base)
+    def familiar(self) -> DriftReference:
+        return DriftReference.unpack(self.files.base)
 
     def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
         """Score each tile's chance of being cracked, from signatures alone, as float32. A skipped one has 0."""
@@ -115,7 +115,7 @@ class Model:
         return scores
 
 
-def opinions(screened: Array, margins: Array, looks: Array) -> Array:
+def calibration_inputs(screened: Array, margins: Array, looks: Array) -> Array:
     return np.column_stack([log_odds(screened), margins, looks])
 
 
@@ -125,7 +125,7 @@ def log_odds(chances: Array) -> Array:
     return np.asarray(np.log(bounded / (1 - bounded)))
 
 
-def chance(logits: Array) -> Array:
+def sigmoid(logits: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
 
 

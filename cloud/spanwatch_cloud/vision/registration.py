@@ -72,8 +72,8 @@ def zoom_at(xy: Array, transform: Array) -> Array:
 class Voter:
     """An index of one frame's keypoints, for a quick count of those that other frames share with it."""
 
-    def __init__(self, surface: Keypoints) -> None:
-        self._bits, keys = surface.bits, _keys(surface.bits).ravel()
+    def __init__(self, keypoints: Keypoints) -> None:
+        self._bits, keys = keypoints.bits, _keys(keypoints.bits).ravel()
         self._order = np.argsort(keys, kind="stable")
         self._keys = keys[self._order]
         self._present = np.zeros(1 << 20, bool)
@@ -105,14 +105,14 @@ def register(one: Keypoints, other: Keypoints) -> Iterator[Registration]:
         once = np.unique(np.rint((here, there)[side][:, :2] / 4), axis=0, return_index=True)[1]
         here, there = here[once], there[once]
     for _ in range(2):
-        if len(here) < DOUBTFUL_FROM or not (found := _fit(here[:, :2].copy(), there)):
+        if len(here) < DOUBTFUL_FROM or not (found := _estimate_transform(here[:, :2].copy(), there)):
             return
         transform, agree = found
         yield Registration(transform, here[agree])
         here, there = here[~agree], there[~agree]
 
 
-def _fit(here: Array, there: Array) -> tuple[Array, Array] | None:
+def _estimate_transform(here: Array, there: Array) -> tuple[Array, Array] | None:
     """A turn, zoom and shift needs few points. Perspective is allowed where many bear it out."""
     similar, agree = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=6, maxIters=1000)
     if similar is None or agree.sum() < DOUBTFUL_FROM:

@@ -21,7 +21,7 @@ IN_FULL = 30
 """The rest have one picture each, so that a flight with hundreds can still be sent by mail."""
 _CLOSE_PX, _SMALL_PX, _WHOLE_PX, _PLACE_PX = (512, 384), (288, 216), 560, 400
 _THIRD_PT, _SMALL_PT = WIDTH_PT / 3, 132
-_VISITS, _FILES = 5, 3
+_INSPECTIONS, _FILES = 5, 3
 
 
 def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
@@ -43,7 +43,8 @@ def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferen
             small = picture(pictures.close_up(session, entry.shown, size=_SMALL_PX), _SMALL_PT - 8, _SMALL_PT * 0.7)
             beside = WIDTH_PT - _SMALL_PT
             body = [grid([[small, grid(facts, (layout.LABEL_PT, beside - layout.LABEL_PT - 4))]], (_SMALL_PT, beside))]
-        yield KeepTogether([HRFlowable("100%", 0.8, color=layout.INK, spaceBefore=9, spaceAfter=2), _top(entry), *body])
+        rule = HRFlowable("100%", 0.8, color=layout.BLACK, spaceBefore=9, spaceAfter=2)
+        yield KeepTogether([rule, _top(entry), *body])
         yield from _record(entry, chosen)
 
 
@@ -114,11 +115,11 @@ def _history(entry: ReportedFinding, chosen: Preferences) -> str:
     if len(visits := list(entry.history.visits.items())) < 2:
         return ""
     said = []
-    for name, sightings in [visits[0], *visits[1:][1 - _VISITS :]]:
+    for name, sightings in [visits[0], *visits[1:][1 - _INSPECTIONS :]]:
         width = entry.history.width_mm(best := entry.history.best(sightings))
         unmeasured = "not measured" if entry.history.scale_of(best) else "no scale"
         said.append(f"{wording.inspection(name)}: {wording.interval(width, chosen) if width else unmeasured}")
-    return "; ".join(said) + (f" ({_VISITS} of {len(visits):,} inspections)" if len(visits) > _VISITS else "")
+    return "; ".join(said) + (f" ({_INSPECTIONS} of {len(visits):,} inspections)" if len(visits) > len(said) else "")
 
 
 def _source(entry: ReportedFinding, chosen: Preferences) -> str:

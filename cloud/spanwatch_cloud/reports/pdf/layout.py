@@ -15,9 +15,9 @@ from spanwatch_cloud.reports.pdf.fonts import BOLD, REGULAR, markup
 WIDTH_PT = 504
 """Of the text, on A4 and on Letter."""
 LABEL_PT = 48
-INK, GRAY, RULE, SHADE, RED = map(HexColor, ("#1a1a1a", "#555555", "#b8b8b8", "#f0f0f0", "#a31515"))
+BLACK, GRAY, RULE, SHADE, RED = map(HexColor, ("#1a1a1a", "#555555", "#b8b8b8", "#f0f0f0", "#a31515"))
 
-BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=9, leading=12.5, textColor=INK, spaceAfter=4)
+BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=9, leading=12.5, textColor=BLACK, spaceAfter=4)
 TITLE = ParagraphStyle("title", BODY, fontName=BOLD, fontSize=17, leading=21, spaceAfter=3)
 HEADING = ParagraphStyle("heading", BODY, fontName=BOLD, fontSize=12, leading=15, spaceBefore=11, spaceAfter=5)
 LEAD = ParagraphStyle("lead", BODY, fontName=BOLD, fontSize=10.5, leading=14, spaceBefore=7, spaceAfter=5)

@@ -8,7 +8,7 @@ from reportlab.platypus import Flowable, KeepTogether, Spacer
 from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.assessment.growth import GROWN_FROM, LASTING
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.reports.pdf.layout import INK, SMALL, WIDTH_PT, grid, heading, point, table, text
+from spanwatch_cloud.reports.pdf.layout import BLACK, SMALL, WIDTH_PT, grid, heading, point, table, text
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
@@ -78,5 +78,5 @@ def signature(scope: InspectionScope) -> Iterator[Flowable]:
         ("Signature", "Date"),
     ):
         widths_pt = [WIDTH_PT / len(labels)] * len(labels)
-        box = ("GRID", (0, 0), (-1, -1), 0.5, INK), ("LEFTPADDING", (0, 0), (-1, -1), 4)
+        box = ("GRID", (0, 0), (-1, -1), 0.5, BLACK), ("LEFTPADDING", (0, 0), (-1, -1), 4)
         yield grid([[[text(label, SMALL), Spacer(0, 32)] for label in labels]], widths_pt, *box, pad_pt=2)

@@ -1,5 +1,9 @@
 """The tables. A change here needs the same change in the migration, which a test checks."""
 
+# Every name that is imported here is exported.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import Row, now
 from spanwatch_cloud.store.tables.findings import (
@@ -30,44 +34,3 @@ from spanwatch_cloud.store.tables.site import (
     WorkerRow,
 )
 from spanwatch_cloud.store.tables.uploads import UploadFileRow, UploadRow
-
-__all__ = [
-    "ActRow",
-    "AddressRow",
-    "AlertRow",
-    "ApiTokenRow",
-    "AttemptRow",
-    "BridgeAliasRow",
-    "BridgeRow",
-    "BriefingRow",
-    "DeviceRow",
-    "EntryRow",
-    "EvidenceRow",
-    "FailureRow",
-    "FindingRow",
-    "FrameDataRow",
-    "FrameRow",
-    "GrantRow",
-    "ImportRow",
-    "JobRow",
-    "KeypointsRow",
-    "LossRow",
-    "MatchRow",
-    "MemberRow",
-    "ModelRow",
-    "NumberRow",
-    "OutboxRow",
-    "Row",
-    "SeenRow",
-    "SightingRow",
-    "SiteRow",
-    "StaleRow",
-    "TokenRow",
-    "UnreadableFileRow",
-    "UploadFileRow",
-    "UploadRow",
-    "UserRow",
-    "ViewRow",
-    "WorkerRow",
-    "now",
-]

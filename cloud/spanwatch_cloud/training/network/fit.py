@@ -38,17 +38,17 @@ def fit_network(fitted: TileSet, held_out: TileSet, samples: int, checkpoint: Pa
     network = Network().to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=0.03)
     # How much each tile still teaches. Both the easy and the hopelessly mislabelled fall to zero.
-    lesson = np.full(len(fitted.tiles), 0.3)
+    difficulty = np.full(len(fitted.tiles), 0.3)
     run = hashlib.sha256(b"".join(sorted(fitted.photos)) + fitted.cracked.tobytes() + b"%d %d" % (steps, seed))
     done = 0
     if checkpoint.exists() and (saved := torch.load(checkpoint, weights_only=True))["run"] == run.hexdigest():
         network.load_state_dict(saved["network"])
         optimizer.load_state_dict(saved["optimizer"])
-        lesson, done = saved["lesson"].numpy(), saved["done"]
+        difficulty, done = saved["lesson"].numpy(), saved["done"]
     balance, uncracked = fitted.balance(), np.flatnonzero(~fitted.cracked)
     for step in tqdm(range(done, steps), "crack hash", steps, unit="batch", initial=done, mininterval=10):
         rng = np.random.default_rng([seed, step])
-        weights = balance * (0.2 + lesson)
+        weights = balance * (0.2 + difficulty)
         chosen = rng.choice(len(weights), _BATCH, p=weights / weights.sum())
         batch = [_sample(rng, fitted, uncracked, index) for index in chosen]
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 200, 1, 1.5 * (1 - step / steps))
@@ -59,10 +59,10 @@ def fit_network(fitted: TileSet, held_out: TileSet, samples: int, checkpoint: Pa
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimizer.step()
         real = np.array([sample.drawn is None for sample in batch])
-        lesson[chosen[real]] = (lesson[chosen[real]] + _BATCH * outputs.logit.grad.abs().numpy()[real]) / 2
+        difficulty[chosen[real]] = (difficulty[chosen[real]] + _BATCH * outputs.logit.grad.abs().numpy()[real]) / 2
         if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == steps:
             state = {"network": network.state_dict(), "optimizer": optimizer.state_dict(), "done": step + 1}
-            torch.save(state | {"lesson": torch.from_numpy(lesson), "run": run.hexdigest()}, f"{checkpoint}.new")
+            torch.save(state | {"lesson": torch.from_numpy(difficulty), "run": run.hexdigest()}, f"{checkpoint}.new")
             Path(f"{checkpoint}.new").replace(checkpoint)
             log.info("%d samples: validation AUC %s", (step + 1) * _BATCH, _validate(network, held_out))
     rng = np.random.default_rng(seed)

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from tqdm import trange
 
-from spanwatch_cloud.training.line_samples import Line, Stock, as_evidence, make_lined, read_stock
+from spanwatch_cloud.training.line_samples import Line, TileStock, as_evidence, make_lined, read_stock
 from spanwatch_cloud.training.network.layers import conv_block, to_onnx
 from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, relief
 from spanwatch_shared.arrays import Array
@@ -51,7 +51,7 @@ def _band(lines: list[Line], more_px: float) -> Array:
     return cv2.resize(canvas, (TILE_PX // CELL_PX,) * 2, interpolation=cv2.INTER_AREA) / 255
 
 
-def _sample(rng: Generator, stock: Stock) -> tuple[Array, Array]:
+def _sample(rng: Generator, stock: TileStock) -> tuple[Array, Array]:
     """The input, and each cell's truth and weight. The verge of a line counts for little, and formwork for much."""
     gray, lines, whole, boards = make_lined(rng, stock)
     truth = _band(lines, 1)

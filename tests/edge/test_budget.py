@@ -4,18 +4,18 @@ from datetime import timedelta
 
 import pytest
 
-from spanwatch_edge.allowance import Allowance
+from spanwatch_edge.budget import DailyBudget
 from spanwatch_edge.traffic import wire_bytes
 
 
 def test_budget_outlasts_a_restart_and_a_jumping_clock_and_renews_daily(spool, clock):
-    assert Allowance(spool, clock, 1000).left_bytes(600) == 400
-    allowance = Allowance(spool, clock, 1000)
-    assert allowance.left_bytes(100) == 300
+    assert DailyBudget(spool, clock, 1000).left_bytes(600) == 400
+    budget = DailyBudget(spool, clock, 1000)
+    assert budget.left_bytes(100) == 300
     clock.wall_time += timedelta(days=400)
-    assert allowance.left_bytes(100) == 300
+    assert budget.left_bytes(100) == 300
     clock.seconds += 86_401
-    assert allowance.left_bytes(100) == 1000
+    assert budget.left_bytes(100) == 1000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a socket's packets")

@@ -24,7 +24,7 @@ class Task:
     """Set for a frame that the server wishes for and that is no longer held."""
 
 
-class Agenda:
+class TaskQueue:
     """Tasks by due time and urgency. One that is replaced leaves a stale heap entry, which its ticket gives away."""
 
     def __init__(self) -> None:

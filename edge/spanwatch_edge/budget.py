@@ -6,7 +6,7 @@ from spanwatch_edge.spool import Spool
 _SAVE_EVERY = 0.01  # of the budget: the most that a power cut can make it forget
 
 
-class Allowance:
+class DailyBudget:
     def __init__(self, spool: Spool, clock: Clock, daily_bytes: float) -> None:
         self._spool, self._clock, self._daily_bytes = spool, clock, daily_bytes
         self._counted_bytes = self._unsaved_bytes = 0
