@@ -45,12 +45,12 @@ def take_picture(source: CameraPlan | Path, video_clock: VideoClock | None) -> P
 
 
 def check_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: Path) -> Iterator[str]:
-    """Saves it, with its masks darkened, and raises if it cannot be inspected."""
+    """Save a picture with its masks darkened, and yield lines about it. Raises if it cannot be inspected."""
     height, width = photo.gray.shape
     shown = photo.gray.copy()
     shown[cover(settings.masks, width, height) > 0] //= 4
     out.write_bytes(cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes())
-    yield f"camera: {width} × {height} px, saved as {out}" + " with its masks darkened" * bool(settings.masks)
+    yield f"camera: {width} × {height} px, saved as {out}" + (" with its masks darkened" if settings.masks else "")
     if caption.view:
         yield f"view: {caption.view}, with {count(len(settings.masks), 'mask')}"
     quality = assess_quality(paint(photo.gray, settings.masks), photo.thermal, settings.masks)
@@ -78,7 +78,7 @@ def deliver(
         spool.views.inherit_masks([agents_spool / "views", *other_sites_views(agents_spool, config.device)])
         record = Record(describe(photo, hasher, caption), b"", clock.boot, clock.elapsed_s(), caption)
         spool.add(record, photo.content, sacrifice=True)
-        agent = Agent(config, Job([], hasher, once=True, trial=True), spool, clock, Pace())
+        agent = Agent(config, Job([], hasher, once=True, check_only=True), spool, clock, Pace())
         agent.run(threading.Event(), timeout_s)
     if not agent.delivery.completed:
         raise SpanwatchError(f"the frame was {'rejected' if spool.slots('rejected') else 'not stored in time'}")

@@ -22,40 +22,40 @@ _IN_A_ROW = 2  # a bird, a lorry or a gust spoils one frame
 
 
 @dataclass(frozen=True)
-class Glance:
-    """What health needs of a picture. It stays on the device."""
+class PictureSummary:
+    """What the check of a camera's health needs of a picture. It stays on the device."""
 
     digest: bytes
     small: Gray
     unusable: str | None
 
     @classmethod
-    def at(cls, gray: Gray, painted: Gray, unusable: str | None) -> "Glance":
-        """The digest is of the painted picture, so that a masked clock in a frozen one does not hide it."""
+    def at(cls, gray: Gray, painted: Gray, unusable: str | None) -> "PictureSummary":
+        """Summarise a picture. The digest is of the painted one, so that a masked clock cannot hide a freeze."""
         return cls(hashlib.sha256(painted.data).digest(), thumbnail(gray), unusable)
 
 
-def note_picture(memory: ViewMemory, glance: Glance, now: datetime) -> None:
+def note_picture(memory: ViewMemory, summary: PictureSummary, now: datetime) -> None:
     memory.pictured_at = now
-    repeat, memory.digest = glance.digest == memory.digest and not glance.unusable, glance.digest
-    dark = bool(glance.unusable) and (glance.unusable == "too dark" or np.median(glance.small) < _DUSK_BELOW)
+    repeat, memory.digest = summary.digest == memory.digest and not summary.unusable, summary.digest
+    dark = bool(summary.unusable) and (summary.unusable == "too dark" or np.median(summary.small) < _DUSK_BELOW)
     memory.dark_since = min(memory.dark_since or now, now) if dark else None
     if memory.dark_since and now - memory.dark_since > _LONGEST_NIGHT:
         _note(memory, "covered", "dark for more than a day")
     elif dark:
         if memory.state in (None, "ok", "unreachable"):  # night mends nothing
             _note(memory, "night", None)
-    elif glance.unusable:
-        _note(memory, "covered", f"its picture is {glance.unusable}")
+    elif summary.unusable:
+        _note(memory, "covered", f"its picture is {summary.unusable}")
     elif repeat:
         _note(memory, "frozen", "it repeats one picture")
     else:
-        moved = how_moved(memory, glance.small)
+        moved = how_moved(memory, summary.small)
         _note(memory, "moved" if moved else "ok", moved)
 
 
 def note_quiet(memory: ViewMemory, now: datetime) -> bool:
-    """For a camera that saves into a folder. True if it is now taken to have stopped."""
+    """Mark a camera that saves into a folder as stopped if it has long been quiet. True if it does so now."""
     patience = timedelta(seconds=3 * memory.settings.every_s) if memory.settings.every_s else _LONGEST_NIGHT
     if memory.state == "unreachable" or not memory.pictured_at or now - memory.pictured_at < patience:
         return False
@@ -64,7 +64,7 @@ def note_quiet(memory: ViewMemory, now: datetime) -> bool:
 
 
 def after_a_move(frame: Frame) -> Frame:
-    """Its calibration no longer holds. Nor do its masks, so if it has any, nothing of the picture is sent."""
+    """Mark a frame as moved, which ends its calibration. Masks no longer fit, so with any, nothing of it is sent."""
     if not frame.masks:
         return replace(frame, moved=True)
     hidden = masked_without_pixels(frame, (*frame.masks, ALL_OVER))
@@ -82,7 +82,7 @@ def _note(memory: ViewMemory, state: CameraState, detail: str | None) -> None:
 
 
 def how_moved(memory: ViewMemory, small: Gray) -> str | None:
-    """Against a few earlier pictures whose places are known, since the same view looks different in other light."""
+    """Say how a camera has moved, if it has. It is held against several earlier pictures, since light changes."""
     if memory.aim != memory.settings.aim:
         memory.aim, memory.anchors = memory.settings.aim, []
     shown = cover(memory.settings.masks, small.shape[1], small.shape[0], margin_px=8) == 0

@@ -36,7 +36,7 @@ class Plan:
 def make_plan(
     config: DeviceFile, sources: Sequence[str], every_s: float | None, video_clock: VideoClock | None, **said: Any
 ) -> Plan:
-    """With no sources, the file's cameras are meant. A fixed view with no name has the device's."""
+    """Work out what to read: with no sources, the file's cameras. A fixed view with no name has the device's."""
     only_bridge = config.bridges[0] if len(config.bridges) == 1 else BY_POSITION
     said |= {"bridge": said["bridge"] or only_bridge, "timezone": said["timezone"] or config.timezone}
     told = Caption(**said)
@@ -57,7 +57,7 @@ def make_plan(
     entries = [CameraEntry(source=source) for source in sources if is_camera(source)] if sources else config.cameras
     paths = [Path(source) for source in sources if not is_camera(source)]
     plan = Plan(paths, checked(told), list(map(camera, entries)), video_clock or config.video_clock)
-    fixed = [each.caption for each in plan.cameras] + [plan.caption] * bool(paths and told.fixed)
+    fixed = [each.caption for each in plan.cameras] + ([plan.caption] if paths and told.fixed else [])
     if len({(caption.bridge, (caption.view or "").casefold()) for caption in fixed}) < len(fixed):
         raise click.UsageError("each camera needs a view of its own: list them as [[cameras]] in the device file")
     return plan

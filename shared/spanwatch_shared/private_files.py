@@ -2,13 +2,16 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 TEMPORARY_SUFFIX = ".spanwatch-part"
 
 
 def make_private_folder(folder: Path) -> Path:
-    """A folder that holds other things keeps its mode. Whatever spanwatch puts in it is private all the same."""
+    """Make a folder for its owner alone. One that holds other things keeps its mode; our files in it are private."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.stat().st_mode & 0o077 and not any(folder.iterdir()):
         folder.chmod(0o700)
@@ -16,11 +19,17 @@ def make_private_folder(folder: Path) -> Path:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """After a power cut the file has either its old content or the whole new one."""
+    with open_private(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def open_private(path: Path) -> Iterator[BinaryIO]:
+    """Open a file to replace `path` atomically: after an error or a power cut, it is the old or the whole new one."""
     descriptor, temporary = tempfile.mkstemp(TEMPORARY_SUFFIX, ".", path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(path)

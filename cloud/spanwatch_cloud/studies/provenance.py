@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spanwatch_cloud.studies.crops import Crops, Plan
 from spanwatch_cloud.studies.page import Cell, Section, Table
-from spanwatch_cloud.studies.validation import Answers, Figures, Split, figures
+from spanwatch_cloud.studies.validation import Figures, Predictions, Split, figures
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.signatures.crack_hash import shipped_hasher
 
@@ -42,7 +42,7 @@ def crops_section(plan: Plan, crops: Crops) -> Section:
 
 
 def splits_table(crops: Crops, folds: Sequence[Split]) -> Table:
-    """A crop's fold is the one that it is tested in."""
+    """List each crop with its label and the fold that it is tested in."""
     fold_of = {crop: str(number) for number, split in enumerate(folds, 1) for crop in split.unseen}
     rows: list[list[Cell]] = [
         [one_line(str(path)), LABELS[bool(cracked)], fold_of.get(crop, "held out"), bool(crops.seen[crop])]
@@ -51,8 +51,8 @@ def splits_table(crops: Crops, folds: Sequence[Split]) -> Table:
     return Table("crops", ["file", "label", "fold", "seen by the crack hash"], rows)
 
 
-def signature_figures(crops: Crops, folds: Sequence[Answers]) -> dict[str, Figures | None]:
-    """On all crops, and if the crack hash was fitted on some, on the others alone."""
+def signature_figures(crops: Crops, folds: Sequence[Predictions]) -> dict[str, Figures | None]:
+    """Score the signature on all crops, and if the crack hash was fitted on some, on the others alone."""
     rows = {"signature": figures(folds, crops.cracked)}
     if crops.seen.any():
         rows["signature, new crops"] = figures([each.among(~crops.seen) for each in folds], crops.cracked)

@@ -10,7 +10,7 @@ from spanwatch_shared.arrays import Array
 def draw_crack(
     rng: Generator, picture: Array, centre: Array, angle: float, length_px: float, width_px: float, depth: float
 ) -> Array:
-    """`depth` is the share of light that the crack swallows. Returns the (points, 2) of its centre lines."""
+    """Draw a crack that swallows the share `depth` of the light. Returns the (points, 2) of its centre lines."""
     zoom = max(1.0, width_px / rng.uniform(4, 10))  # a wide crack is a narrow one seen from close by
     path = path_through(rng, np.zeros(2), angle, length_px / zoom, rng.uniform(0.2, 0.6), rng.uniform(0, 0.25))
     path = path * zoom + centre
@@ -39,5 +39,5 @@ def _gap(rng: Generator, picture: Array, path: Array, width_px: float) -> Array:
     points = len(path)
     swell = rng.uniform(0.1, 0.35) * (waver(rng, points, 3) + waver(rng, points, 16))
     taper = np.minimum(1, 0.3 + np.minimum(np.arange(points), np.arange(points)[::-1]) / 15)
-    ink = 1 - rng.uniform(0, 0.45 if width_px < 4 else 0.1) * np.abs(waver(rng, points, rng.uniform(3, 12)))
-    return stroke(picture.shape, path, width_px * np.exp(swell * (0.6 if width_px > 8 else 1)) * taper, ink)
+    opacity = 1 - rng.uniform(0, 0.45 if width_px < 4 else 0.1) * np.abs(waver(rng, points, rng.uniform(3, 12)))
+    return stroke(picture.shape, path, width_px * np.exp(swell * (0.6 if width_px > 8 else 1)) * taper, opacity)

@@ -4,8 +4,9 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from spanwatch_shared.arrays import Array, Bytes
+from spanwatch_shared.arrays import Bytes
 from spanwatch_shared.signatures.crack_hash import CRACK_HASH_BYTES, EXTENT
 from spanwatch_shared.signatures.hashes import HASH_NAMES
 
@@ -19,21 +20,17 @@ _TILES_TRIED = 32
 
 
 @dataclass(frozen=True)
-class Familiar:
+class DriftReference:
     descriptions: Bytes
     reach: float
     """A tile that is farther than this from all of them is strange."""
 
     @classmethod
-    def unpack(cls, base_set: bytes) -> "Familiar":
+    def unpack(cls, base_set: bytes) -> "DriftReference":
         with np.load(io.BytesIO(base_set)) as arrays:
             return cls(arrays["familiar"], float(arrays["reach"]))
 
     def strange_share(self, signatures: Bytes) -> float:
         some = signatures[:: -(-len(signatures) // _TILES_TRIED), -self.descriptions.shape[1] :]
-        return float((distances(some, self.descriptions).min(axis=1) > self.reach).mean())
-
-
-def distances(some: Array, others: Array) -> Array:
-    one, other = some.astype(np.float32), others.astype(np.float32)  # whose sums stay whole numbers, and so exact
-    return np.asarray(np.sqrt((one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * one @ other.T))
+        nearest = cdist(some, self.descriptions).min(axis=1).astype(np.float32)  # as precise as `reach`
+        return float((nearest > self.reach).mean())

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from spanwatch_cloud.vision.context import screen_features
-from spanwatch_cloud.vision.drift import Familiar
+from spanwatch_cloud.vision.drift import DriftReference
 from spanwatch_cloud.vision.verifier_input import LOOK, verifier_features
 from spanwatch_shared.arrays import Array, Bytes
 from spanwatch_shared.errors import SpanwatchError
@@ -34,10 +34,10 @@ class Calibration(msgspec.Struct, frozen=True):
     cracked_at: float
 
     def screened(self, votes: Array) -> Array:
-        return chance(self.screen[0] * log_odds(votes) + self.screen[1])
+        return sigmoid(self.screen[0] * log_odds(votes) + self.screen[1])
 
     def verified(self, screened: Array, margins: Array, looks: Array) -> Array:
-        return chance(opinions(screened, margins, looks) @ self.verifier[:3] + self.verifier[3])
+        return sigmoid(calibration_inputs(screened, margins, looks) @ self.verifier[:3] + self.verifier[3])
 
 
 class Card(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -86,11 +86,11 @@ class Model:
         self._screen, self._verifier = open_session(files.screen), open_session(files.verifier)
 
     @cached_property
-    def familiar(self) -> Familiar:
-        return Familiar.unpack(self.files.base)
+    def familiar(self) -> DriftReference:
+        return DriftReference.unpack(self.files.base)
 
     def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
-        """Each tile's chance of being cracked, from signatures alone, as float32. One that is skipped has 0."""
+        """Score each tile's chance of being cracked, from signatures alone, as float32. A skipped one has 0."""
         screened = self.screen_rows(screen_features(signatures, grid))
         screened[np.flatnonzero(np.frombuffer(skipped, np.uint8))] = 0
         return screened
@@ -99,12 +99,12 @@ class Model:
         return self.calibration.screened(self._screen.run(["probabilities"], {"features": features})[0][:, 1])
 
     def suspects(self, screened: Array) -> list[int]:
-        """The tiles whose pixels are needed, most suspect first."""
+        """List the tiles whose pixels are needed, most suspect first."""
         order = np.argsort(-screened, kind="stable")
         return [int(tile) for tile in order[screened[order] >= self.calibration.suspect_at]]
 
     def verify(self, signatures: Bytes, grid: Grid, screened: Array, evidence: Mapping[int, bytes]) -> Array:
-        """The final chances. Only suspects with evidence change, so an audit tile never makes a finding."""
+        """Give the final scores. Only suspects with evidence change, so an audit tile never makes a finding."""
         scores, features = screened.copy(), screen_features(signatures, grid)
         tiles = [tile for tile in self.suspects(screened) if tile in evidence]
         for start in range(0, len(tiles), _VERIFY_BATCH):
@@ -115,16 +115,17 @@ class Model:
         return scores
 
 
-def opinions(screened: Array, margins: Array, looks: Array) -> Array:
+def calibration_inputs(screened: Array, margins: Array, looks: Array) -> Array:
     return np.column_stack([log_odds(screened), margins, looks])
 
 
 def log_odds(chances: Array) -> Array:
+    """Give bounded logits. scipy's `logit` and `expit` round differently, which would move stored scores."""
     bounded = np.clip(chances, 1e-3, 1 - 1e-3)
     return np.asarray(np.log(bounded / (1 - bounded)))
 
 
-def chance(logits: Array) -> Array:
+def sigmoid(logits: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
 
 

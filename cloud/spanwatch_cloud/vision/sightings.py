@@ -23,25 +23,19 @@ class Sighting:
 def find_sightings(
     grid: Grid, scores: Array, cracked_at: float, with_pixels: Container[int], also: Sequence[int] = ()
 ) -> list[Sighting]:
-    """In the order of their first tiles. Those in `also` count as cracked, whatever their score."""
+    """Join cracked tiles into sightings, ordered by first tile. Those in `also` count whatever their score."""
     cracked = scores >= cracked_at
     cracked[list(also)] = True
     regions = cv2.connectedComponents(cracked.reshape(grid.shape).astype(np.uint8), connectivity=8)[1].ravel()
     runs: dict[int, list[int]] = {}
     for tile in np.flatnonzero(cracked).tolist():
         runs.setdefault(int(regions[tile]), []).append(tile)
-    return [
-        Sighting(
-            tuple(tiles),
-            bounding_box([grid.boxes[tile] for tile in tiles]),
-            round(float(scores[tiles].max()), 4),
-            all(tile in with_pixels for tile in tiles),
-        )
-        for tiles in runs.values()
-    ]
+    return [sighting_of(grid, tiles, scores, with_pixels) for tiles in runs.values()]
 
 
-def bounding_box(boxes: list[Box]) -> Box:
+def sighting_of(grid: Grid, tiles: list[int], scores: Array, with_pixels: Container[int]) -> Sighting:
+    boxes = [grid.boxes[tile] for tile in tiles]
     left, top = min(box.x for box in boxes), min(box.y for box in boxes)
     right, bottom = max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
-    return Box(left, top, right - left, bottom - top)
+    score, verified = round(float(scores[tiles].max()), 4), all(tile in with_pixels for tile in tiles)
+    return Sighting(tuple(tiles), Box(left, top, right - left, bottom - top), score, verified)

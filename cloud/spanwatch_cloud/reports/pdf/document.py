@@ -14,17 +14,12 @@ from spanwatch_cloud.store.tables import BridgeRow
 
 
 def write_report(session: Session, bridge: BridgeRow, inspection: str | None, out: BinaryIO) -> None:
-    """`inspection` is the name of one, or a day for all of that day's. None is the latest day. Nothing is stored."""
+    """Write the PDF of a named inspection, of all of one day's, or with None of the latest day's. Stores nothing."""
     chosen, scope = preferences(session), find_scope(session, bridge, inspection)
     if not scope:
-        unreadable = gaps.unreadable(unreadable_files(session, bridge.id))
-        print_pages(
-            [*summary.title(bridge, None), *summary.never_inspected(), *unreadable],
-            bridge,
-            "Never inspected",
-            chosen,
-            out,
-        )
+        story = [*summary.title(bridge, None), *summary.never_inspected()]
+        story += gaps.unreadable(unreadable_files(session, bridge.id))
+        print_pages(story, bridge, "Never inspected", chosen, out)
         return
     entries = reported_findings(session, bridge, scope, chosen.limits)
     story = [

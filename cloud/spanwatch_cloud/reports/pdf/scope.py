@@ -43,7 +43,7 @@ class InspectionScope:
 
     @property
     def shortcomings(self) -> list[tuple[FrameRow, str]]:
-        """The unusable first."""
+        """The photos that were not inspected in full, each with why, the unusable first."""
         frames = sorted(self.frames, key=lambda frame: not frame.unusable)
         return [(frame, why) for frame in frames if (why := inspections.shortcoming(frame))]
 
@@ -55,7 +55,7 @@ class InspectionScope:
 
 
 def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> InspectionScope | None:
-    """None if the bridge has no photos."""
+    """Find the inspections that a report is of, and what they covered. None if the bridge has no photos."""
     known = sorted(inspections.inspection_names(session, bridge.id))
     if asked is None and not known:
         return None
@@ -68,10 +68,8 @@ def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> Inspec
     tried = [Covered(each.span, None, None, each.photos, each.photos) for each in covered]
     without = inspections.spans_not_inspected(session, bridge, tried)
     earlier, later = [name for name in known if name < names[0]], [name for name in known if name > names[-1]]
-    unusable, unreadable = (
-        [span for span in lacking if span not in without],
-        inspections.unreadable_files(session, bridge.id, names),
-    )
+    unusable = [span for span in lacking if span not in without]
+    unreadable = inspections.unreadable_files(session, bridge.id, names)
     return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import binary_propagation
 from scipy.sparse import coo_array, csgraph
 
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
@@ -48,7 +49,7 @@ class Trace:
         return hash(self.pack())
 
     def pack(self) -> bytes:
-        """Keeps 1/64 px. Each point is stored as the step from the last, which compresses well."""
+        """Serialise to 1/64 px. Each point is stored as the step from the last, which compresses well."""
         points = np.vstack([np.zeros((0, 3)), *self.lines]) * _STEPS_PER_PX
         steps = np.diff(np.rint(np.nan_to_num(points, nan=-1)), axis=0, prepend=0)
         numbers = np.r_[[len(line) for line in self.lines], steps.T.ravel()].astype("<i4")
@@ -73,7 +74,7 @@ class Traced:
 
 
 def trace_runs(grid: Grid, pixels: Mapping[int, Gray], runs: Sequence[Sequence[int]]) -> tuple[list[Traced], list[int]]:
-    """Every run is in exactly one `Traced`. Also the tiles not in `pixels` that a clear crack runs into, surest first.
+    """Trace each run into one `Traced`, and list the missing tiles that a clear crack runs into, surest first.
 
     `pixels` is the decoded evidence by tile. Some tiles of a run may be missing from it.
     """
@@ -128,17 +129,9 @@ def _stored(grid: Grid, xy: Array, widths_px: Array) -> Array:
 
 def _within_reach(mosaic: Mosaic, runs: Sequence[Sequence[int]]) -> list[int]:
     """The held tiles that a line from a run could get to."""
-    columns = mosaic.grid.shape[1]
-    waiting = [tile for run in runs for tile in run if tile in mosaic.pixels]
-    reached = set(waiting)
-    while waiting:
-        tile = waiting.pop()
-        for near in mosaic.around(tile):
-            apart = max(abs(near // columns - tile // columns), abs(near % columns - tile % columns))
-            if apart == 1 and near not in reached:
-                reached.add(near)
-                waiting.append(near)
-    return sorted(reached)
+    held, in_runs = np.zeros((2, *mosaic.grid.shape), bool)
+    held.flat[list(mosaic.pixels)] = in_runs.flat[[tile for run in runs for tile in run]] = True
+    return np.flatnonzero(binary_propagation(in_runs & held, np.ones((3, 3)), held)).tolist()
 
 
 def _group(
