@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 _SCAN = 0xDA
@@ -108,6 +108,6 @@ def _last_scan_is_whole(picture: bytes, single: bool) -> bool:
 
 
 def _pixels_hash(content: bytes) -> bytes:
-    with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
+    with JpegImageFile(io.BytesIO(content)) as image:
         image.draft("L", image.size)
         return hashlib.sha256(image.tobytes()).digest()

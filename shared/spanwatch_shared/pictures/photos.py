@@ -2,16 +2,16 @@
 
 import hashlib
 import io
+import re
 import stat
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError, is_out_of_memory, memory_guard
@@ -25,32 +25,41 @@ from spanwatch_shared.pictures.thermal import is_thermal
 MAX_PIXELS = 200_000_000
 MAX_SIDE_PX = 65_535
 MAX_FILE_BYTES = 1_500_000_000
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+# Pillow warns of broken metadata, and the caller may have made warnings errors.
+PILLOW_ERRORS = (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError, Warning)
 
-# Pillow's own guard trips at 89 MP. `decode` applies ours before any pixel is read.
-Image.MAX_IMAGE_PIXELS = None
-warnings.filterwarnings("ignore", module=r"PIL\.", category=UserWarning)
-
-# EXIF orientation → (swap the axes, row step, column step)
-_UPRIGHT = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
 }
 _BAND_ROWS = 256
 _LARGE_FILE_BYTES, _HEAD_BYTES, _BARE_HEAD_BYTES = 50_000_000, 16_000_000, 200_000
 _JPEG_FILL = 128
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
+_HEIF_START = re.compile(rb"....ftyp(hei[cxms]|hevc|mif1|msf1)", re.DOTALL)
+_WEBP_START = re.compile(rb"RIFF....WEBPVP8", re.DOTALL)
 _RAW = "a RAW file: set the camera to JPEG + RAW, or export it as a full-size JPEG or TIFF"
 _Decoded = tuple[Gray, Metadata, Tags, Xmp]
 
 
 class _DamagedError(UnreadableError):
     """The damage may lie in the metadata alone."""
+
+
+class _TiffFile(TiffImagePlugin.TiffImageFile):
+    def load_prepare(self) -> None:
+        if self._im is None:  # Pillow applies its limit only if it has to allocate the pixels
+            self.im = Image.core.new(self.mode, self._tile_size)
+        super().load_prepare()
+
+
+class _WebPStream(io.BytesIO):
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size and min(size, 16))  # Pillow applies its limit only if its first read holds the size
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,7 @@ def read_content(path: Path) -> bytes:
 
 
 def check_file(path: Path) -> int:
-    """Returns its size. Opening a pipe or a device might wait for ever."""
+    """Return the size of a regular file, and refuse anything else: opening a pipe or a device might wait for ever."""
     try:
         status = path.stat()
     except OSError as error:
@@ -95,7 +104,7 @@ def check_file(path: Path) -> int:
 
 
 def printable(name: str) -> str:
-    """A file name that can be stored and printed, even if its bytes are not UTF-8."""
+    """Make a file name that can be stored and printed, even if its bytes are not UTF-8."""
     return name.encode(errors="replace").decode()
 
 
@@ -121,77 +130,89 @@ def _decode_whole(content: bytes) -> _Decoded:
     if content.endswith(jpeg.END):
         with suppress(_DamagedError):
             return _decode(content)
-    with _opened(io.BytesIO(content), FORMATS):  # the limits apply before any pixel is read
+    with _opened(io.BytesIO(content)):  # the limits apply before any pixel is read
         closed = jpeg.with_end_mark(content)
     return _decode(closed)
 
 
 def _decode(content: bytes) -> _Decoded:
-    with _opened(io.BytesIO(content), _formats(content)) as image:
+    with _opened(io.BytesIO(content)) as image:
         image.draft("L", image.size)  # a JPEG then skips its colour channels
-        gray = _to_gray(image)
-        if image.format in ("JPEG", "MPO") and (gray[-8:, -8:] == _JPEG_FILL).all():
+        gray = to_gray(image)
+        if image.format == "JPEG" and (gray[-8:, -8:] == _JPEG_FILL).all():
             jpeg.check_scan_is_whole(content)
         exif, xmp = attempt(image.getexif) or Image.Exif(), read_xmp(image.info.get("xmp"))
-        metadata, tags = read_metadata(exif, xmp, image.size), read_tags(exif)
-        swap, rows, columns = attempt(lambda: _UPRIGHT[exif[ExifTags.Base.Orientation]]) or (False, 1, 1)
-    return np.ascontiguousarray((gray.T if swap else gray)[::rows, ::columns]), metadata, tags, xmp
+        metadata, tags, turn = read_metadata(exif, xmp, image.size), read_tags(exif), upright_turn(exif)
+    return gray if turn is None else to_gray(Image.fromarray(gray).transpose(turn)), metadata, tags, xmp
+
+
+def upright_turn(exif: Image.Exif) -> Image.Transpose | None:
+    return attempt(lambda: _UPRIGHT[exif[ExifTags.Base.Orientation]])
 
 
 def _check_header(path: Path) -> None:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-        if _formats(head) != FORMATS or (head[:4], head[8:15]) == (b"RIFF", b"WEBPVP8"):
-            return  # to open HEIC or WebP is to read it whole
+        if _HEIF_START.match(head) or _WEBP_START.match(head):
+            return  # to open these is to read them whole
         # Broken metadata does not cost these their picture, and Pillow would search all of a broken JPEG for one.
         strippable = head.startswith((jpeg.START, PNG_START))
-        with _opened(io.BytesIO(without_metadata(head)[:_BARE_HEAD_BYTES]) if strippable else file, FORMATS):
+        with _opened(io.BytesIO(without_metadata(head)[:_BARE_HEAD_BYTES]) if strippable else file):
             pass
 
 
 @contextmanager
-def _opened(file: BinaryIO, formats: tuple[str, ...]) -> Iterator[Image.Image]:
+def _opened(file: BinaryIO) -> Iterator[Image.Image]:
     """Open a picture that is within the limits. Pillow's errors, also those of the block, become ours."""
     try:
-        with Image.open(file, formats=formats) as image:
+        with closing(open_picture(file)) as image:
             if image.format == "TIFF" and ExifTags.Base.DNGVersion in image.getexif():
                 raise UnreadableError(_RAW)  # what Pillow would give is its thumbnail
-            _check_size(*image.size)
+            check_size(*image.size)
             yield image
-    except UnidentifiedImageError as error:
+    except Image.UnidentifiedImageError as error:
         raise _DamagedError("not a picture (JPEG, PNG, TIFF, WebP, BMP or HEIC), or its start is damaged") from error
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
+    except (*PILLOW_ERRORS, Image.DecompressionBombError) as error:
         if is_out_of_memory(error):
             raise
         raise _DamagedError(f"the picture is cut off or damaged ({' '.join(str(error).split())})") from error
 
 
-def _formats(content: bytes) -> tuple[str, ...]:
-    if content[4:8] != b"ftyp" or content[8:12] not in _HEIF_BRANDS:
-        return FORMATS
-    try:
-        from pillow_heif import register_heif_opener
-    except ImportError as error:
-        raise UnreadableError("HEIC needs the heic extra: pip install '.[heic]' in the source") from error
-    register_heif_opener()
-    return ("HEIF",)
+def open_picture(file: BinaryIO) -> Image.Image:
+    """Read a picture's header, without the limit of `Image.open`, which can be lifted only for the whole process."""
+    file.seek(0)
+    if _WEBP_START.match(head := file.read(16)):
+        return WebPImagePlugin.WebPImageFile(_WebPStream(head + file.read()))
+    readers = [JpegImagePlugin.JpegImageFile, PngImagePlugin.PngImageFile, _TiffFile, BmpImagePlugin.BmpImageFile]
+    if _HEIF_START.match(head):
+        try:
+            from pillow_heif import HeifImageFile
+        except ImportError as error:
+            raise UnreadableError("HEIC needs the heic extra: pip install '.[heic]' in the source") from error
+        readers = [HeifImageFile]
+    for reader in readers:
+        file.seek(0)
+        with suppress(SyntaxError):  # how a reader says that the file is not of its format
+            return reader(file)
+    raise Image.UnidentifiedImageError("not a picture")
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
         raise UnreadableError(
             f"{width} × {height} px is past the limit of {MAX_PIXELS // 1_000_000} MP and {MAX_SIDE_PX} px a side"
         )
 
 
-def _to_gray(image: Image.Image) -> Gray:
-    """Convert band by band, so that a large picture is never held more than twice."""
+def to_gray(image: Image.Image) -> Gray:
+    """Convert a picture to gray, band by band, so that a large one is never held more than twice."""
     if image.mode in ("I", "F"):
         raise UnreadableError("32-bit pictures are not supported: save it with 8 or 16 bits")
     image.load()
     gray = np.empty((image.height, image.width), np.uint8)
     for top in range(0, image.height, _BAND_ROWS):
-        band = image.crop((0, top, image.width, min(top + _BAND_ROWS, image.height)))
+        box = (0, top, image.width, min(top + _BAND_ROWS, image.height))
+        band = image._new(image.im.crop(box))  # `crop` without Pillow's limit
         # Pillow's conversion clips 16-bit values instead of scaling them.
         wide = band.mode.startswith("I;16")
         gray[top : top + _BAND_ROWS] = np.asarray(band) >> 8 if wide else np.asarray(band.convert("L"))

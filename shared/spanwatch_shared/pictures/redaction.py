@@ -1,26 +1,17 @@
 """Make a copy of a photo file that holds nothing of its masked parts."""
 
 import io
-from contextlib import suppress
 
 from PIL import ExifTags, Image
 
 from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.pictures import jpeg
 from spanwatch_shared.pictures.masks import Masks, cover
-from spanwatch_shared.pictures.photos import FORMATS
+from spanwatch_shared.pictures.photos import PILLOW_ERRORS, open_picture, upright_turn
 from spanwatch_shared.pictures.stripping import without_metadata
 from spanwatch_shared.pictures.tags import attempt
 
-_Tag, _Turn = ExifTags.Base, Image.Transpose
-_UPRIGHT = {
-    2: _Turn.FLIP_LEFT_RIGHT,
-    3: _Turn.ROTATE_180,
-    4: _Turn.FLIP_TOP_BOTTOM,
-    5: _Turn.TRANSPOSE,
-    6: _Turn.ROTATE_270,
-    7: _Turn.TRANSVERSE,
-    8: _Turn.ROTATE_90,
-}
+_Tag = ExifTags.Base
 # Only what is named is copied: maker notes, XMP and private tags may each hold a preview of the whole picture.
 _CAMERA_TAGS = (_Tag.Make, _Tag.Model)
 _EXPOSURE_TAGS = (
@@ -36,9 +27,7 @@ _EXPOSURE_TAGS = (
 _POSITION_TAGS = range(1, 7)  # latitude, longitude and altitude, each with its sign
 _GRAY: dict[str, int | tuple[int, ...]] = {"RGB": (128, 128, 128), "L": 128}
 _GRAY_16_BITS = 0x8080
-_DAMAGED = (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError)
 _LOSSLESS = ("PNG", "TIFF", "BMP")
-_JPEG_END = b"\xff\xd9"
 _JPEG_MAX_SIDE_PX = 65_500
 
 
@@ -50,7 +39,7 @@ def redact(content: bytes, masks: Masks) -> bytes:
     try:
         try:
             picture, exif, lossless = _load(content)
-        except _DAMAGED:  # as in `photos.decode`, so that both agree on which way is up
+        except PILLOW_ERRORS:  # as in `photos.decode`, so that both agree on which way is up
             picture, exif, lossless = _load(without_metadata(content))
         profile = picture.info.get("icc_profile") if picture.mode == "RGB" else None
         if not picture.mode.startswith("I;16"):
@@ -63,29 +52,19 @@ def redact(content: bytes, masks: Masks) -> bytes:
             picture.save(file, "PNG", exif=exif, icc_profile=profile, compress_level=3)
         else:
             picture.save(file, "JPEG", exif=exif, icc_profile=profile, quality=95, subsampling=0)
-    except (*_DAMAGED, MemoryError) as error:
+    except (*PILLOW_ERRORS, MemoryError) as error:
         raise UnreadableError(f"it could not be masked ({str(error) or 'out of memory'})") from error
     return file.getvalue()
 
 
 def _load(content: bytes) -> tuple[Image.Image, bytes, bool]:
-    formats: tuple[str, ...] = FORMATS
-    with suppress(ImportError):
-        from pillow_heif import register_heif_opener
-
-        register_heif_opener()
-        formats += ("HEIF",)
-    if content.startswith(b"\xff\xd8") and not content.endswith(_JPEG_END):  # some cameras leave the end mark out
-        content += _JPEG_END
-    image = Image.open(io.BytesIO(content), formats=formats)
+    if content.startswith(jpeg.START) and not content.endswith(jpeg.END):  # some cameras leave the end mark out
+        content += jpeg.END
+    image = open_picture(io.BytesIO(content))
     image.load()
     exif = attempt(image.getexif) or Image.Exif()
-    turn = attempt(lambda: _UPRIGHT[exif[_Tag.Orientation]])
-    return (
-        image if turn is None else image.transpose(turn),
-        attempt(_plain_tags, exif) or b"",
-        image.format in _LOSSLESS,
-    )
+    upright = image if (turn := upright_turn(exif)) is None else image.transpose(turn)
+    return upright, attempt(_plain_tags, exif) or b"", image.format in _LOSSLESS
 
 
 def _plain_tags(exif: Image.Exif) -> bytes:

@@ -4,7 +4,7 @@ import io
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError
@@ -53,7 +53,7 @@ def _jpeg(gray: Gray, quality: int) -> bytes:
 def _decode(jpeg: bytes, limit_px: int) -> Gray:
     """The size is checked first: a few bytes of header can claim gigabytes of pixels."""
     try:
-        with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as image:
+        with JpegImageFile(io.BytesIO(jpeg)) as image:
             if image.mode != "L" or max(image.size) > limit_px:
                 raise UnreadableError(f"not a gray JPEG of at most {limit_px} px")
             return np.asarray(image)
