@@ -12,23 +12,21 @@ from spanwatch_cloud.actions.imports import Imported, import_photos
 from spanwatch_cloud.actions.models import model_for
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, place_options, store_of
-from spanwatch_cloud.scanning.marked import annotated
-from spanwatch_cloud.scanning.scan_lines import scan_line
+from spanwatch_cloud.scanning.marked import marked_picture
+from spanwatch_cloud.scanning.overlay import as_jpeg
+from spanwatch_cloud.scanning.scan_lines import NO_LENS, scan_photo, unreadable_line
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables.base import PLACE_FIELDS
-from spanwatch_cloud.vision import scan as scanning
 from spanwatch_shared.console import NAME, caption_options, count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.parallel import run_ahead
 from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
-from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import printable
 from spanwatch_shared.pictures.shots import Shot, shots_in
 from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.frames import Caption
 
-_NO_LENS = "no scale: the file does not give its focal length, or may have been cropped or resized"
 _photos_argument = click.argument("photos", nargs=-1, required=True, type=PATH)
 
 
@@ -59,23 +57,18 @@ def scan(
     caption, stems = Caption("", **said), _picture_stems(paths, out) if out else {}
 
     def work(shot: Shot) -> dict[str, Any]:
-        photo = shot.photo()
-        result, scale = scanning.scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
-        cracks = result.cracks
+        line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
         if out:
             moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
-            (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(
-                annotated(photo.gray, result, cracks, scale)
-            )
-        line = scan_line(str(shot), result, cracks, caption.complete(photo.metadata), scale)
-        line["notes"] += [_NO_LENS] * bool(caption.distance_m and not scale)
+            marked = as_jpeg(marked_picture(photo.gray, result, scale))
+            (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(marked)
         return line
 
     for shot, working in run_ahead(work, shots_in(paths, video_clock)):
         try:
             line = working.result()
         except UnreadableError as error:
-            line = scan_line(str(shot), str(error), [], Metadata(), None)
+            line = unreadable_line(str(shot), str(error))
             failures(f"{shot}: {error}")
         if as_json:
             echo_json(line)
@@ -102,7 +95,7 @@ def import_(photos: tuple[Path, ...], folder: DataFolder, video_clock: VideoCloc
     shots, caption = shots_in(some_photos(photos), video_clock), Caption(**said)
     for shot, result in import_photos(store_of(folder), OPERATOR, shots, caption, place, folder=folder):
         if isinstance(result, Imported):
-            notes = result.caveats + [_NO_LENS] * bool(caption.distance_m and not result.has_scale)
+            notes = result.caveats + [NO_LENS] * bool(caption.distance_m and not result.has_scale)
             _echo_outcome(
                 shot, result.unusable, result.sightings, notes + ["already stored", *result.notes] * (not result.new)
             )
@@ -133,7 +126,7 @@ def _echo_outcome(shot: Shot, unusable: str | None, sightings: int, notes: list[
 
 
 def _picture_stems(paths: Sequence[Path], out: Path) -> dict[Path, str]:
-    """Photos with the same name get different pictures."""
+    """Name each photo's picture. Photos with the same name get different ones."""
     out.mkdir(parents=True, exist_ok=True)
     stems, taken = {}, Counter[str]()
     for path in paths:

@@ -8,36 +8,33 @@ from spanwatch_cloud.assessment.condition import in_mm
 from spanwatch_cloud.scanning import overlay
 from spanwatch_cloud.vision.scan import Scan
 from spanwatch_cloud.vision.tracing import Crack
-from spanwatch_shared.arrays import Gray
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.quality import caveats
 from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.signatures.tiles import Box
 
 
-def annotated(gray: Gray, result: Scan, cracks: list[Crack], scale: Scale | None) -> bytes:
-    """The whole photo, with each crack traced and its width at its widest point. What was not inspected is blue."""
+def marked_picture(gray: Gray, result: Scan, scale: Scale | None) -> Array:
+    """Draw each crack's trace, and its width at its widest point, as BGR. What was not inspected is blue."""
     picture, window = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), overlay.Window(Box(0, 0, *gray.shape[::-1]))
     weight, size = max(1, max(gray.shape) // 1000), max(0.4, max(gray.shape) / 2200)
     for box in compress(result.grid.boxes, result.skipped):
         picture[box.slices] = overlay.tinted(gray[box.slices])
-    for crack in cracks:
+    for crack in result.cracks:
         if crack.trace.lines:
             overlay.draw_trace(picture, window, crack.trace, weight)
         else:
             overlay.outline(picture, window, result.grid, crack.sighting.tiles, weight)
-    for crack in cracks:
+    for crack in result.cracks:
         widest = overlay.widest_point(crack.trace)
         x, y = crack.sighting.box[:2] if widest is None else widest.round().astype(int).tolist()
         cv2.circle(picture, (x, y), round(22 * size), overlay.BLACK, weight, cv2.LINE_AA)
         overlay.label(picture, _caption(crack, scale), x + 28 * size, y + 12 * size, size)
-    notes = (
-        [f"not inspected: {result.unusable}"]
-        if result.unusable
-        else caveats(result.skipped, scale.mm_per_px if scale else None)
-    )
+    mm_per_px = scale.mm_per_px if scale else None
+    notes = [f"not inspected: {result.unusable}"] if result.unusable else caveats(result.skipped, mm_per_px)
     for line, note in enumerate(notes):
         overlay.label(picture, note, 0, 40 * size * line, size)
-    return overlay.as_jpeg(picture)
+    return picture
 
 
 def _caption(crack: Crack, scale: Scale | None) -> str:

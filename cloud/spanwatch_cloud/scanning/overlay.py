@@ -27,12 +27,12 @@ class Window(NamedTuple):
 
 
 def tinted(gray: Array) -> Array:
-    """Blue, for what was not inspected."""
+    """Tint gray pixels blue, for what was not inspected."""
     return np.asarray(gray[..., None] // 2 + np.array([110, 60, 20], np.uint8))
 
 
 def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], weight: int) -> None:
-    """Only the outer border, so that no line hides the crack."""
+    """Draw the outer border of some tiles, and no more, so that no line hides the crack."""
     boxes = np.array([grid.boxes[tile] for tile in tiles])
     corners = np.rint(np.hstack([window.at(boxes[:, :2]), window.at(boxes[:, :2] + boxes[:, 2:])])).astype(int)
     origin = corners[:, :2].min(axis=0)
@@ -44,7 +44,7 @@ def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], we
 
 
 def draw_trace(picture: Array, window: Window, trace: Trace, weight: int = 1) -> None:
-    """As a border on both sides, so that the crack itself stays in view."""
+    """Draw a trace as a border on both sides, so that the crack itself stays in view."""
     band = np.zeros(picture.shape[:2], np.uint8)
     for line in trace.lines:
         widths_px = line[np.isfinite(line[:, 2]), 2]
@@ -55,7 +55,7 @@ def draw_trace(picture: Array, window: Window, trace: Trace, weight: int = 1) ->
 
 
 def widest_point(trace: Trace) -> Array | None:
-    """The middle of the widest stretch of about 50 px."""
+    """Find the middle of the widest stretch of about 50 px."""
     best: tuple[float, Array | None] = (-1, None)
     for line in trace.lines:
         stretches = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(line[:, 2]), span := min(13, len(line)))
@@ -66,35 +66,27 @@ def widest_point(trace: Trace) -> Array | None:
 
 
 def label(picture: Array, text: str, x: float, y: float, size: float) -> None:
-    """White on black, with its top left corner there, or as near as fits."""
-    (width, height), below = cv2.getTextSize(text, _FONT, size, max(1, round(1.5 * size)))
-    pad = round(6 * size)
+    """Write white on black, with its top left corner there, or as near as fits."""
+    pad, weight = round(6 * size), max(1, round(1.5 * size))
+    (width, height), below = cv2.getTextSize(text, _FONT, size, weight)
     left = max(0, min(round(x), picture.shape[1] - width - 2 * pad))
     top = max(0, min(round(y), picture.shape[0] - height - below - 2 * pad))
     cv2.rectangle(picture, (left, top), (left + width + 2 * pad, top + height + below + pad), BLACK, -1)
-    cv2.putText(
-        picture, text, (left + pad, top + pad // 2 + height), _FONT, size, WHITE, max(1, round(1.5 * size)), cv2.LINE_AA
-    )
+    cv2.putText(picture, text, (left + pad, top + pad // 2 + height), _FONT, size, WHITE, weight, cv2.LINE_AA)
 
 
 def scale_bar(picture: Array, window: Window, per_px: float | None, unit: str) -> None:
-    """`per_px` is in `unit`. With none, the bar is in pixels, and says so."""
+    """Draw a scale bar. `per_px` is in `unit`. With none, the bar is in pixels, and says so."""
     most = picture.shape[1] / 4 / window.zoom * (per_px or 1)
-    length = max(
-        step * 10.0 ** np.floor(np.log10(most)) for step in (1, 2, 5) if step * 10.0 ** np.floor(np.log10(most)) <= most
-    )
+    decade = 10.0 ** np.floor(np.log10(most))
+    length = max(step * decade for step in (1, 2, 5) if step * decade <= most)
     size = max(0.55, picture.shape[1] / 1500)
     pad, bottom = round(10 * size), picture.shape[0] - round(10 * size)
     right = pad + round(length / (per_px or 1) * window.zoom)
     cv2.rectangle(picture, (pad - 2, bottom - pad - 2), (right + 1, bottom + 2), BLACK, -1)
     cv2.rectangle(picture, (pad, bottom - pad), (right - 1, bottom), WHITE, -1)
-    label(
-        picture,
-        f"{length:g} {unit}" if per_px else f"{length:g} px (no scale)",
-        pad - 2,
-        bottom - pad - 40 * size,
-        size,
-    )
+    text = f"{length:g} {unit}" if per_px else f"{length:g} px (no scale)"
+    label(picture, text, pad - 2, bottom - pad - 40 * size, size)
 
 
 def as_jpeg(picture: Array) -> bytes:

@@ -1,45 +1,56 @@
-"""The lines of `scan --json`."""
+"""Scan a photo to its line of `scan --json`. The command and the Python API both do it here."""
 
 from typing import Any
 
 from spanwatch_cloud.assessment.condition import describe_measures
-from spanwatch_cloud.vision.scan import Scan
+from spanwatch_cloud.vision.model import Model
+from spanwatch_cloud.vision.scan import Scan, scan
 from spanwatch_cloud.vision.tracing import Crack
 from spanwatch_shared.pictures.metadata import Metadata
+from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.quality import caveats, describe_skipped
 from spanwatch_shared.pictures.scale import Scale, too_coarse
+from spanwatch_shared.protocol.frames import Caption
+
+Line = dict[str, Any]
+NO_LENS = "no scale: the file does not give its focal length, or may have been cropped or resized"
 
 
-def scan_line(
-    path: str, result: Scan | str, cracks: list[Crack], metadata: Metadata, scale: Scale | None
-) -> dict[str, Any]:
-    """`result` is the reason for a file that could not be read."""
-    scan, mm_per_px = result if isinstance(result, Scan) else None, scale.mm_per_px if scale else None
-    inspected = scan if scan and not scan.unusable else None
+def scan_photo(path: str | None, photo: Photo, model: Model, caption: Caption) -> tuple[Line, Scan, Scale | None]:
+    """Find and measure a photo's cracks. The scan and the scale are what its marked picture needs."""
+    result, scale = scan(photo.gray, model, photo.thermal), caption.scale(photo.metadata)
+    line = _line(path, result, caption.complete(photo.metadata), scale)
+    if caption.distance_m and not scale:
+        line["notes"].append(NO_LENS)
+    return line, result, scale
+
+
+def unreadable_line(path: str, reason: str) -> Line:
+    return _line(path, None, Metadata(), None) | {"reason": reason}
+
+
+def _line(path: str | None, result: Scan | None, metadata: Metadata, scale: Scale | None) -> Line:
+    inspected, mm_per_px = result if result and not result.unusable else None, scale.mm_per_px if scale else None
     return {
         "path": path,
-        "status": "inspected" if inspected else "unusable" if scan else "unreadable",
-        "reason": scan.unusable if scan else result,
+        "status": "inspected" if inspected else "unusable" if result else "unreadable",
+        "reason": result.unusable if result else None,
         "notes": caveats(inspected.skipped, mm_per_px) if inspected else [],
-        "size": [scan.grid.width, scan.grid.height] if scan else None,
-        "captured_at": metadata.captured_at,
-        "local_time": metadata.local_time,
-        "latitude": metadata.latitude,
-        "longitude": metadata.longitude,
-        "camera": metadata.camera,
+        "size": [result.grid.width, result.grid.height] if result else None,
+        **{key: getattr(metadata, key) for key in ("captured_at", "local_time", "latitude", "longitude", "camera")},
         "mm_per_px": mm_per_px,
         "scale_source": scale.source if scale else None,
         "scale_error": scale.error if scale else None,
         "narrowest_crack_mm": mm_per_px if inspected else None,
         "too_coarse": bool(too_coarse(mm_per_px)) if scale else None,
-        "not_inspected": describe_skipped(scan.skipped) if scan else {},
+        "not_inspected": describe_skipped(result.skipped) if result else {},
         "tiles": _tiles(inspected) if inspected else [],
-        "sightings": [_sighting(crack, scale) for crack in cracks],
+        "sightings": [_sighting(crack, scale) for crack in result.cracks] if result else [],
     }
 
 
-def _tiles(scan: Scan) -> list[dict[str, Any]]:
-    tiles = zip(scan.grid.boxes, scan.scores.tolist(), scan.cracked.tolist(), scan.skipped, strict=True)
+def _tiles(result: Scan) -> list[dict[str, Any]]:
+    tiles = zip(result.grid.boxes, result.scores.tolist(), result.cracked.tolist(), result.skipped, strict=True)
     return [
         {"box": box, "score": round(score, 4), "cracked": cracked} for box, score, cracked, skip in tiles if not skip
     ]

@@ -1,0 +1,35 @@
+"""Find and measure cracks in photos of concrete.
+
+    result = spanwatch.scan("deck.jpg", mm_per_px=0.23)
+    result.status, result.sightings[0].width_mm
+
+`scan_all` takes folders and videos, and `read_findings` reads an installation. Bad input raises `SpanwatchError`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from spanwatch_cloud.operations.installation import active_model, read_findings
+from spanwatch_shared.errors import SpanwatchError
+
+__all__ = ["ScanResult", "Sighting", "SpanwatchError", "Tile", "active_model", "read_findings", "scan", "scan_all"]
+
+if TYPE_CHECKING:
+    from spanwatch_cloud.scanning.api import scan, scan_all
+    from spanwatch_cloud.scanning.results import ScanResult, Sighting, Tile
+else:
+    # OpenCV, SciPy and ONNX Runtime take about a second to load, so they wait until one of these is used.
+    _MODULES = {"scan": "api", "scan_all": "api", "ScanResult": "results", "Sighting": "results", "Tile": "results"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'spanwatch' has no attribute {name!r}")
+        try:
+            return getattr(import_module(f"spanwatch_cloud.scanning.{_MODULES[name]}"), name)
+        except ModuleNotFoundError as error:
+            raise ImportError(
+                f"spanwatch.{name} needs the scan extra ({error}): pip install '.[scan]' in the source"
+            ) from error
+
+    def __dir__() -> list[str]:
+        return __all__
