@@ -172,7 +172,7 @@ def _caption(mm_per_px: object, distance_m: object, timezone: object, taken_at: 
 def _positive(name: str, number: Any) -> float | None:
     if number is None:
         return None
-    if isinstance(number, bool) or not isinstance(number, Real) or number not in POSITIVE:
+    if isinstance(number, bool) or not isinstance(number, Real) or float(number) not in POSITIVE:
         raise SpanwatchError(f"{name} must be a number {POSITIVE}, not {number!r}")
     return float(number)
 

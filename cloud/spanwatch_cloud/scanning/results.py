@@ -133,7 +133,7 @@ class ScanResult:
 def result_of(line: dict[str, Any], cracks: list[Crack], draw: Callable[[], Array] | None) -> ScanResult:
     """Give a line of `scan --json` its types. `draw` makes the marked picture, if the file could be read."""
     sightings = [_sighting(*each, line["mm_per_px"]) for each in zip(line["sightings"], cracks, strict=True)]
-    typed = {
+    typed: dict[str, Any] = {
         "size": tuple(line["size"]) if line["size"] else None,
         "tiles": [Tile(**_with_tuples(tile)) for tile in line["tiles"]],
         "sightings": sightings,

@@ -4,14 +4,18 @@ import hashlib
 import io
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+from PIL import ExifTags, Image, UnidentifiedImageError, WebPImagePlugin
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError, is_out_of_memory, memory_guard
@@ -50,10 +54,10 @@ class _DamagedError(UnreadableError):
     """The damage may lie in the metadata alone."""
 
 
-class _TiffFile(TiffImagePlugin.TiffImageFile):
+class _TiffFile(TiffImageFile):
     def load_prepare(self) -> None:
         if self._im is None:  # Pillow applies its limit only if it has to allocate the pixels
-            self.im = Image.core.new(self.mode, self._tile_size)
+            self.im = Image.new(self.mode, self._tile_size, None).im
         super().load_prepare()
 
 
@@ -170,7 +174,7 @@ def _opened(file: BinaryIO) -> Iterator[Image.Image]:
                 raise UnreadableError(_RAW)  # what Pillow would give is its thumbnail
             check_size(*image.size)
             yield image
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise _DamagedError("not a picture (JPEG, PNG, TIFF, WebP, BMP or HEIC), or its start is damaged") from error
     except (*PILLOW_ERRORS, Image.DecompressionBombError) as error:
         if is_out_of_memory(error):
@@ -183,7 +187,7 @@ def open_picture(file: BinaryIO) -> Image.Image:
     file.seek(0)
     if _WEBP_START.match(head := file.read(16)):
         return WebPImagePlugin.WebPImageFile(_WebPStream(head + file.read()))
-    readers = [JpegImagePlugin.JpegImageFile, PngImagePlugin.PngImageFile, _TiffFile, BmpImagePlugin.BmpImageFile]
+    readers: list[Callable[[BinaryIO], Image.Image]] = [JpegImageFile, PngImageFile, _TiffFile, BmpImageFile]
     if _HEIF_START.match(head):
         try:
             from pillow_heif import HeifImageFile
@@ -194,14 +198,13 @@ def open_picture(file: BinaryIO) -> Image.Image:
         file.seek(0)
         with suppress(SyntaxError):  # how a reader says that the file is not of its format
             return reader(file)
-    raise Image.UnidentifiedImageError("not a picture")
+    raise UnidentifiedImageError("not a picture")
 
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
-        raise UnreadableError(
-            f"{width} × {height} px is past the limit of {MAX_PIXELS // 1_000_000} MP and {MAX_SIDE_PX} px a side"
-        )
+        limit = f"{MAX_PIXELS // 1_000_000} MP and {MAX_SIDE_PX} px a side"
+        raise UnreadableError(f"{width} × {height} px is past the limit of {limit}")
 
 
 def to_gray(image: Image.Image) -> Gray:

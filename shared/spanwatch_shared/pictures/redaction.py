@@ -44,8 +44,7 @@ def redact(content: bytes, masks: Masks) -> bytes:
         profile = picture.info.get("icc_profile") if picture.mode == "RGB" else None
         if not picture.mode.startswith("I;16"):
             picture = picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB")
-        gray = _GRAY.get(picture.mode, _GRAY_16_BITS)
-        picture.paste(gray, mask=Image.fromarray(cover(masks, *picture.size)))
+        picture.paste(_GRAY.get(picture.mode, _GRAY_16_BITS), mask=Image.fromarray(cover(masks, *picture.size)))
         picture.info.clear()
         file = io.BytesIO()
         if lossless or picture.mode not in ("L", "RGB") or max(picture.size) > _JPEG_MAX_SIDE_PX:
