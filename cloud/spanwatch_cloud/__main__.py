@@ -11,8 +11,8 @@ _CLOUD_EXTRA = ("alembic", "amqtt", "cryptography", "prometheus_client", "sklear
 def main() -> None:
     if not all(map(find_spec, _CLOUD_EXTRA)):
         sys.exit(
-            "Error: this install has only the edge agent, spanwatch-edge. The spanwatch command needs the cloud extra, "
-            "spanwatch[cloud].\nIn the source folder, run: pip install '.[cloud]'"
+            "Error: the spanwatch command needs the cloud extra, spanwatch[cloud].\n"
+            "In the source folder, run: pip install '.[cloud]'"
         )
     run_program("spanwatch", "spanwatch_cloud.cli")
 

@@ -6,9 +6,8 @@ from timeit import timeit
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from spanwatch_shared.pictures.photos import decode
+from spanwatch_shared.pictures.photos import decode, open_picture
 from spanwatch_shared.pictures.quality import assess_quality
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import encode
@@ -45,6 +44,6 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
 
 
 def _bare_decode(content: bytes) -> None:
-    with Image.open(io.BytesIO(content)) as image:
+    with open_picture(io.BytesIO(content)) as image:
         image.draft("L", image.size)
         image.load()

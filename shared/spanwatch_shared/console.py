@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
@@ -80,6 +81,7 @@ def prepare_process() -> None:
     """Set up logging, and before numpy is imported turn off libraries' thread pools: work is spread by photo."""
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
+    warnings.filterwarnings("ignore", module=r"PIL\.", category=UserWarning)  # about broken metadata
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     for package in ("spanwatch_edge", "spanwatch_cloud", "spanwatch_dashboard"):
         logging.getLogger(package).setLevel(logging.INFO)
