@@ -7,9 +7,8 @@ from typing import Literal
 import streamlit as st
 
 from spanwatch_cloud.actions import signing_in
-from spanwatch_cloud.findings.wording import SCOPE
-from spanwatch_cloud.store.database import StoreUnavailableError
-from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.queries.values import StoreUnavailableError
+from spanwatch_cloud.queries.wording import SCOPE
 from spanwatch_dashboard.parts import html, scripts
 from spanwatch_dashboard.parts.context import SIGNED_OUT, PageContext, sentence
 from spanwatch_dashboard.screens import (
@@ -62,12 +61,10 @@ def draw(site: Site) -> None:
 
 
 def _draw(site: Site, secret: str) -> None:
-    with site.store.reading() as session:
-        person, chosen = signing_in.signed_in(session, secret), preferences(session)
-    if not person:
+    if not (person := site.person(secret)):
         st.html(html.tag("p", SIGNED_OUT, " ", html.tag("a", "Sign in", href="/")))
         return
-    context, pages = PageContext(site, secret, person, chosen, st.query_params), []
+    context, pages = PageContext(site, secret, person, site.preferences(), st.query_params), []
     for screen, (role, in_menu) in _PAGES.items():
         name = screen.__name__.rpartition(".")[2]
         run = (
@@ -87,9 +84,4 @@ def _draw(site: Site, secret: str) -> None:
     st.divider()
     with st.container(horizontal=True, vertical_alignment="center"):
         html.note(SCOPE, f"Signed in as {person.name} ({person.role}).", html.link("Password", "account"))
-        st.button("Sign out", on_click=_sign_out, args=(site, secret))
-
-
-def _sign_out(site: Site, secret: str) -> None:
-    with site.store.writing() as session:
-        signing_in.sign_out(session, secret)
+        st.button("Sign out", on_click=partial(site.write, signing_in.sign_out, secret))

@@ -17,6 +17,7 @@ from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.queries import review
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import open_store
+from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import FrameRow, SightingRow
 from spanwatch_cloud.training.labelled import UNLABELLED
 from spanwatch_shared.pictures.shots import Shot
@@ -68,11 +69,10 @@ def play(store, labels, rng, shuffled=False, wrong=0.0):
     done = 0
     while True:
         with store.writing() as session:
-            findings = review.to_review(session, None, 10_000 if shuffled else 1)
+            findings = review.to_review(session, Preferences(), None, 10_000 if shuffled else 1)
             if audit := (not findings or review.audit_is_due(done)) and review.next_audit(session, None):
-                frame, evidence = audit
                 tiles.record_tile_verdict(
-                    session, OPERATOR, frame.id, evidence.tile, kind(labels[frame.name][[evidence.tile]])
+                    session, OPERATOR, audit.frame_id, audit.tile, kind(labels[audit.photo_name][[audit.tile]])
                 )
             elif findings:
                 finding = findings[rng.integers(len(findings))]

@@ -12,7 +12,9 @@ from spanwatch_cloud.operations import uploader
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.queries import review
 from spanwatch_cloud.queries.inspections import states_seen
+from spanwatch_cloud.queries.photos import Choice, chosen_photos, folders_of
 from spanwatch_cloud.store.findings import finding_by_id
+from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import FrameRow, UploadFileRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
@@ -29,7 +31,7 @@ def do(store, action, *arguments, **named):
 
 def ids(store, bridge="B1", **choice):
     with store.reading() as session:
-        return [frame.id for frame in corrections.chosen_photos(session, corrections.Choice(bridge, **choice), 99)]
+        return [frame.id for frame in chosen_photos(session, Preferences(), Choice(bridge, **choice), 99)]
 
 
 def groups(site):
@@ -72,7 +74,7 @@ def test_photos_are_chosen_by_folder_and_time_and_never_moved_onto_their_twin(si
             f"2026-05-0{seed + 1}",
         )
     with site_store.reading() as session:
-        (outer,) = (each for each in corrections.folders_of(session, "B1") if each.endswith("card/a"))
+        (outer,) = (each for each in folders_of(session, "B1") if each.endswith("card/a"))
     assert (ids(site_store, folder=outer), ids(site_store, since=datetime(2026, 5, 2, tzinfo=UTC))) == ([1, 2], [2, 3])
     site.run("import", tmp_path / "x/y/card/a%", "--bridge", "B2")
     assert do(site_store, corrections.move, [2, 3], "B2") == ["p2.jpg: B2 has it already; withdraw it here"]
@@ -86,8 +88,8 @@ def test_audit_verdicts_give_a_miss_rate_and_a_missed_crack_becomes_a_finding(dr
     verdicts = []
     for kind in ("crack", "not-crack"):
         with site_store.reading() as session:
-            frame, tile = review.next_audit(session, None)
-        verdicts.append(do(site_store, tiles.record_tile_verdict, frame.id, tile.tile, kind))
+            audit = review.next_audit(session, None)
+        verdicts.append(do(site_store, tiles.record_tile_verdict, audit.frame_id, audit.tile, kind))
     with site_store.reading() as session:
         misses = review.misses(session)
         assert review.next_audit(session, None) is None

@@ -7,6 +7,7 @@ from spanwatch_cloud.actions import alerts, bridges, corrections, devices, peopl
 from spanwatch_cloud.actions.people import OPERATOR, NotAllowedError, Person
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.actions.views import calibrate_view, change_masks, set_view
+from spanwatch_cloud.queries.people import latest_acts, list_api_tokens, list_users
 from spanwatch_cloud.store.tables import FailureRow, TokenRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.frames import Caption
@@ -109,8 +110,9 @@ def test_roles_are_checked_below_the_pages(site, site_store):
             (people.add_user, "x", "admin"),
             (people.set_role, "x", "admin"),
             (people.remove_user, site.folder, "x"),
-            (people.list_users,),
-            (people.latest_acts,),
+            (list_users,),
+            (list_api_tokens,),
+            (latest_acts,),
             (signing_in.sign_in_link, "x", ""),
             (signing_in.add_api_token, "x"),
             (signing_in.revoke_api_token, site.folder, "x"),
@@ -135,6 +137,4 @@ def test_roles_are_checked_below_the_pages(site, site_store):
             with pytest.raises(NotAllowedError), site_store.writing() as session:
                 action(session, Person("p", role), *arguments)
     with site_store.reading() as session:
-        assert [(act.by, act.what) for act in people.latest_acts(session, OPERATOR)] == [
-            ("operator", "added bridge B1")
-        ]
+        assert [act[1:] for act in latest_acts(session, OPERATOR)] == [("operator", "added bridge B1")]

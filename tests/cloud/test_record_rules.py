@@ -20,6 +20,7 @@ from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.findings.standing import CLOSED
+from spanwatch_cloud.queries.today import list_alerts
 from spanwatch_cloud.reports.export import describe_finding
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import open_store
@@ -187,7 +188,7 @@ class TwoReviewers(RuleBasedStateMachine):
     @rule(by=people)
     def acknowledge_an_alert(self, by):
         with self.store.writing() as session:
-            alerts.acknowledge(session, by, [each.id for each in alerts.list_alerts(session, limit=1)])
+            alerts.acknowledge(session, by, [each.id for each in list_alerts(session, limit=1)])
 
     @invariant()
     def entries_are_never_lost(self):

@@ -88,6 +88,8 @@ def test_each_roles_limits(shown, sign_in, bridge, tmp_path):
         expect(page.get_by_role("button", name="Not a crack")).to_have_count(int(may_review))
         assert fetch(page.locator("img[src*='/media/']").first.evaluate("image => image.src"))[0] == 401
         assert page.request.post(f"{shown.home}/uploads/new", data=flight).status == (200 if may_review else 403)
+        for path in ("new", "1/x", "9" * 19):  # a wrong method, or no such route
+            assert page.request.put(f"{shown.home}/uploads/{path}").status == (400 if may_review else 403)
         assert page.request.put(f"{shown.home}/_stcore/upload_file/a/b").status == 403
         page.get_by_role("link", name="Devices").first.click()
         expect(page.get_by_role("heading", name="Devices")).to_be_visible()
@@ -122,6 +124,7 @@ def test_api_reads_with_a_token_in_pages_and_does_nothing_else(shown, bridge, tm
         "alerts": 200,
         f"findings/{found[0]['id']}": 200,
         "findings/x": 404,
+        "no%0Athing": 404,
         "findings?bridge=nope": 404,
         "bridges?limit=0": 400,
     }

@@ -158,3 +158,11 @@ def test_view_is_set_up_before_its_camera_connects(shown, sign_in, bridge):
     expect(page.get_by_text("Saved.")).to_be_visible()
     (view,) = shown.json("view", "list", "--bridge", bridge, "--json")
     assert (view["material"], view["mm_per_px"], len(view["masks"])) == ("prestressed", 0.25, 1)
+
+
+def test_devices_page_shows_a_new_device_by_itself_and_keeps_what_is_being_typed(shown, sign_in, bridge, tmp_path):
+    page = sign_in("admin", "/devices")
+    (name := page.get_by_label("Name", exact=True)).fill("half typ")
+    shown.run("device", "add", f"of-{bridge}", "--bridge", bridge, "--out", tmp_path / "device.toml")
+    expect(page.get_by_role("cell", name=f"of-{bridge}")).to_be_visible()
+    expect(name).to_have_value("half typ")

@@ -11,7 +11,6 @@ from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.alerts.channels import clean_target, shown
 from spanwatch_cloud.findings.alerts import raise_alert
 from spanwatch_cloud.store.tables import AddressRow, AlertRow, OutboxRow, now
-from spanwatch_cloud.store.tables.alerts import IS_OPEN
 from spanwatch_shared.errors import SpanwatchError
 
 
@@ -21,17 +20,6 @@ class Address:
     shown: str
     waiting: int
     error: str | None
-
-
-def list_alerts(session: Session, open_only: bool = True, limit: int | None = None, after: str = "") -> list[AlertRow]:
-    """List alerts, newest first. `after` is the id of the last one on the page before."""
-    query = select(AlertRow).order_by(AlertRow.raised_at.desc(), AlertRow.id.desc()).limit(limit)
-    if after:
-        if not (last := session.get(AlertRow, after)):
-            raise SpanwatchError(f"there is no alert {after}")
-        at_once = (AlertRow.raised_at == last.raised_at) & (AlertRow.id < last.id)
-        query = query.where((AlertRow.raised_at < last.raised_at) | at_once)
-    return list(session.scalars(query.where(IS_OPEN) if open_only else query))
 
 
 def acknowledge(session: Session, by: Person, alert_ids: Collection[str]) -> None:
@@ -50,7 +38,7 @@ def list_addresses(session: Session, by: Person) -> list[Address]:
 
 
 def add_address(session: Session, by: Person, text: str) -> AddressRow:
-    """It gets the alerts from now on."""
+    """Add an e-mail address or a webhook, which gets the alerts from now on."""
     by.require("admin")
     target = clean_target(text)
     record(session, by, f"added the alert address {shown(target)}")

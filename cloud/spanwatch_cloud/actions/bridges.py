@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.inventory.entries import Position
+from spanwatch_cloud.queries.bridges import Bridge, as_bridge
 from spanwatch_cloud.store.bridge_ids import bridges_named, change_id, delete_bridge, search_text
 from spanwatch_cloud.store.tables import (
     BridgeAliasRow,
@@ -116,6 +117,22 @@ def change_bridge(
     return bridge
 
 
+def add_new_bridge(session: Session, by: Person, bridge_id: str, name: str | None, position: Position | None) -> Bridge:
+    """Add a bridge, and refuse an id that is taken."""
+    require_free(session, bridge_id)
+    return as_bridge(add_bridge(session, by, bridge_id, name, position))
+
+
+def edit_bridge(
+    session: Session, by: Person, bridge_id: str, new_id: str, name: str, position: Position | None, follow: bool
+) -> Bridge:
+    """Change a bridge's name, position and id at once. With `follow`, it follows the inventory again."""
+    changed = change_bridge(session, by, bridge_id, name, position)
+    if follow:
+        follow_inventory(session, by, bridge_id)
+    return as_bridge(changed if clean_name(new_id) == bridge_id else rename_bridge(session, by, bridge_id, new_id))
+
+
 def follow_inventory(session: Session, by: Person, bridge_id: str) -> None:
     """Let the next inventory import replace the name and position that were set by hand."""
     by.require("admin")
@@ -180,7 +197,7 @@ def remove_bridge(session: Session, by: Person, bridge_id: str, expected: Holdin
     delete_bridge(session, bridge.id)
 
 
-def describe(bridge: BridgeRow) -> str:
+def describe(bridge: BridgeRow | Bridge) -> str:
     """Give a bridge's id, with its name and position if it has them."""
     place = f"at {', '.join(map(plain, bridge.position))}" if bridge.position else None
     details = ", ".join(filter(None, (None if bridge.name == bridge.id else bridge.name, place)))

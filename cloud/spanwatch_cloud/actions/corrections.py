@@ -1,12 +1,8 @@
 """Put right afterwards what was said of photos. Their findings follow, and verdicts stay."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from math import dist, hypot
-from pathlib import PurePosixPath
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
@@ -18,44 +14,7 @@ from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
-from spanwatch_shared.pictures.scale import Scale, at_distance, measured
-
-Point = tuple[float, float]
-_CLICK_SHARE = 1 / 400  # of the picture's longer side: how well a point can be set on an overview
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Which of a bridge's photos. All that is given must hold."""
-
-    bridge: str
-    inspection: str | None = None
-    folder: str | None = None
-    """Its subfolders too."""
-    since: datetime | None = None
-    until: datetime | None = None
-    withdrawn: bool = False
-    photo: int | None = None
-
-
-def folders_of(session: Session, bridge: str) -> list[str]:
-    """Those with photos, and those above them that do not hold all."""
-    folders = session.scalars(
-        select(FrameRow.folder).where(FrameRow.bridge == bridge, FrameRow.folder != "").distinct()
-    )
-    own = set(folders)
-    parents = {str(parent) for folder in own for parent in PurePosixPath(folder).parents[:-1]}
-    return sorted(own | {parent for parent in parents if not all(each.startswith(f"{parent}/") for each in own)})
-
-
-def chosen_photos(session: Session, choice: Choice, limit: int, offset: int = 0) -> Sequence[FrameRow]:
-    return session.scalars(
-        select(FrameRow)
-        .where(*_conditions(choice))
-        .order_by(FrameRow.taken_at, FrameRow.name)
-        .offset(offset)
-        .limit(limit)
-    ).all()
+from spanwatch_shared.pictures.scale import Scale, at_distance
 
 
 def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: str | None) -> list[str]:
@@ -68,15 +27,6 @@ def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: s
             setattr(frame, field, clean_place(field, place[field]))
     derive.refresh_frames(session, frames[0].bridge, frame_ids)
     return []
-
-
-def scale_between(frame: FrameRow, one: Point, other: Point, length_mm: float) -> Scale:
-    """From two points in the frame's pixels, and the length between them."""
-    slip_px, length_px = _CLICK_SHARE * max(frame.width, frame.height), dist(one, other)
-    if length_px < 10 * slip_px or not 0 < length_mm < 1e6:
-        raise SpanwatchError("set the two points further apart, and give the length between them")
-    scale = measured(float(f"{length_mm / length_px:.4g}"))
-    return Scale(scale.mm_per_px, scale.source, round(hypot(scale.error, slip_px / length_px), 3))
 
 
 def set_scale(
@@ -142,19 +92,3 @@ def frames_to_correct(session: Session, by: Person, frame_ids: Sequence[int], di
     names = ", ".join(frame.name for frame in frames[:3]) + "…" * (len(frames) > 3)
     record(session, by, f"{did} {count(len(frames), 'photo')} of {frames[0].bridge} ({names})")
     return frames
-
-
-def _conditions(choice: Choice) -> list[ColumnElement[bool]]:
-    conditions = [FrameRow.bridge == choice.bridge, FrameRow.withdrawn == choice.withdrawn]
-    if choice.photo:
-        conditions.append(FrameRow.id == choice.photo)
-    if choice.inspection:
-        conditions.append(FrameRow.inspection == choice.inspection)
-    if choice.folder:
-        inside = f"{choice.folder}/"
-        conditions.append((FrameRow.folder == choice.folder) | (func.substr(FrameRow.folder, 1, len(inside)) == inside))
-    if choice.since:
-        conditions.append(FrameRow.taken_at >= choice.since)
-    if choice.until:
-        conditions.append(FrameRow.taken_at <= choice.until)
-    return conditions

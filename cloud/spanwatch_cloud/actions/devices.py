@@ -27,7 +27,7 @@ DAILY_MB = Range(0.5, 1e6)
 def add_device(
     session: Session, by: Person, folder: DataFolder, name: str, bridges: Sequence[str], daily_mb: float | None = None
 ) -> DeviceFile:
-    """A revoked device may be added again, with a new password. Only the password's hash is stored."""
+    """Enrol a device, or a revoked one again, with a new password. Only the password's hash is stored."""
     by.require("admin")
     if not DEVICE_NAME.fullmatch(name):
         raise SpanwatchError(f"{name!r} cannot be a device's name: use up to 64 of A-Z, a-z, 0-9, '.', '_' and '-'")
@@ -58,7 +58,7 @@ def add_device(
 
 
 def revoke_device(session: Session, by: Person, folder: DataFolder, name: str) -> None:
-    """Its frames and findings stay."""
+    """Cut a device off. Its frames and findings stay."""
     by.require("admin")
     if not DEVICE_NAME.fullmatch(name) or not (device := session.get(DeviceRow, name)):
         raise SpanwatchError(f"there is no device {name!r}; see `spanwatch device list`")

@@ -39,11 +39,6 @@ def record(session: Session, by: Person, what: str) -> None:
     session.add(ActRow(by=by.name, at=now(), what=what))
 
 
-def latest_acts(session: Session, by: Person, offset: int = 0, limit: int | None = None) -> list[ActRow]:
-    by.require("admin")
-    return list(session.scalars(select(ActRow).order_by(ActRow.id.desc()).offset(offset).limit(limit)))
-
-
 def user_named(session: Session, name: str) -> UserRow | None:
     return session.scalar(select(UserRow).where(UserRow.key == fold(name))) if name.isprintable() else None
 
@@ -52,11 +47,6 @@ def find_user(session: Session, name: str) -> UserRow:
     if not (user := user_named(session, name)):
         raise SpanwatchError(f"there is no user {name}; see `spanwatch user list`")
     return user
-
-
-def list_users(session: Session, by: Person) -> list[UserRow]:
-    by.require("admin")
-    return list(session.scalars(select(UserRow).order_by(UserRow.key)))
 
 
 def add_user(session: Session, by: Person, name: str, role: str) -> UserRow:
@@ -78,7 +68,7 @@ def set_role(session: Session, by: Person, name: str, role: str) -> None:
 
 
 def remove_user(session: Session, by: Person, folder: DataFolder, name: str) -> None:
-    """Their verdicts stay, under their name."""
+    """Remove a user. Their verdicts stay, under their name."""
     user = _another_user(session, by, name)
     session.execute(delete(TokenRow).where(TokenRow.user == user.name))
     session.delete(user)

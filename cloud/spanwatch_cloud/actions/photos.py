@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
@@ -10,11 +9,6 @@ from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.ingest import frames, placing
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_shared.console import count
-
-
-def waiting_photos(session: Session, limit: int | None = None) -> list[FrameRow]:
-    query = select(FrameRow).where(FrameRow.bridge.is_(None))
-    return list(session.scalars(query.order_by(FrameRow.taken_at, FrameRow.name).limit(limit)))
 
 
 def assign_photos(session: Session, by: Person, frame_ids: Iterable[int], bridge_id: str | None) -> int:

@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.broker import certificates
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.settings import DataFolder, Settings
-from spanwatch_cloud.store.database import Session, site
+from spanwatch_cloud.store.database import site
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_shared.errors import SpanwatchError
@@ -18,7 +19,7 @@ from spanwatch_shared.zones import clean_zone
 
 
 def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
-    """Settings that are not named stay. Nothing is saved unless the whole is valid."""
+    """Change the named settings of the data folder. Nothing is saved unless the whole is valid."""
     by.require("admin")
     current = folder.settings()
     if changes.get("host") and current.broker == "embedded":
@@ -38,7 +39,7 @@ def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
 
 
 def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferences:
-    """Those that are not named stay."""
+    """Change the named preferences."""
     by.require("admin")
     if changes.get("timezone"):
         changes["timezone"] = clean_zone(changes["timezone"])

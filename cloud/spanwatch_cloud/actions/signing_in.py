@@ -12,8 +12,9 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.actions.people import OPERATOR, Person, add_user, find_user, list_users, record, user_named
+from spanwatch_cloud.actions.people import OPERATOR, Person, add_user, find_user, record, user_named
 from spanwatch_cloud.actions.revocations import note_revocation
+from spanwatch_cloud.queries.people import list_users
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, insert
 from spanwatch_cloud.store.tables import ApiTokenRow, FailureRow, TokenRow, UserRow, now
@@ -62,7 +63,7 @@ def is_unused_link(session: Session, link: str) -> bool:
 
 
 def first_admin_link(session: Session, dashboard_url: str) -> str | None:
-    """None once an admin has signed in."""
+    """Make a link for the first admin, or none once an admin has signed in."""
     if any(user.signed_in_at for user in list_users(session, OPERATOR) if user.role == "admin"):
         return None
     first = user_named(session, "admin") or add_user(session, OPERATOR, "admin", "admin")
@@ -79,7 +80,7 @@ def sign_in_by_link(session: Session, link_token: str) -> str | None:
 
 
 def sign_in_by_password(store: Store, name: str, password: str, address: str) -> str | None:
-    """An unknown name takes as long, and is answered alike."""
+    """Return the secret for the browser's cookie, or None. An unknown name takes as long, and is answered alike."""
     stored = _check_password(store, name, password, address)
     with store.writing() as session:
         user = user_named(session, name)
@@ -101,7 +102,7 @@ def came_by_link(session: Session, secret: str) -> bool:
 
 
 def set_password(store: Store, secret: str, new: str, old: str) -> None:
-    """It ends the user's other sign-ins."""
+    """Set the password of whoever is signed in, and end their other sign-ins."""
     with store.reading() as session:
         person, by_link = signed_in(session, secret), came_by_link(session, secret)
     if not person or not (by_link or _check_password(store, person.name, old, "")):
@@ -135,11 +136,6 @@ def revoke_api_token(session: Session, by: Person, folder: DataFolder, name: str
     session.delete(token)
     record(session, by, f"revoked the API token {token.name}")
     note_revocation(folder, "token", token.name)
-
-
-def list_api_tokens(session: Session, by: Person) -> list[ApiTokenRow]:
-    by.require("admin")
-    return list(session.scalars(select(ApiTokenRow).order_by(ApiTokenRow.name)))
 
 
 def is_api_token(session: Session, secret: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import msgspec
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
@@ -20,10 +20,11 @@ from spanwatch_shared.pictures.masks import MAX_CORNERS, MAX_MASKS, Mask, Masks,
 from spanwatch_shared.protocol.views import ViewSettings
 
 MATERIALS = ("reinforced", "prestressed")
+EARLIEST_DAY = placing.EARLIEST_PHOTO.date()
 
 
 def read_mask(text: str) -> Mask:
-    """A box's left, top, right and bottom, or a polygon's corners, in percent of the picture."""
+    """Read a box's left, top, right and bottom, or a polygon's corners, in percent of the picture."""
     if _may_have_decimal_commas(text):
         raise SpanwatchError(
             f"the mask {text[:80]!r} is ambiguous: write decimals with a point, and a polygon's corners as (x,y)"
@@ -136,10 +137,3 @@ def calibrate_view(session: Session, by: Person, bridge_id: str, name: str, fram
     if not frame or not latest or frame.moved or latest.moved or (view.aimed_at and frame.taken_at < view.aimed_at):
         raise SpanwatchError("the camera has moved or was re-aimed; measure on a picture taken after that was accepted")
     return set_view(session, by, view.bridge, name, calibrated_px=max(frame.width, frame.height), mm_per_px=mm_per_px)
-
-
-def count_calibrated(session: Session, view: ViewRow) -> int:
-    """Count the photos that have the view's present scale."""
-    query = select(func.count()).where(FrameRow.bridge == view.bridge, FrameRow.view == view.name, ~FrameRow.withdrawn)
-    query = query.where(FrameRow.scale_source == "view")
-    return session.scalars(query.where(FrameRow.taken_at >= view.aimed_at) if view.aimed_at else query).one()

@@ -105,7 +105,7 @@ def losses(folder: DataFolder) -> None:
       spanwatch device losses
     """
     with store_of(folder).reading() as session:
-        rows = [(r.device, r.name or None, r.cause, r.reported_at, r.sha256.hex()) for r in latest_losses(session)]
+        rows = latest_losses(session)
     echo_table(("device", "photo", "cause", "reported", "sha256"), rows, "nothing was given up")
 
 

@@ -12,7 +12,7 @@ from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, e
 from spanwatch_cloud.findings.ranking import reason
 from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
-from spanwatch_cloud.queries.bridges import PhotoCounts, describe_bridge, photo_counts, ranked_bridges
+from spanwatch_cloud.queries.bridges import RANKED, PhotoCounts, describe_bridge, photo_counts
 from spanwatch_cloud.queries.status import read_status
 from spanwatch_cloud.reports.export import FORMATS
 from spanwatch_cloud.settings import DataFolder
@@ -151,7 +151,7 @@ def list_bridges(as_json: bool, folder: DataFolder) -> None:
       spanwatch bridge list --json
     """
     with store_of(folder).reading() as session:
-        bridges, photos = ranked_bridges(session), photo_counts(session, FrameRow.bridge)
+        bridges, photos = session.scalars(RANKED).all(), photo_counts(session, FrameRow.bridge)
     if as_json:
         echo_json([describe_bridge(each) | asdict(photos.get(each.id, PhotoCounts())) for each in bridges])
         return

@@ -5,6 +5,7 @@ import click
 from spanwatch_cloud.actions import people, signing_in
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import data_option, echo_table, store_of
+from spanwatch_cloud.queries.people import list_api_tokens, list_users
 from spanwatch_cloud.settings import DataFolder
 
 
@@ -79,7 +80,7 @@ def list_(folder: DataFolder) -> None:
       spanwatch user list
     """
     with store_of(folder).reading() as session:
-        rows = [(each.name, each.role, each.signed_in_at or "never") for each in people.list_users(session, OPERATOR)]
+        rows = [(each.name, each.role, each.signed_in_at or "never") for each in list_users(session, OPERATOR)]
     echo_table(("name", "role", "last sign-in"), rows, "no users yet; `spanwatch serve` makes the first admin")
 
 
@@ -133,7 +134,7 @@ def list_tokens(folder: DataFolder) -> None:
       spanwatch token list
     """
     with store_of(folder).reading() as session:
-        rows = [(each.name, each.added_at) for each in signing_in.list_api_tokens(session, OPERATOR)]
+        rows = list_api_tokens(session, OPERATOR)
     echo_table(("name", "added"), rows, "no tokens")
 
 

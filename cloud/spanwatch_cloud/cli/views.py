@@ -7,7 +7,7 @@ import click
 
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.actions.photos import assign_photos, waiting_photos
+from spanwatch_cloud.actions.photos import assign_photos
 from spanwatch_cloud.actions.views import read_mask, set_view
 from spanwatch_cloud.cli.common import (
     Failures,
@@ -18,9 +18,11 @@ from spanwatch_cloud.cli.common import (
     place_options,
     store_of,
 )
+from spanwatch_cloud.queries.photos import waiting_photos
 from spanwatch_cloud.reports.photo_export import export_photos
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.originals import apply_masks
+from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_cloud.store.views import find_view, list_views, masks_of
 from spanwatch_shared.console import NAME, Cleaned, Positive, count
@@ -123,7 +125,8 @@ def waiting(as_json: bool, folder: DataFolder) -> None:
       spanwatch photo waiting
     """
     with store_of(folder).reading() as session:
-        rows = [(r.id, r.name, r.device, r.taken_at, r.position, r.unassigned) for r in waiting_photos(session)]
+        waiting = waiting_photos(session, preferences(session))
+    rows = [(r.id, r.name, r.device, r.taken_at, r.position, r.unassigned) for r in waiting]
     header = ("number", "photo", "device", "taken", "position", "why")
     if as_json:
         echo_json([dict(zip(header, row, strict=True)) for row in rows])
@@ -147,7 +150,7 @@ def assign(numbers: tuple[int, ...], bridge: str | None, every_one: bool, folder
         raise click.UsageError("give the photos' numbers, or --all")
     store = store_of(folder)
     with store.reading() as session:
-        held = [row.id for row in waiting_photos(session)]
+        held = [row.id for row in waiting_photos(session, preferences(session))]
     if unknown := sorted(set(numbers).difference(held)):
         raise SpanwatchError(f"no photo with the number {unknown[0]} waits for a bridge; see `spanwatch photo waiting`")
     assigned = 0

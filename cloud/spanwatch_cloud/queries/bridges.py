@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from spanwatch_cloud.findings import ranking
+from spanwatch_cloud.queries.values import copied
 from spanwatch_cloud.store.bridge_ids import bridge_named
+from spanwatch_cloud.store.bridge_ids import former_ids as former_ids
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_shared.console import one_line
 from spanwatch_shared.names import fold
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
+
+RANKED = select(BridgeRow).order_by(BridgeRow.rank, BridgeRow.id)
 
 
 @dataclass(frozen=True)
@@ -25,28 +29,50 @@ class PhotoCounts:
     photos_partly_inspected: int = 0
 
 
-def matching(words: str = "", groups: Iterable[str] = ()) -> list[ColumnElement[bool]]:
-    """Conditions: every word in its id or name, and its rank in one of the groups."""
-    conditions: list[ColumnElement[bool]] = [
-        BridgeRow.search.contains(word, autoescape=True) for word in fold(one_line(words)).split()[:8]
-    ]
-    ranks = [BridgeRow.rank.between(*ranking.ranks_of(group)) for group in groups]
-    return conditions + ([or_(*ranks)] if ranks else [])
+class Bridge(NamedTuple):
+    """A bridge as lists and pages show it. `group` and `reason` put its rank in words."""
+
+    id: str
+    name: str
+    position: tuple[float, float] | None
+    edited: list[str]
+    spans: int | None
+    length_m: float | None
+    facts: dict[str, Any]
+    numbered: int
+    findings: int
+    to_review: int
+    inspected_on: str | None
+    group: str
+    reason: str
 
 
-def bridge_by_id(session: Session, bridge_id: str) -> BridgeRow | None:
-    return bridge_named(session, bridge_id)
+def as_bridge(row: BridgeRow) -> Bridge:
+    return copied(Bridge, row, group=ranking.group_of(row), reason=ranking.reason(row))
+
+
+def bridge_by_id(session: Session, bridge_id: str) -> Bridge | None:
+    return as_bridge(row) if (row := bridge_named(session, bridge_id)) else None
+
+
+def not_inspected_since(day: str) -> ColumnElement[bool]:
+    return BridgeRow.inspected_on.is_(None) | (BridgeRow.inspected_on < day)
 
 
 def ranked_bridges(
-    session: Session, *conditions: ColumnElement[bool], offset: int = 0, limit: int | None = None
-) -> list[BridgeRow]:
-    query = select(BridgeRow).where(*conditions).order_by(BridgeRow.rank, BridgeRow.id)
-    return list(session.scalars(query.offset(offset).limit(limit)))
+    session: Session, limit: int, offset: int = 0, words: str = "", groups: Iterable[str] = (), due: str | None = None
+) -> list[Bridge]:
+    """List the bridges that have all the words in their id or name, are in a group, and were last seen before `due`."""
+    query = RANKED.where(*(BridgeRow.search.contains(w, autoescape=True) for w in fold(one_line(words)).split()[:8]))
+    if ranks := [BridgeRow.rank.between(*ranking.ranks_of(group)) for group in groups]:
+        query = query.where(or_(*ranks))
+    query = query.where(not_inspected_since(due)) if due else query
+    return [as_bridge(row) for row in session.scalars(query.offset(offset).limit(limit))]
 
 
-def bridges_after(session: Session, after: str, limit: int) -> list[BridgeRow]:
-    return list(session.scalars(select(BridgeRow).where(BridgeRow.id > after).order_by(BridgeRow.id).limit(limit)))
+def bridges_after(session: Session, after: str, limit: int) -> list[dict[str, object]]:
+    query = select(BridgeRow).where(BridgeRow.id > after).order_by(BridgeRow.id)
+    return [describe_bridge(row) for row in session.scalars(query.limit(limit))]
 
 
 def photo_counts(

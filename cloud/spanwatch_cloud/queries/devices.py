@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
+from spanwatch_cloud.findings.alerts import silent_devices
 from spanwatch_cloud.store.tables import DeviceRow, LossRow
 from spanwatch_cloud.store.views import CameraSummary, cameras_of
 
@@ -51,8 +52,14 @@ def list_devices(session: Session, offset: int = 0, limit: int | None = None) ->
     ]
 
 
-def latest_losses(session: Session, limit: int | None = None) -> list[LossRow]:
-    return list(session.scalars(select(LossRow).order_by(LossRow.reported_at.desc()).limit(limit)))
+def latest_losses(session: Session, limit: int | None = None) -> list[tuple[str, str | None, str, datetime, str]]:
+    """List what devices gave up, latest first: the device, the photo, the cause, the time and the photo's hash."""
+    rows = session.scalars(select(LossRow).order_by(LossRow.reported_at.desc()).limit(limit))
+    return [(row.device, row.name or None, row.cause, row.reported_at, row.sha256.hex()) for row in rows]
+
+
+def silent_names(session: Session) -> set[str]:
+    return {row.name for row in silent_devices(session)}
 
 
 def enrolled_names(session: Session) -> list[str]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.assessment.condition import suggest
 from spanwatch_cloud.findings.history import widest, width_mm
 from spanwatch_cloud.findings.ranking import IS_INSPECTION
-from spanwatch_cloud.queries.bridges import PhotoCounts, photo_counts
+from spanwatch_cloud.queries.bridges import Bridge, PhotoCounts, photo_counts
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
 from spanwatch_cloud.store.tables.base import span_order
@@ -28,7 +28,7 @@ class Covered:
 
 
 def inspection_names(session: Session, bridge: str, limit: int | None = None) -> list[str]:
-    """Latest first."""
+    """List a bridge's inspections, latest first."""
     query = select(FrameRow.inspection).where(FrameRow.bridge == bridge, ~FrameRow.withdrawn).distinct()
     return list(session.scalars(query.order_by(FrameRow.inspection.desc()).limit(limit)))
 
@@ -48,8 +48,8 @@ def coverage(session: Session, bridge: str, name: str) -> list[Covered]:
     )
 
 
-def spans_not_inspected(session: Session, bridge: BridgeRow, covered: Sequence[Covered]) -> list[str]:
-    """Of those that the inventory counts, or that any photo has named."""
+def spans_not_inspected(session: Session, bridge: BridgeRow | Bridge, covered: Sequence[Covered]) -> list[str]:
+    """List the spans that were left out, of those that the inventory counts or that any photo has named."""
     named = session.scalars(select(FrameRow.span).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn).distinct())
     known = {*map(str, range(1, (bridge.spans or 0) + 1)), *filter(None, named)}
     return sorted(known - {each.span for each in covered if each.inspected}, key=span_order)
@@ -67,13 +67,18 @@ def unreadable_files(session: Session, bridge: str, names: Sequence[str] | None 
     return [file for file in files if (file.inspection if file.inspection in known else known[0]) in names]
 
 
-def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[tuple[FrameRow, str]]:
-    """Photos that were not inspected in full, each with why."""
+def unreadable_paths(session: Session, bridge: str, names: Sequence[str] | None = None) -> dict[int, tuple[str, str]]:
+    """Give the path of each of the `unreadable_files` and the cause, by its id."""
+    return {file.id: (file.path, file.cause) for file in unreadable_files(session, bridge, names)}
+
+
+def shortcomings(session: Session, bridge: str, name: str, limit: int) -> list[tuple[int, str, str]]:
+    """List the photos that were not inspected in full, each as its id, its name and why."""
     partly = (func.length(FrameRow.skipped) > 0) | (FrameRow.mm_per_px > HAIRLINE_MM) | (FrameRow.unverified > 0)
     query = select(FrameRow).where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn)
     query = query.where(FrameRow.unusable.is_not(None) | partly | ~FrameRow.derived)
     frames = session.scalars(query.order_by(FrameRow.unusable.is_(None), FrameRow.name).limit(limit))
-    return [(frame, shortcoming(frame)) for frame in frames]
+    return [(frame.id, frame.name, shortcoming(frame)) for frame in frames]
 
 
 def shortcoming(frame: FrameRow) -> str:
@@ -85,7 +90,7 @@ def shortcoming(frame: FrameRow) -> str:
 
 
 def why_fly_again(frame: FrameRow) -> str | None:
-    """A strip of sky is in nearly every photo of a bridge, and is no reason."""
+    """Say why a photo should be taken again. A strip of sky is in nearly every one, and is no reason."""
     if frame.withdrawn:
         return "it was withdrawn, and counts only if it is brought back under Corrections"
     spoilt = sum(skip > Skip.MASKED for skip in frame.skipped) > len(frame.skipped) / 3
@@ -93,7 +98,7 @@ def why_fly_again(frame: FrameRow) -> str | None:
 
 
 def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str, Counter[int | None]]:
-    """For each inspection, how many of the cracks that it saw were in each state. Rejected findings are left out.
+    """Count, for each inspection, the cracks that it saw in each state. Rejected findings are left out.
 
     So is an inspection that could show nothing, since a count of 0 would read as "no crack".
     """

@@ -3,10 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from math import sqrt
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.staleness import Snapshot
+from spanwatch_cloud.queries.findings import Finding, as_finding
+from spanwatch_cloud.store.findings import photo_path
+from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameDataRow, FrameRow, SightingRow
 
 FEWEST_AUDITS = 20
@@ -24,6 +30,16 @@ class Misses:
     """Of the cracked tiles, those that the model does not flag: low, best and high at 90%."""
 
 
+class Audit(NamedTuple):
+    """A tile that was drawn at random, whatever its score."""
+
+    frame_id: int
+    tile: int
+    jpeg: bytes
+    photo_name: str
+    bridge_name: str
+
+
 def backlog(session: Session, bridge: str | None = None) -> int:
     query = select(func.sum(BridgeRow.to_review))
     return int(session.scalar(query.where(BridgeRow.to_review > 0 if bridge is None else BridgeRow.id == bridge)) or 0)
@@ -31,6 +47,7 @@ def backlog(session: Session, bridge: str | None = None) -> int:
 
 def to_review(
     session: Session,
+    chosen: Preferences,
     bridge: str | None,
     limit: int,
     offset: int = 0,
@@ -39,40 +56,43 @@ def to_review(
     standing: str | None = None,
     state: int | None = None,
     most_score: float = 1,
-) -> list[FindingRow]:
-    """With a `standing`, those that have it, worst first. State 0 stands for "not rated"."""
+) -> list[Finding]:
+    """List what waits for review, or else what has a `standing`, worst first. State 0 stands for "not rated"."""
     conditions: list[ColumnElement[bool]] = [FindingRow.id.not_in(skipped), FindingRow.score <= most_score]
     conditions += [FindingRow.standing == standing if standing else FindingRow.review_order.is_not(None)]
     conditions += [FindingRow.bridge == bridge] if bridge is not None else []
     conditions += [FindingRow.state == state if state else FindingRow.state.is_(None)] if state is not None else []
-    query = (
-        select(FindingRow)
-        .where(*conditions)
-        .order_by(FindingRow.rank if standing else FindingRow.review_order, FindingRow.id)
-    )
-    return list(session.scalars(query.offset(offset).limit(limit)))
+    order = FindingRow.rank if standing else FindingRow.review_order
+    query = select(FindingRow).where(*conditions).order_by(order, FindingRow.id)
+    return [as_finding(session, row, chosen) for row in session.scalars(query.offset(offset).limit(limit))]
+
+
+def snapshot(session: Session, finding_id: str) -> Snapshot:
+    return Snapshot.of(History(session, finding_id))
+
+
+def photo_of(session: Session, sighting_id: str) -> str:
+    return photo_path(session, session.get_one(SightingRow, sighting_id).frame)
 
 
 def audit_is_due(done: int) -> bool:
-    """After so many verdicts in a sitting."""
+    """Tell whether a random tile comes next, after so many verdicts in a sitting."""
     return done % _AUDIT_EVERY == _AUDIT_EVERY - 1
 
 
-def next_audit(
-    session: Session, bridge: str | None, skipped: Collection[int] = ()
-) -> tuple[FrameRow, EvidenceRow] | None:
-    """Of the latest frame that has one. The tile was drawn at random, whatever its score."""
-    query = (
-        select(FrameRow, EvidenceRow).join(EvidenceRow).join(FrameDataRow).where(FrameRow.derived, ~FrameRow.withdrawn)
-    )
+def next_audit(session: Session, bridge: str | None, skipped: Collection[int] = ()) -> Audit | None:
+    """Find the waiting audit tile of the latest frame that has one."""
+    query = select(EvidenceRow.frame_id, EvidenceRow.tile, EvidenceRow.jpeg, FrameRow.name, BridgeRow.name)
+    query = query.join_from(FrameRow, EvidenceRow).join_from(FrameRow, FrameDataRow).join_from(FrameRow, BridgeRow)
+    query = query.where(FrameRow.derived, ~FrameRow.withdrawn)
     query = query.where(EvidenceRow.audited == "waiting", EvidenceRow.frame_id.not_in(skipped))
     query = query.where(FrameRow.bridge == bridge) if bridge is not None else query
     found = session.execute(query.order_by(EvidenceRow.frame_id.desc()).limit(1)).first()
-    return (found[0], found[1]) if found else None
+    return Audit(*found) if found else None
 
 
 def misses(session: Session, model_id: str | None = None) -> Misses:
-    """The audited share, times the tiles that they were drawn from, against the tiles that were found."""
+    """Estimate misses: the audited share, times the tiles that it was drawn from, against the tiles found."""
     judged = select(EvidenceRow.audited).where(EvidenceRow.audited.in_(("crack", "not-crack")))
     its_own = [FrameRow.model_id == model_id] if model_id else []
     judged = judged.join(FrameRow).where(*its_own)
@@ -99,6 +119,6 @@ def misses(session: Session, model_id: str | None = None) -> Misses:
 
 
 def wilson(hits: int, tries: int) -> tuple[float, float, float]:
-    """A share: low, best and high at 90%."""
+    """Estimate a share: low, best and high at 90%."""
     centre, half = hits + _Z**2 / 2, _Z * sqrt(hits * (tries - hits) / tries + _Z**2 / 4)
     return max(0, (centre - half) / (tries + _Z**2)), hits / tries, (centre + half) / (tries + _Z**2)

@@ -1,16 +1,19 @@
 """What needs attention across all bridges. Each query reads a few rows of an index, however much is stored."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.alerts import silent_devices
-from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import AlertRow, BridgeRow, DeviceRow, FindingRow, FrameRow, now
+from spanwatch_cloud.queries.bridges import not_inspected_since
+from spanwatch_cloud.queries.findings import Finding, as_finding
+from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.tables import AlertRow, BridgeRow, FindingRow, FrameRow, now
 from spanwatch_cloud.store.tables.alerts import IS_OPEN
+from spanwatch_shared.errors import SpanwatchError
 
 NEWS_DAYS = 7
 MOST_COUNTED = 1000
@@ -20,50 +23,62 @@ _SHOWN = 6
 
 @dataclass(frozen=True)
 class Today:
-    news: list[tuple[FindingRow, BridgeRow]]
+    news: list[Finding]
     new: int
     growing: int
     open_alerts: int
     to_review: int
-    silent: list[DeviceRow]
+    silent: list[tuple[str, datetime | None]]
     overdue: int
     unassigned: int
 
 
-def is_overdue(session: Session) -> ColumnElement[bool]:
-    chosen = preferences(session)
-    return BridgeRow.inspected_on.is_(None) | (
-        BridgeRow.inspected_on < chosen.day(now() - timedelta(chosen.overdue_after_days))
-    )
+def due_day(chosen: Preferences) -> str:
+    """Give the day before which a bridge's last inspection no longer counts as recent."""
+    return chosen.day(now() - timedelta(chosen.overdue_after_days))
 
 
 def counted(session: Session, query: Select[Any]) -> int:
     return session.scalars(select(func.count()).select_from(query.limit(MOST_COUNTED).subquery())).one()
 
 
-def news(session: Session, limit: int, offset: int = 0) -> list[tuple[FindingRow, BridgeRow]]:
-    """Those that grow, and then the new ones. Of the latest of each, the worst come first."""
-    rows: list[tuple[FindingRow, BridgeRow]] = []
+def news(session: Session, chosen: Preferences, limit: int, offset: int = 0) -> list[Finding]:
+    """List the growing findings, and then the new ones. Of the latest of each, the worst come first."""
+    rows: list[Any] = []
     for conditions in ((_IS_GROWING,), _is_new()):
         latest = select(FindingRow.id, FindingRow.rank).where(*conditions).order_by(FindingRow.news_at.desc())
         ranked = (among := latest.limit(MOST_COUNTED).subquery()).select().order_by(among.c.rank, among.c.id)
         ids = session.scalars(ranked.limit(offset + limit)).all()
         query = select(FindingRow, BridgeRow).join(BridgeRow).where(FindingRow.id.in_(ids))
-        rows += [
-            (finding, bridge) for finding, bridge in session.execute(query.order_by(FindingRow.rank, FindingRow.id))
-        ]
-    return rows[offset : offset + limit]
+        rows += session.execute(query.order_by(FindingRow.rank, FindingRow.id))  # with the bridges, to save queries
+    return [as_finding(session, finding, chosen) for finding, _ in rows[offset : offset + limit]]
 
 
-def read_today(session: Session) -> Today:
+def list_alerts(session: Session, open_only: bool = True, limit: int | None = None, after: str = "") -> list[AlertRow]:
+    """List alerts, newest first. `after` is the id of the last one on the page before."""
+    query = select(AlertRow).order_by(AlertRow.raised_at.desc(), AlertRow.id.desc()).limit(limit)
+    if after:
+        if not (last := session.get(AlertRow, after)):
+            raise SpanwatchError(f"there is no alert {after}")
+        at_once = (AlertRow.raised_at == last.raised_at) & (AlertRow.id < last.id)
+        query = query.where((AlertRow.raised_at < last.raised_at) | at_once)
+    return list(session.scalars(query.where(IS_OPEN) if open_only else query))
+
+
+def open_alerts(session: Session, limit: int) -> list[tuple[str, str, str | None, datetime]]:
+    """List the newest open alerts, each as its id, its text, its finding's id and its time."""
+    return [(row.id, row.text, row.finding_id, row.raised_at) for row in list_alerts(session, limit=limit)]
+
+
+def read_today(session: Session, chosen: Preferences) -> Today:
     return Today(
-        news(session, _SHOWN),
+        news(session, chosen, _SHOWN),
         counted(session, select(FindingRow.news_at).where(*_is_new())),
         counted(session, select(FindingRow.news_at).where(_IS_GROWING)),
         counted(session, select(AlertRow.raised_at).where(IS_OPEN)),
         counted(session, select(FindingRow.review_order).where(FindingRow.review_order.is_not(None))),
-        silent_devices(session, MOST_COUNTED),
-        counted(session, select(BridgeRow.inspected_on).where(is_overdue(session))),
+        [(row.name, row.last_heard_at) for row in silent_devices(session, MOST_COUNTED)],
+        counted(session, select(BridgeRow.inspected_on).where(not_inspected_since(due_day(chosen)))),
         counted(session, select(FrameRow.bridge).where(FrameRow.bridge.is_(None))),
     )
 

@@ -91,7 +91,7 @@ def _describe_sighting(history: History, sighting: SightingRow) -> dict[str, Any
 
 
 def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
-    """For a table or a map. The position is the camera's or else the bridge's, never the crack's own."""
+    """Describe a finding for a table or a map. Its position is the camera's or the bridge's, never the crack's."""
     bridge = session.get_one(BridgeRow, finding.bridge)
     camera = next(filter(None, (each.frame.position for each in sorted(finding.sightings, key=in_order))), None)
     latitude, longitude = camera or bridge.position or (None, None)
@@ -132,14 +132,14 @@ def _array(start: str, items: Iterable[object], end: str) -> Iterator[str]:
 
 
 def csv_line(values: Iterable[object]) -> str:
-    """Text that a spreadsheet would run gets an apostrophe; also after a semicolon, which some split at."""
+    """Write a row. What a spreadsheet would run gets an apostrophe; also after a semicolon, which some split at."""
 
     def cell(value: object) -> object:
         if isinstance(value, bool):
             return str(value).lower()
         if isinstance(value, list | str):
             parts = (value if isinstance(value, str) else " | ".join(value)).split(";")
-            return ";".join("'" * part.lstrip(' "').startswith(_FORMULA_STARTS) + part for part in parts)
+            return ";".join(f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part for part in parts)
         return value
 
     csv.writer(line := io.StringIO()).writerow(map(cell, values))

@@ -1,4 +1,4 @@
-"""Pictures of stored sightings and frames, as JPEG."""
+"""Pictures of stored sightings and frames, as JPEG. A sighting is given as its row or its id."""
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.wording import in_units
+from spanwatch_cloud.queries.series import focus_of as focus_of
 from spanwatch_cloud.scanning import overlay
 from spanwatch_cloud.scanning.overlay import Window
 from spanwatch_cloud.store.findings import evidence_of
@@ -24,24 +25,15 @@ _PLACE_PX = 768
 _GONE = 60
 
 
-def focus_of(sighting: SightingRow) -> Array:
-    """Its widest point, or else the middle of a tile."""
-    point = overlay.widest_point(Trace.unpack(sighting.trace))
-    return (
-        np.add(sighting.frame.grid.boxes[sighting.tiles[len(sighting.tiles) // 2]][:2], TILE_PX / 2)
-        if point is None
-        else point
-    )
-
-
 def close_up(
     session: Session,
-    sighting: SightingRow,
+    sighting: SightingRow | str,
     traced: bool = True,
     size: tuple[int, int] = (512, 384),
     at: Array | None = None,
 ) -> bytes:
-    """Pixel for pixel, around its widest point or `at`."""
+    """Draw a sighting pixel for pixel, around its widest point or `at`."""
+    sighting = session.get_one(SightingRow, sighting) if isinstance(sighting, str) else sighting
     frame, (x, y) = sighting.frame, focus_of(sighting) if at is None else at
     width, height = min(size[0], frame.width), min(size[1], frame.height)
     left, top = (
@@ -50,7 +42,8 @@ def close_up(
     return _of_sighting(session, sighting, Window(Box(left, top, width, height)), traced)
 
 
-def whole(session: Session, sighting: SightingRow, traced: bool = True, most_px: int = _MAX_WHOLE_PX) -> bytes:
+def whole(session: Session, sighting: SightingRow | str, traced: bool = True, most_px: int = _MAX_WHOLE_PX) -> bytes:
+    sighting = session.get_one(SightingRow, sighting) if isinstance(sighting, str) else sighting
     frame, box, margin = sighting.frame, sighting.box, TILE_PX // 2
     left, top = max(0, box.x - margin), max(0, box.y - margin)
     right, bottom = min(frame.width, box.x + box.width + margin), min(frame.height, box.y + box.height + margin)
@@ -59,7 +52,7 @@ def whole(session: Session, sighting: SightingRow, traced: bool = True, most_px:
 
 
 def place_in_frame(frame: FrameRow, outlined: Iterable[Sequence[int]], most_px: int = _PLACE_PX) -> bytes:
-    """The overview. What was not inspected is blue."""
+    """Draw a frame's overview, with groups of tiles outlined. What was not inspected is blue."""
     window = Window(Box(0, 0, frame.width, frame.height), most_px / max(frame.width, frame.height))
     picture = cv2.cvtColor(gray := _backdrop(frame, window), cv2.COLOR_GRAY2BGR)
     for box in compress(frame.grid.boxes, frame.skipped):
@@ -70,7 +63,17 @@ def place_in_frame(frame: FrameRow, outlined: Iterable[Sequence[int]], most_px: 
     return overlay.as_jpeg(picture)
 
 
-def with_masks(frame: FrameRow, masks: Masks) -> bytes:
+def overview(session: Session, frame_id: int, *outlined: Sequence[int], most_px: int = _PLACE_PX) -> bytes:
+    return place_in_frame(session.get_one(FrameRow, frame_id), outlined, most_px)
+
+
+def place_of(session: Session, sighting_id: str, most_px: int = _PLACE_PX) -> bytes:
+    sighting = session.get_one(SightingRow, sighting_id)
+    return place_in_frame(sighting.frame, [sighting.tiles], most_px)
+
+
+def with_masks(session: Session, frame_id: int, masks: Masks) -> bytes:
+    frame = session.get_one(FrameRow, frame_id)
     gray = _backdrop(frame, Window(Box(0, 0, frame.width, frame.height), _PLACE_PX / max(frame.width, frame.height)))
     picture, hidden = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), cover(masks, gray.shape[1], gray.shape[0], 0) > 0
     picture[hidden] = overlay.tinted(gray)[hidden]

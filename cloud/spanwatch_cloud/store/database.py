@@ -17,7 +17,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
-from sqlalchemy.orm import Session as Session
+from sqlalchemy.orm import Session
 
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.postgres_tls import tls_defaults, with_advice
@@ -44,11 +44,19 @@ class Store:
         event.listen(self.engine, "handle_error", self._explain, retval=True)
 
     def reading(self) -> AbstractContextManager[Session]:
-        """One consistent snapshot."""
+        """Open one consistent snapshot."""
         return self._transaction(write=False)
 
+    @contextmanager
+    def browsing(self) -> Iterator[Session]:
+        """Open a snapshot that holds on to its rows, so that asking for one again by its id costs no query."""
+        with self.reading() as session:
+            rows: list[Row] = []
+            event.listen(session, "loaded_as_persistent", lambda _, row: rows.append(row))
+            yield session
+
     def writing(self, alone: bool = False) -> AbstractContextManager[Session]:
-        """Commits at the end. With `alone` it waits for all other writers, and they for it."""
+        """Open a transaction that commits at the end. With `alone` it waits for all other writers, and they for it."""
         return self._transaction(write=True, alone=alone)
 
     def migrate(self) -> None:
@@ -116,7 +124,7 @@ class Store:
 
 
 def open_store(folder: DataFolder) -> Store:
-    """The folder and the database are made on first use."""
+    """Open a data folder's database, and make both on first use."""
     make_private_folder(folder.path)
     store = Store(database_url(folder))
     # Switching a new SQLite file to WAL does not wait for a lock, so first uses take turns here.
@@ -155,7 +163,7 @@ def site(session: Session) -> SiteRow:
 
 
 def insert(session: Session, table: type[Row]) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can say what to do on a conflict."""
+    """Begin an INSERT that can say what to do on a conflict."""
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
 
 

@@ -1,27 +1,14 @@
 """Read findings, and the pixels behind them."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, MemberRow, NumberRow, SightingRow
-from spanwatch_cloud.store.tables.base import span_order
-from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
 
 _NAMESAKES = 100
-
-
-class Place(NamedTuple):
-    """How many findings stand in one span's element."""
-
-    span: str | None
-    element: str | None
-    growing: int
-    states: tuple[int, ...]
-    not_rated: int
 
 
 def worst_findings(
@@ -31,7 +18,7 @@ def worst_findings(
     offset: int = 0,
     limit: int | None = None,
 ) -> Iterable[FindingRow]:
-    """By bridge, then worst first, with their sightings."""
+    """Read findings with their sightings, by bridge and then worst first."""
     query = select(FindingRow).options(selectinload(FindingRow.sightings)).where(*conditions)
     if bridge is not None:
         query = query.where(FindingRow.bridge == bridge)
@@ -40,33 +27,10 @@ def worst_findings(
 
 
 def findings_after(session: Session, bridge: str | None, after: str, limit: int) -> list[FindingRow]:
-    """By id, so that pages of them stay apart while findings change."""
+    """List findings by id, so that pages of them stay apart while findings change."""
     query = select(FindingRow).options(selectinload(FindingRow.sightings)).where(FindingRow.id > after)
     query = query if bridge is None else query.where(FindingRow.bridge == bridge)
     return list(session.scalars(query.order_by(FindingRow.id).limit(limit)))
-
-
-def findings_at(
-    session: Session, bridge: str, place: tuple[str | None, str | None] | None, closed: bool, offset: int, limit: int
-) -> list[FindingRow]:
-    """Worst first. `place` is a span and an element."""
-    query = select(FindingRow).where(
-        FindingRow.bridge == bridge, (FindingRow.rank > 0) if closed else (FindingRow.rank < 0)
-    )
-    if place:
-        span, element = (text and one_line(text) for text in place)
-        query = query.where(FindingRow.span == span, FindingRow.element == element)
-    return list(session.scalars(query.order_by(FindingRow.rank, FindingRow.id).offset(offset).limit(limit)))
-
-
-def places_of(session: Session, bridge: str) -> list[Place]:
-    counted, place = func.count(), (FindingRow.span, FindingRow.element)
-    states = (counted.filter(FindingRow.state == state) for state in (1, 2, 3, 4, None))
-    query = select(*place, func.count(FindingRow.growing), *states).where(
-        FindingRow.bridge == bridge, FindingRow.rank < 0
-    )
-    places = [Place(row[0], row[1], row[2], tuple(row[3:7]), row[7]) for row in session.execute(query.group_by(*place))]
-    return sorted(places, key=lambda each: (span_order(each.span), each.element or ""))
 
 
 def numbered(session: Session, bridge: str, number: int) -> FindingRow:
@@ -134,7 +98,7 @@ def photo_path(session: Session, frame: FrameRow) -> str:
 
 
 def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:
-    """Findings that may be the same crack, and that no person has set apart from it."""
+    """List the findings that may be the same crack, and that no person has set apart from it."""
     own, other, found = aliased(SightingRow), aliased(SightingRow), set[str | None]()
     for near, far in ((MatchRow.one, MatchRow.other), (MatchRow.other, MatchRow.one)):
         query = select(other.finding_id).select_from(own).join(MatchRow, near == own.id).join(other, far == other.id)
@@ -146,7 +110,7 @@ def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:
 
 
 def evidence_of(session: Session, frame: FrameRow, tiles: Iterable[int] | None = None) -> list[EvidenceRow]:
-    """Surest first."""
+    """Read the stored tiles of a frame, surest first."""
     query = select(EvidenceRow).where(EvidenceRow.frame_id == frame.id)
     if tiles is not None:
         query = query.where(EvidenceRow.tile.in_(tiles))

@@ -28,12 +28,13 @@ class CameraSummary:
     """The view's settings have changed, and the device does not have them yet."""
 
     def __str__(self) -> str:
+        pending = "settings pending" if self.pending else None
         state = f"{self.state} ({self.detail})" if self.detail else self.state
-        return f"{self.view}: {', '.join(filter(None, [state, 'settings pending' * self.pending])) or 'ok'}"
+        return f"{self.view}: {', '.join(filter(None, [state, pending])) or 'ok'}"
 
 
 def key_of(name: str) -> str:
-    """The same in any letter case and with any separators: a slip there must not leave its masks out."""
+    """Fold a view's name over letter case and separators: a slip there must not leave its masks out."""
     return fold(re.sub("[-_,]", " ", name))
 
 
@@ -100,7 +101,7 @@ def note_present_settings(session: Session, view: ViewRow) -> None:
 
 
 def settings_for(session: Session, device: str, key: ViewKey) -> ViewSettings:
-    """A photo whose bridge is not known yet gets the masks of every view that it may be of."""
+    """Give a view's settings. A photo whose bridge is not known yet gets the masks of every view that it may be of."""
     views = views_behind(session, device, key)
     if key.bridge == BY_POSITION or not views:
         return ViewSettings(masks=joined(*map(masks_of, views)))
@@ -140,8 +141,3 @@ def latest_frame(session: Session, view: ViewRow) -> FrameRow | None:
     if view.aimed_at:
         query = query.where(FrameRow.taken_at >= view.aimed_at)
     return session.scalar(query.order_by(FrameRow.taken_at.desc(), FrameRow.id.desc()).limit(1))
-
-
-def cameras_on(session: Session, bridge: str) -> list[CameraSummary]:
-    devices = session.scalars(select(DeviceRow).join(GrantRow).where(GrantRow.bridge == bridge)).all()
-    return [camera for camera in cameras_of(session, devices) if camera.bridge in (bridge, BY_POSITION)]

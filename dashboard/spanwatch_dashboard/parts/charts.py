@@ -8,10 +8,9 @@ from typing import Any
 import streamlit as st
 
 from spanwatch_cloud.assessment.condition import middle
-from spanwatch_cloud.findings import ranking
-from spanwatch_cloud.findings.wording import in_units
-from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.queries.bridges import Bridge
+from spanwatch_cloud.queries.values import Preferences
+from spanwatch_cloud.queries.wording import GROUPS, in_units
 from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_dashboard.parts import html
 
@@ -26,8 +25,8 @@ def _draw(rows: Sequence[Mapping[str, object]], **spec: Any) -> None:
     st.vega_lite_chart(spec={"data": {"values": rows}, "usermeta": {"embedOptions": {"actions": False}}, **spec})
 
 
-def bridge_map(bridges: Sequence[BridgeRow]) -> None:
-    """Degrees on a grid, with the worst bridges named, so that it needs no map tiles. `bridges` is worst first."""
+def bridge_map(bridges: Sequence[Bridge]) -> None:
+    """Draw bridges, given worst first, on a grid of degrees with the worst named, so that it needs no map tiles."""
     placed = [(bridge, position) for bridge in bridges if (position := bridge.position)]
     if not placed:
         html.notice("None of these bridges has a position. Importing the inventory gives them theirs.")
@@ -48,21 +47,16 @@ def bridge_map(bridges: Sequence[BridgeRow]) -> None:
 
     rows = [
         {
-            **{
-                "latitude": position[0],
-                "longitude": position[1],
-                "bridge": bridge.name,
-                "group": ranking.group_of(bridge),
-            },
-            **{"why": ranking.reason(bridge), "link": html.address("bridge", id=bridge.id)},
+            **{"latitude": position[0], "longitude": position[1], "bridge": bridge.name, "group": bridge.group},
+            **{"why": bridge.reason, "link": html.address("bridge", id=bridge.id)},
             "label": bridge.name[:22] if index < _NAMED and (bridge.findings or len(placed) <= _NAMED) else "",
         }
         for index, (bridge, position) in enumerate(placed)
     ]
-    present = [index for index, group in enumerate(ranking.GROUPS) if any(row["group"] == group for row in rows)]
+    present = [index for index, group in enumerate(GROUPS) if any(row["group"] == group for row in rows)]
 
     def by_group(choices: Sequence[str]) -> dict[str, Any]:
-        scale = {"domain": [ranking.GROUPS[each] for each in present], "range": [choices[each] for each in present]}
+        scale = {"domain": [GROUPS[each] for each in present], "range": [choices[each] for each in present]}
         return {"field": "group", "scale": scale, "legend": {"title": None, "orient": "bottom", "columns": 3}}
 
     marks: dict[str, Any] = {"color": by_group(_COLOURS), "shape": by_group(_SHAPES), "href": {"field": "link"}}
@@ -120,7 +114,7 @@ def states_over_time(states: Mapping[str, Counter[int | None]]) -> None:
 def width_over_time(
     widths: Sequence[tuple[str, Width, str]], limits: Sequence[float], chosen: Preferences, scaled: bool
 ) -> None:
-    """Each is a day, a width in mm or else px, and where it comes from."""
+    """Plot widths. Each is a day, a width in mm or else px, and where it comes from."""
 
     def number(value: float) -> float:
         return round(in_units(value, chosen) if scaled else value, 4)

@@ -1,7 +1,7 @@
 """One person's run of a page."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -9,14 +9,15 @@ import streamlit as st
 
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.actions.signing_in import signed_in
-from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.queries.values import Preferences
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
 
-Arguments = ParamSpec("Arguments")
+P = ParamSpec("P")
 Result = TypeVar("Result")
+Opaque = Any
+"""A session or the store, which a page only hands on."""
 SIGNED_OUT = "You are signed out, or your role has changed."
 
 
@@ -31,6 +32,7 @@ class PageContext:
     query: Mapping[str, str]
     unreadable: list[str] = field(default_factory=list)
     """The labels of the number fields drawn so far whose text cannot be read."""
+    snapshots: list[Opaque] = field(default_factory=list)
 
     def apart(self) -> "PageContext":
         """Make a copy for one form, so that a number which cannot be read holds up only that."""
@@ -41,26 +43,44 @@ class PageContext:
         if self.unreadable:
             raise SpanwatchError(f"nothing was saved: correct the field “{self.unreadable[0]}” first")
 
-    def reading(self) -> AbstractContextManager[Session]:
-        return self._checked(self.site.store.reading())
+    @contextmanager
+    def reading(self) -> Iterator[Opaque]:
+        """Open one snapshot of the database, which each `read` inside it shares."""
+        with self._checked(self.site.store.browsing()) as session:
+            self.snapshots.append(session)
+            try:
+                yield session
+            finally:
+                self.snapshots.pop()
+
+    def read(self, query: Callable[Concatenate[Opaque, P], Result], *args: P.args, **kwargs: P.kwargs) -> Result:
+        """Run a query."""
+        with nullcontext(self.snapshots[-1]) if self.snapshots else self.reading() as session:
+            return query(session, *args, **kwargs)
 
     def attempt(
-        self,
-        action: Callable[Concatenate[Session, Person, Arguments], Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
+        self, action: Callable[Concatenate[Opaque, Person, P], Result], *args: P.args, **kwargs: P.kwargs
     ) -> Result:
         """Run an action in a transaction of its own. Actions check the role."""
         self.require_readable()
         with self._checked(self.site.store.writing()) as session:
             return action(session, self.person, *args, **kwargs)
 
+    def run(
+        self, action: Callable[Concatenate[Opaque, Person, P], Result], *args: P.args, **kwargs: P.kwargs
+    ) -> Result:
+        """Run an action that takes the store, and opens its own transactions."""
+        self.require_readable()
+        if self.site.person(self.secret) != self.person:
+            raise SpanwatchError(SIGNED_OUT)
+        return action(self.site.store, self.person, *args, **kwargs)
+
     def bound(self, action: Callable[..., Result], *first: object) -> Callable[..., Result]:
-        """An action that waits for its last arguments."""
+        """Give an action its first arguments, to be attempted with the rest."""
         return lambda *rest: self.attempt(action, *first, *rest)
 
     @contextmanager
-    def _checked(self, transaction: AbstractContextManager[Session]) -> Iterator[Session]:
+    def _checked(self, transaction: AbstractContextManager[Opaque]) -> Iterator[Opaque]:
         with transaction as session:
             if signed_in(session, self.secret) != self.person:
                 raise SpanwatchError(SIGNED_OUT)
@@ -69,7 +89,7 @@ class PageContext:
 
 @contextmanager
 def telling(done: str | None = None, rerun: bool = True) -> Iterator[None]:
-    """Around actions. What went wrong is shown in place; otherwise the page is drawn anew, with `done` on top."""
+    """Show in place what went wrong inside it; otherwise draw the page anew, with `done` on top."""
     try:
         yield
     except SpanwatchError as error:
@@ -82,7 +102,7 @@ def telling(done: str | None = None, rerun: bool = True) -> Iterator[None]:
 
 
 def on_click(action: Callable[..., object], *arguments: Any) -> Callable[[], None]:
-    """The same for a widget's callback, which runs before the page is drawn."""
+    """Make a widget's callback, which runs before the page is drawn and tells there what went wrong."""
 
     def run() -> None:
         try:

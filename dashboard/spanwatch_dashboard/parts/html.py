@@ -2,33 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from html import escape
 from urllib.parse import urlencode
 
 import streamlit as st
+from markupsafe import Markup
 
 from spanwatch_shared.console import count
 
-
-class Html(str):
-    """Safe as it is."""
+Html = Markup
 
 
 def tag(name: str, *children: object, **attributes: str) -> Html:
-    said = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
-    return Html(f"<{name}{said}>{join(children, '')}</{name}>")
+    said = (Html(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value) for key, value in attributes.items())
+    return Html("<{0}{1}>{2}</{0}>").format(name, join(said, ""), join(children, ""))
 
 
 def join(parts: Iterable[object], between: str = " ") -> Html:
-    return Html(
-        escape(between).join(
-            part if isinstance(part, Html) else escape(str(part)) for part in parts if part not in (None, "")
-        )
-    )
+    return Html.escape(between).join(Html.escape(part) for part in parts if part not in (None, ""))
 
 
 def address(page: str, **query: object) -> str:
-    return f"/{page}" + f"?{urlencode(query)}" * bool(query)
+    return f"/{page}?{urlencode(query)}" if query else f"/{page}"
 
 
 def link(label: object, page: str, **query: object) -> Html:
@@ -48,7 +42,7 @@ def lines(*parts: object) -> Html:
 
 
 def badge(text: str, tone: str) -> Html:
-    """The words say it all. The colour only helps."""
+    """Make a badge whose words say it all. The colour only helps."""
     return tag("span", text, class_=f"sw-badge sw-{tone}")
 
 

@@ -1,15 +1,14 @@
 """Inputs that several pages have. A select box shows its options as plain text; other widgets' labels are Markdown."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
 
 import streamlit as st
 
 from spanwatch_cloud.actions.views import MATERIALS
-from spanwatch_cloud.findings.wording import MM_IN_INCH, time_of
-from spanwatch_cloud.queries.bridges import bridge_by_id, matching, ranked_bridges
-from spanwatch_cloud.store.bridge_ids import bridge_named
-from spanwatch_cloud.store.tables import BridgeRow, FrameRow
+from spanwatch_cloud.queries.bridges import bridge_by_id, ranked_bridges
+from spanwatch_cloud.queries.photos import Photo
+from spanwatch_cloud.queries.wording import MM_IN_INCH
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.parts.context import PageContext, sentence
 from spanwatch_shared.errors import SpanwatchError
@@ -22,25 +21,24 @@ _DISTANCE = Range(0, 3000, above=True)
 
 
 def bridge_choices(context: PageContext, key: str, first: str | None = None) -> dict[str, str]:
-    """Id → what to show. With more bridges than a list holds, a search narrows it."""
+    """Give what to show of each bridge, by its id. With more bridges than a list holds, a search narrows it."""
     with context.reading() as session:
         bridges = ranked_bridges(session, limit=_LISTED + 1)
         if len(bridges) > _LISTED and (
             words := st.text_input("Find a bridge", key=f"{key}-words", placeholder="Name or id")
         ):
-            bridges = ranked_bridges(session, *matching(words), limit=_LISTED)
+            bridges = ranked_bridges(session, _LISTED, words=words)
         bridges += filter(None, [bridge_by_id(session, first)] if first else [])
-    return {each.id: name_of(each) for each in sorted(bridges, key=lambda each: each.name.casefold())}
+    bridges.sort(key=lambda each: each.name.casefold())
+    return {each.id: each.name if each.name == each.id else f"{each.name} ({each.id})" for each in bridges}
 
 
 def choose_bridge(
     context: PageContext, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
 ) -> str | None:
-    """With `linked`, the choice is kept in the page's address."""
-    wanted = None
-    if linked and (named := context.query.get("bridge")):
-        with context.reading() as session:
-            wanted = bridge.id if (bridge := bridge_named(session, named)) else None
+    """Draw a choice of bridges. With `linked`, the choice is kept in the page's address."""
+    named = context.query.get("bridge") if linked else None
+    wanted = bridge.id if named and (bridge := context.read(bridge_by_id, named)) else None
     choices, key = bridge_choices(context, key, wanted), f"{key}-{wanted}"
     start_at(key, wanted if wanted in choices else None)
 
@@ -55,20 +53,15 @@ def choose_bridge(
 
 
 def start_at(key: str, value: object) -> str:
-    """A widget that is given its first value this way, and no default, can be emptied."""
+    """Give a widget its first value. Unlike one with a default, it can then be emptied."""
     st.session_state.setdefault(key, value)
     return key
 
 
-def name_of(bridge: BridgeRow) -> str:
-    return bridge.name if bridge.name == bridge.id else f"{bridge.name} ({bridge.id})"
-
-
 def no_bridges(context: PageContext) -> bool:
-    """Says what to do, if there is none."""
-    with context.reading() as session:
-        if ranked_bridges(session, limit=1):
-            return False
+    """Tell whether there is no bridge, and then say what to do."""
+    if context.read(ranked_bridges, 1):
+        return False
     first = html.join([html.link("Add a bridge or import your inventory", "admin"), "to begin."])
     html.notice(
         html.join(["There are no bridges yet.", first if context.person.may("admin") else "An admin can add them."])
@@ -76,16 +69,14 @@ def no_bridges(context: PageContext) -> bool:
     return True
 
 
-def place_inputs(key: str, held: Any = None) -> dict[str, str | None]:
-    columns, place = st.columns(4), dict[str, str | None]()
-    for column, (field, example) in zip(
-        columns, (("span", "2"), ("element", "girder"), ("face", "north")), strict=False
-    ):
+def place_inputs(key: str, held: Mapping[str, str | None] | None = None) -> dict[str, str | None]:
+    columns, place, held = st.columns(4), dict[str, str | None](), held or {}
+    for column, (field, hint) in zip(columns, (("span", "2"), ("element", "girder"), ("face", "north")), strict=False):
         typed = column.text_input(
-            field.capitalize(), getattr(held, field, None) or "", 64, f"{key}-{field}", placeholder=f"e.g. {example}"
+            field.capitalize(), held.get(field) or "", 64, f"{key}-{field}", placeholder=f"e.g. {hint}"
         )
         place[field] = typed.strip() or None
-    start_at(f"{key}-material", held.material if held else None)
+    start_at(f"{key}-material", held.get("material"))
     return place | {
         "material": columns[3].selectbox("Material", MATERIALS, None, key=f"{key}-material", placeholder="Not known")
     }
@@ -148,17 +139,12 @@ def _converted(typed: float | None, factor: float) -> float | None:
 
 
 def pager(key: str, shown: int, size: int) -> None:
-    """Below a list that was asked for one more than it shows, so that nothing needs counting."""
+    """Draw Previous and Next for a list that was asked for one more than it shows, so that nothing is counted."""
     if (page := page_of(key)) or shown > size:
         with st.container(horizontal=True, vertical_alignment="center"):
             for label, step, off in (("Previous", -1, not page), ("Next", 1, shown <= size)):
-                st.button(
-                    label,
-                    f"{key}-{label}",
-                    on_click=st.session_state.__setitem__,
-                    args=(f"page-{key}", page + step),
-                    disabled=off,
-                )
+                turn = partial(st.session_state.__setitem__, f"page-{key}", page + step)
+                st.button(label, f"{key}-{label}", on_click=turn, disabled=off)
             html.note(f"Page {page + 1}")
 
 
@@ -167,11 +153,11 @@ def page_of(key: str) -> int:
 
 
 def tick_photos(
-    context: PageContext, frames: Sequence[FrameRow], key: str, columns: Mapping[str, Callable[[FrameRow], object]]
-) -> list[FrameRow]:
-    """A table whose cells are plain text."""
+    context: PageContext, frames: Sequence[Photo], key: str, columns: Mapping[str, Callable[[Photo], object]]
+) -> list[Photo]:
+    """Draw a table of photos in plain text, and return those that are ticked."""
     rows = [
-        {"Photo": each.name, "Folder": "/".join(each.folder.split("/")[-3:]), "Taken": time_of(each, context.chosen)}
+        {"Photo": each.name, "Folder": "/".join(each.folder.split("/")[-3:]), "Taken": each.taken}
         | {name: read(each) or "" for name, read in columns.items()}
         for each in frames
     ]

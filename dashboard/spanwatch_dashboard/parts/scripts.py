@@ -31,13 +31,13 @@ def drop_zone(flight: dict[str, Any], unreadable: str | None) -> None:
     _component("drop", _DROP)(data=data, key="drop")
 
 
-def keep_refreshing() -> None:
-    """Run the calling fragment again every two seconds."""
-    _component("refresh")(data=secrets.token_hex(8), key="refresh", on_tick_change=lambda: None)
+def keep_refreshing(every_s: float = 2) -> None:
+    """Run the calling fragment again at that interval."""
+    _component("refresh")(data=[every_s, secrets.token_hex(8)], key="refresh", on_tick_change=lambda: None)
 
 
 def pointer(jpeg: bytes, most: int, key: str, alt: str) -> list[tuple[float, float]]:
-    """The points that were clicked, as shares of the picture's width and height."""
+    """Draw a picture, and return the points that were clicked, as shares of the picture's width and height."""
     clicked = (st.session_state.get(key) or {}).get("points") or []
     points = [(min(max(float(x), 0), 0.9999), min(max(float(y), 0), 0.9999)) for x, y in clicked[:most]]
     data = {

@@ -10,8 +10,7 @@ from spanwatch_shared.errors import SpanwatchError
 
 def draw(context: PageContext) -> None:
     html.title("Your password", f"You sign in as {context.person.name}")
-    with context.reading() as session:
-        by_link = signing_in.came_by_link(session, context.secret)
+    by_link = context.read(signing_in.came_by_link, context.secret)
     with st.form("password", clear_on_submit=True, width=460):
         old = "" if by_link else st.text_input("Present password", type="password", autocomplete="current-password")
         label = f"New password, of {signing_in.PASSWORD_CHARS[0]} characters or more"

@@ -9,13 +9,14 @@ import streamlit as st
 from spanwatch_cloud.actions import alerts, people, signing_in
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.actions.views import MATERIALS
-from spanwatch_cloud.findings.wording import local
-from spanwatch_cloud.store.database import Session
+from spanwatch_cloud.queries.people import latest_acts, list_api_tokens, list_users
+from spanwatch_cloud.queries.wording import local
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, on_click, telling
 from spanwatch_dashboard.parts.one_time import OneTime
 from spanwatch_dashboard.screens.admin_bridges import draw_bridges
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.names import clean_name
 from spanwatch_shared.typed_numbers import Range
 
 _ACTS = 50
@@ -43,12 +44,8 @@ def draw(context: PageContext) -> None:
                 part(context)
 
 
-def _draw_secrets(context: PageContext, secrets: OneTime[_Secret], still_works: Callable[[Session, str], bool]) -> None:
-    def works(secret: _Secret) -> bool:
-        with context.reading() as session:
-            return still_works(session, secret.text)
-
-    for request, secret in secrets.held(works).items():
+def _draw_secrets(context: PageContext, secrets: OneTime[_Secret], still_works: Callable[..., bool]) -> None:
+    for request, secret in secrets.held(lambda secret: context.read(still_works, secret.text)).items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             html.notice(html.lines(secret.advice, html.tag("code", secret.text)), "good")
             st.button("I have copied it", f"copied-{hash(request)}", on_click=secrets.dismiss, args=(request,))
@@ -59,7 +56,7 @@ def _draw_users(context: PageContext) -> None:
         return _Secret(f"Send this link to {name}. It works once, within a day, and cannot be had again.", url)
 
     def invite(name: str, role: str) -> _Secret:
-        name = context.attempt(people.add_user, name, role).name
+        context.attempt(people.add_user, name := clean_name(name), role)
         return link_for(name, context.attempt(signing_in.sign_in_link, name, context.site.settings.dashboard_url))
 
     def reset(name: str) -> _Secret:
@@ -67,16 +64,10 @@ def _draw_users(context: PageContext) -> None:
 
     links = OneTime[_Secret].named("links")
     _draw_secrets(context, links, signing_in.is_unused_link)
-    with context.reading() as session:
-        users = people.list_users(session, context.person)
+    users, chosen = context.read(list_users, context.person), context.chosen
     rows = (
-        (
-            u.name,
-            u.role,
-            local(u.signed_in_at, context.chosen) if u.signed_in_at else "never",
-            "yes" if u.password_hash else "not yet",
-        )
-        for u in users
+        (name, role, local(signed_in_at, chosen) if signed_in_at else "never", "yes" if has_password else "not yet")
+        for name, role, signed_in_at, has_password in users
     )
     html.table(("Name", "Role", "Last sign-in", "Password"), rows)
     html.heading(
@@ -84,10 +75,7 @@ def _draw_users(context: PageContext) -> None:
         "A viewer sees everything. A reviewer also gives verdicts, uploads and corrects. "
         "An admin also runs this page and the devices.",
     )
-    with (
-        st.form(f"invite-{len(users)}", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
+    with st.form(f"invite-{len(users)}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         name, role = st.text_input("Name", max_chars=64), st.selectbox("Role", people.ROLES)
         if st.form_submit_button("Invite"):
             with telling():
@@ -112,25 +100,16 @@ def _draw_users(context: PageContext) -> None:
 
 
 def _draw_alerts(context: PageContext) -> None:
-    with context.reading() as session:
-        addresses = alerts.list_addresses(session, context.person)
-    if not addresses:
+    if not (addresses := context.read(alerts.list_addresses, context.person)):
         html.notice("Alerts show only on the Today page. Add an address to have them sent.")
     for address in addresses:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            html.show(
-                html.lines(
-                    address.shown,
-                    html.faint(html.join([f"{address.waiting} waiting" * bool(address.waiting), address.error], ": ")),
-                )
-            )
+            waiting = f"{address.waiting} waiting" if address.waiting else None
+            html.show(html.lines(address.shown, html.faint(html.join([waiting, address.error], ": "))))
             st.button(
                 "Remove", f"remove-{address.id}", on_click=on_click(context.attempt, alerts.remove_address, address.id)
             )
-    with (
-        st.form(f"address-{len(addresses)}", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
+    with st.form(f"address-{len(addresses)}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         target = st.text_input("An e-mail address, or a webhook's URL", max_chars=2000)
         if st.form_submit_button("Add"):
             with telling():
@@ -172,19 +151,13 @@ def _draw_settings(context: PageContext) -> None:
         html.heading(
             "Limits of condition states", "The defaults follow agencies' summaries of AASHTO's defects 1130 and 1110."
         )
-        limits = {}
+        limits: dict[str, tuple[float | None, ...]] = dict.fromkeys(MATERIALS, ())
         for material in MATERIALS:
-            widths = []
-            for column, words, mm in zip(
-                st.columns(2), ("state 2 from", "state 3 above"), getattr(chosen.limits, material), strict=True
-            ):
+            held = zip(("state 2 from", "state 3 above"), getattr(chosen.limits, material), strict=True)
+            for column, (words, mm) in zip(st.columns(2), held, strict=True):
                 with column:
-                    widths.append(
-                        inputs.length_input(
-                            context, f"{material.capitalize()}: {words}", f"{material}-{words}-{mm}", mm
-                        )
-                    )
-            limits[material] = tuple(widths)
+                    label, key = f"{material.capitalize()}: {words}", f"{material}-{words}-{mm}"
+                    limits[material] += (inputs.length_input(context, label, key, mm),)
         if st.form_submit_button("Save", type="primary"):
             changes = {name: value for name, value in said.items() if value != getattr(chosen, name)}
             if any(widths != getattr(chosen.limits, material) for material, widths in limits.items()):
@@ -202,20 +175,12 @@ def _draw_tokens(context: PageContext) -> None:
     )
     secrets = OneTime[_Secret].named("tokens")
     _draw_secrets(context, secrets, signing_in.is_api_token)
-    with context.reading() as session:
-        tokens = signing_in.list_api_tokens(session, context.person)
-    for token in tokens:
+    for token, added_at in (tokens := context.read(list_api_tokens, context.person)):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            html.show(token.name, html.faint(f"added {local(token.added_at, context.chosen)}"))
-            st.button(
-                "Revoke",
-                f"revoke-{token.sha256.hex()[:12]}",
-                on_click=on_click(context.attempt, signing_in.revoke_api_token, context.site.folder, token.name),
-            )
-    with (
-        st.form(f"token-{len(tokens)}", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
+            html.show(token, html.faint(f"added {local(added_at, context.chosen)}"))
+            revoke = on_click(context.attempt, signing_in.revoke_api_token, context.site.folder, token)
+            st.button("Revoke", f"revoke-{hash((token, added_at))}", on_click=revoke)
+    with st.form(f"token-{len(tokens)}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("What it is for", max_chars=64)
         if st.form_submit_button("Make a token"):
             with telling():
@@ -224,8 +189,7 @@ def _draw_tokens(context: PageContext) -> None:
 
 
 def _draw_log(context: PageContext) -> None:
-    with context.reading() as session:
-        acts = people.latest_acts(session, context.person, _ACTS * inputs.page_of("acts"), _ACTS + 1)
+    acts = context.read(latest_acts, context.person, _ACTS * inputs.page_of("acts"), _ACTS + 1)
     html.note("Verdicts are in each finding's own history.")
-    html.table(("When", "Who", "What"), ((local(act.at, context.chosen), act.by, act.what) for act in acts[:_ACTS]))
+    html.table(("When", "Who", "What"), ((local(at, context.chosen), by, what) for at, by, what in acts[:_ACTS]))
     inputs.pager("acts", len(acts), _ACTS)

@@ -4,17 +4,14 @@ import streamlit as st
 
 from spanwatch_cloud.actions import bridges
 from spanwatch_cloud.actions.inventory import import_bridges
-from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
-from spanwatch_cloud.store.bridge_ids import bridge_named, former_ids
-from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.queries.bridges import Bridge, bridge_by_id, former_ids
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
-from spanwatch_shared.names import MAX_NAME_CHARS, clean_name
+from spanwatch_shared.names import MAX_NAME_CHARS
 
 _PROBLEMS = 200
 _Degrees = tuple[float | None, float | None]
@@ -27,7 +24,7 @@ def draw_bridges(context: PageContext) -> None:
     html.heading("Change or remove a bridge")
     chosen = inputs.choose_bridge(context, "change", "Bridge to change")
     with context.reading() as session:
-        if not (bridge := bridge_named(session, chosen or "")):
+        if not (bridge := bridge_by_id(session, chosen or "")):
             return
         former, held = former_ids(session, bridge.id), bridges.holdings_of(session, bridge.id)
     _draw_changing(context, bridge, former)
@@ -43,11 +40,9 @@ def _draw_import(context: PageContext) -> None:
     file = st.file_uploader("Inventory file", label_visibility="collapsed", max_upload_size=400)
     if st.button("Import", disabled=not file) and file:
         problems: list[str] = []
-        with telling(rerun=False), context.reading(), st.spinner("Importing…"):
+        with telling(rerun=False), st.spinner("Importing…"):
             file.seek(0)
-            added, known = import_bridges(
-                context.site.store, context.person, file.name, file, problems.append, problems.append
-            )
+            added, known = context.run(import_bridges, file.name, file, problems.append, problems.append)
             html.notice(
                 f"{count(added, 'bridge')} added, {known:,} known already, {count(len(problems), 'problem')}.",
                 "warn" if problems else "good",
@@ -58,10 +53,6 @@ def _draw_import(context: PageContext) -> None:
 
 
 def _draw_adding(context: PageContext) -> None:
-    def add(session: Session, by: Person) -> BridgeRow:
-        bridges.require_free(session, bridge_id)
-        return bridges.add_bridge(session, by, bridge_id, name or None, _position(degrees))
-
     html.heading("Add a bridge")
     # A new key empties the form. That happens only after a success, so that a refusal costs nothing that was typed.
     done = st.session_state.get("bridges-added", 0)
@@ -69,18 +60,12 @@ def _draw_adding(context: PageContext) -> None:
         bridge_id, name, degrees = _draw_fields(context, key, None)
         if st.form_submit_button("Add the bridge"):
             with telling():
-                added = context.attempt(add)
+                added = context.attempt(bridges.add_new_bridge, bridge_id, name or None, _position(context, degrees))
                 st.session_state["bridges-added"] = done + 1
                 tell(html.join([f"Added {added.name}.", html.link("Upload a flight", "upload", bridge=added.id)]))
 
 
-def _draw_changing(context: PageContext, bridge: BridgeRow, former: list[str]) -> None:
-    def change(session: Session, by: Person) -> BridgeRow:
-        changed = bridges.change_bridge(session, by, bridge.id, name or bridge.id, _position(degrees))
-        if follow:
-            bridges.follow_inventory(session, by, bridge.id)
-        return changed if clean_name(new_id) == bridge.id else bridges.rename_bridge(session, by, bridge.id, new_id)
-
+def _draw_changing(context: PageContext, bridge: Bridge, former: list[str]) -> None:
     with st.form(key := f"bridge-{hash((bridges.describe(bridge), *bridge.edited))}", border=False):
         new_id, name, degrees = _draw_fields(context, key, bridge)
         html.note(
@@ -92,12 +77,13 @@ def _draw_changing(context: PageContext, bridge: BridgeRow, former: list[str]) -
         )
         if st.form_submit_button("Save the bridge"):
             with telling():
-                saved = context.attempt(change)
+                edit = (new_id, name or bridge.id, _position(context, degrees), follow)
+                saved = context.attempt(bridges.edit_bridge, bridge.id, *edit)
                 st.query_params["bridge"] = saved.id
                 tell(f"Saved bridge {bridges.describe(saved)}.")
 
 
-def _draw_removing(context: PageContext, bridge: BridgeRow, held: bridges.Holdings) -> None:
+def _draw_removing(context: PageContext, bridge: Bridge, held: bridges.Holdings) -> None:
     # The key holds the counts, so that a confirmation is void if the bridge has gained anything since it was shown.
     with st.expander("Remove this bridge"), st.form(f"remove-{hash((bridge.id, held))}", border=False):
         confirmation = ""
@@ -117,7 +103,7 @@ def _draw_removing(context: PageContext, bridge: BridgeRow, held: bridges.Holdin
                 tell(f"Removed bridge {bridge.id}." + (f" The installation as it was is in {saved}." if saved else ""))
 
 
-def _draw_fields(context: PageContext, key: str, held: BridgeRow | None) -> tuple[str, str, _Degrees]:
+def _draw_fields(context: PageContext, key: str, held: Bridge | None) -> tuple[str, str, _Degrees]:
     columns, (latitude, longitude) = st.columns([2, 3, 2, 2]), (held and held.position) or (None, None)
     bridge_id = columns[0].text_input("Id", held.id if held else "", MAX_NAME_CHARS, f"{key}-id")
     name = columns[1].text_input("Name", held.name if held else "", bridges.MAX_BRIDGE_NAME_CHARS, f"{key}-name")
@@ -128,7 +114,8 @@ def _draw_fields(context: PageContext, key: str, held: BridgeRow | None) -> tupl
     return bridge_id, name.strip(), (latitude, longitude)
 
 
-def _position(degrees: _Degrees) -> Position | None:
+def _position(context: PageContext, degrees: _Degrees) -> Position | None:
+    context.require_readable()
     latitude, longitude = degrees
     if latitude is None and longitude is None:
         return None

@@ -3,22 +3,24 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from spanwatch_cloud.actions import corrections, inspections
-from spanwatch_cloud.findings import wording
-from spanwatch_cloud.ingest.placing import EARLIEST_PHOTO
-from spanwatch_cloud.queries.inspections import inspection_names, unreadable_files
+from spanwatch_cloud.actions.views import EARLIEST_DAY
+from spanwatch_cloud.queries import wording
+from spanwatch_cloud.queries.inspections import inspection_names, unreadable_paths
+from spanwatch_cloud.queries.photos import Choice, Photo, chosen_photos, folders_of
 from spanwatch_cloud.reports import pictures
-from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_dashboard.parts import html, inputs, scripts
 from spanwatch_dashboard.parts.context import PageContext, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 
+_Correction = Callable[..., list[str]]
 _MOST = 5000
 _MATCHED_AT_ONCE, _CHANGED_AT_ONCE = 10, 100  # workers and other people get their turn in between
 
@@ -33,19 +35,15 @@ def draw(context: PageContext) -> None:
 
 def _draw_photos(context: PageContext, bridge: str) -> None:
     choice = _draw_choice(context, bridge)
-    with context.reading() as session:
-        frames = corrections.chosen_photos(session, choice, _MOST + 1)
+    frames = context.read(chosen_photos, context.chosen, choice, _MOST + 1)
     if not frames or len(frames) > _MOST:
-        html.notice(
-            f"More than {_MOST:,} photos match. Narrow the choice."
-            if frames
-            else "No photo matches. Change the choice, or upload a flight."
-        )
+        too_many = f"More than {_MOST:,} photos match. Narrow the choice."
+        html.notice(too_many if frames else "No photo matches. Change the choice, or upload a flight.")
         return
     units = context.chosen.units
-    columns: dict[str, Callable[[FrameRow], object]] = {
+    columns: dict[str, Callable[[Photo], object]] = {
         "Inspection": lambda frame: wording.inspection(frame.inspection),
-        "Where": wording.place_of,
+        "Where": lambda frame: frame.place,
         "Material": lambda frame: frame.material,
         f"Scale ({units}/px)": lambda frame: (
             frame.mm_per_px and f"{wording.in_units(frame.mm_per_px, context.chosen):.3g}"
@@ -67,7 +65,7 @@ def _draw_photos(context: PageContext, bridge: str) -> None:
         )
         given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
         if st.form_submit_button("Set these") and given:
-            _apply(context, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
+            _apply(context, ticked, _CHANGED_AT_ONCE, partial(corrections.set_place, **given))
     with scale:
         _draw_scale(context, ticked, key)
     with dating:
@@ -82,107 +80,92 @@ def _draw_photos(context: PageContext, bridge: str) -> None:
             _apply(context, ticked, _MATCHED_AT_ONCE, corrections.withdraw, not choice.withdrawn)
 
 
-def _draw_choice(context: PageContext, bridge: str) -> corrections.Choice:
-    if (
-        (typed := context.query.get("photo", "")).isdecimal()
-        and len(typed) < 18
-        and context.query.get("bridge") == bridge
-    ):
+def _draw_choice(context: PageContext, bridge: str) -> Choice:
+    typed = context.query.get("photo", "")
+    if typed.isdecimal() and len(typed) < 18 and context.query.get("bridge") == bridge:
         html.note("Only one photo is listed.", html.link("List all of this bridge's", "corrections", bridge=bridge))
-        return corrections.Choice(bridge, photo=int(typed))
+        return Choice(bridge, photo=int(typed))
     with context.reading() as session:
-        names, folders = inspection_names(session, bridge), corrections.folders_of(session, bridge)
+        names, folders = inspection_names(session, bridge), folders_of(session, bridge)
     columns = st.columns(4)
     inspection = columns[0].selectbox("Inspection", names, None, _labels(names).__getitem__, placeholder="All")
     folder = columns[1].selectbox(
         "Folder", folders, None, lambda each: each if len(each) < 36 else f"…{each[-34:]}", placeholder="All"
     )
+    since = columns[2].datetime_input("Taken from", None, step=60)
+    until, zone = columns[3].datetime_input("Until", None, step=60), context.chosen.zone
     since, until = (
-        column.datetime_input(label, None, step=60)
-        for column, label in zip(columns[2:], ("Taken from", "Until"), strict=True)
+        since and since.replace(tzinfo=zone),
+        until and until.replace(tzinfo=zone) + timedelta(seconds=59.999),
     )
-    return corrections.Choice(
-        bridge,
-        inspection,
-        folder,
-        since and since.replace(tzinfo=context.chosen.zone),
-        until and until.replace(tzinfo=context.chosen.zone) + timedelta(seconds=59.999),
-        st.toggle("List the withdrawn ones"),
-    )
+    return Choice(bridge, inspection, folder, since, until, st.toggle("List the withdrawn ones"))
 
 
 def _labels(names: Sequence[str]) -> dict[str, str]:
-    """Imports that began in the same minute are told apart by their full names."""
+    """Label inspections. Imports that began in the same minute are told apart by their full names."""
     alike = Counter(map(wording.inspection, names))
     return {name: label if alike[label := wording.inspection(name)] == 1 else name for name in names}
 
 
-def _draw_day(context: PageContext, bridge: str, frames: Sequence[FrameRow], key: str) -> None:
-    with context.reading() as session:
-        labels = _labels(inspection_names(session, bridge))
+def _draw_day(context: PageContext, bridge: str, frames: Sequence[Photo], key: str) -> None:
+    labels = _labels(context.read(inspection_names, bridge))
     ids, photos = [frame.id for frame in frames], count(len(frames), "photo")
     left, right = st.columns(2, gap="large")
+    matching = "Matching their cracks again…"
     with left, st.form(f"day-{key}", border=False):
-        day = st.date_input("They were taken on", None, EARLIEST_PHOTO.date(), "today")
+        day = st.date_input("They were taken on", None, EARLIEST_DAY, "today")
         if st.form_submit_button("Set the day"):
-            with telling(f"Put {photos} in the inspection of {day}."), st.spinner("Matching their cracks again…"):
+            with telling(f"Put {photos} in the inspection of {day}."), st.spinner(matching):
                 if not day:
-                    raise SpanwatchError(f"give a day between {EARLIEST_PHOTO.date()} and today")
+                    raise SpanwatchError(f"give a day between {EARLIEST_DAY} and today")
                 context.attempt(inspections.set_day, ids, day)
     with right:
         name = st.selectbox(
             "Or they belong to the inspection of", labels, None, labels.__getitem__, placeholder="Choose one"
         )
         if st.button("Join that inspection", f"join-{key}", disabled=not name) and name:
-            with (
-                telling(f"Put {photos} in the inspection of {labels[name]}."),
-                st.spinner("Matching their cracks again…"),
-            ):
+            with telling(f"Put {photos} in the inspection of {labels[name]}."), st.spinner(matching):
                 context.attempt(inspections.join, ids, name)
 
 
 def _draw_unreadable(context: PageContext, bridge: str) -> None:
-    with context.reading() as session:
-        paths = {file.id: file.path for file in unreadable_files(session, bridge)}
-    if not paths:
+    if not (paths := context.read(unreadable_paths, bridge)):
         return
     html.heading(
         f"{count(len(paths), 'file')} that could not be read",
         "Reports list each as not inspected until a whole copy is uploaded. Withdraw any that is not of this bridge.",
     )
-    chosen = st.multiselect("Files to withdraw", paths, format_func=paths.__getitem__, placeholder="Choose files")
+    chosen = st.multiselect(
+        "Files to withdraw", paths, format_func=lambda each: paths[each][0], placeholder="Choose files"
+    )
     if st.button("Withdraw these files", disabled=not chosen):
         with telling():
             tell(f"Withdrew {count(context.attempt(inspections.withdraw_unreadable, bridge, chosen), 'file')}.")
 
 
-def _draw_scale(context: PageContext, frames: Sequence[FrameRow], key: str) -> None:
-    way = st.radio(
-        "From", ("Two points and a known length", "A distance", "A known scale", "No scale"), horizontal=True
-    )
+def _draw_scale(context: PageContext, frames: Sequence[Photo], key: str) -> None:
+    ways = ("Two points and a known length", "A distance", "A known scale", "No scale")
+    way, key = st.radio("From", ways, horizontal=True), f"scale-{key}"
     if way == "A distance":
-        if (distance_m := inputs.distance_input(context, "correct-distance")) and st.button(
-            "Set the scale", f"scale-{key}"
-        ):
+        if (distance_m := inputs.distance_input(context, "correct-distance")) and st.button("Set the scale", key):
             _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_distance, distance_m)
     elif way == "A known scale":
-        if (mm_per_px := inputs.length_input(context, "Scale", "correct-scale", per="/px")) and st.button(
-            "Set the scale", f"scale-{key}"
-        ):
+        mm_per_px = inputs.length_input(context, "Scale", "correct-scale", per="/px")
+        if mm_per_px and st.button("Set the scale", key):
             _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, measured(mm_per_px))
     elif way == "No scale":
-        if st.button("Remove their scale", f"scale-{key}"):
+        if st.button("Remove their scale", key):
             _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, None)
     else:
         _draw_two_points(context, frames, key)
 
 
-def _draw_two_points(context: PageContext, frames: Sequence[FrameRow], key: str) -> None:
+def _draw_two_points(context: PageContext, frames: Sequence[Photo], key: str) -> None:
     left, right = st.columns([3, 2], gap="large")
-    names = {frame.id: frame.name for frame in frames}
-    frame_id = right.selectbox("Measure on", names, format_func=names.__getitem__)
-    with context.reading() as session, left:
-        overview = pictures.place_in_frame(frame := session.get_one(FrameRow, frame_id), [])
+    by_id = {frame.id: frame for frame in frames}
+    frame = by_id[right.selectbox("Measure on", by_id, format_func=lambda each: by_id[each].name)]
+    with left:
+        overview = context.read(pictures.overview, frame.id)
         points = scripts.pointer(overview, 2, f"ruler-{frame.id}", "The photo on which to measure")
     with right:
         html.note(
@@ -190,27 +173,17 @@ def _draw_two_points(context: PageContext, frames: Sequence[FrameRow], key: str)
             "The scale holds for photos taken from the same distance."
         )
         length_mm = inputs.length_input(context, "Length between the points", "correct-length")
-        if st.button("Set the scale", f"scale-{key}", disabled=len(points) < 2 or not length_mm) and length_mm:
+        if st.button("Set the scale", key, disabled=len(points) < 2 or not length_mm) and length_mm:
             with telling():
-                one, other = ((x * frame.width, y * frame.height) for x, y in points)
-                scale = corrections.scale_between(frame, one, other, length_mm)
+                scale = frame.scale_between(points, length_mm)
                 _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, scale, max(frame.width, frame.height))
 
 
-def _apply(
-    context: PageContext,
-    frames: Sequence[FrameRow],
-    at_once: int,
-    action: Callable[..., list[str]],
-    *arguments: Any,
-    **named: Any,
-) -> None:
+def _apply(context: PageContext, frames: Sequence[Photo], at_once: int, action: _Correction, *arguments: Any) -> None:
     bar, left = st.progress(0.0), []
     with telling():
         for start in range(0, len(frames), at_once):
-            left += context.attempt(
-                action, [frame.id for frame in frames[start : start + at_once]], *arguments, **named
-            )
+            left += context.attempt(action, [frame.id for frame in frames[start : start + at_once]], *arguments)
             bar.progress(min(1, (start + at_once) / len(frames)))
         tell(f"Changed {count(len(frames) - len(left), 'photo')}.")
         if left:

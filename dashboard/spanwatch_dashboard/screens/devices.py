@@ -5,11 +5,10 @@ from collections.abc import Hashable
 import streamlit as st
 
 from spanwatch_cloud.actions.devices import DAILY_MB, add_device, device_file_text, revoke_device, still_works
-from spanwatch_cloud.findings.alerts import BLINDED, silent_devices
-from spanwatch_cloud.findings.wording import local
-from spanwatch_cloud.queries.devices import DeviceSummary, enrolled_names, latest_losses, list_devices
-from spanwatch_cloud.store.views import CameraSummary
-from spanwatch_dashboard.parts import html, inputs
+from spanwatch_cloud.queries.devices import DeviceSummary, enrolled_names, latest_losses, list_devices, silent_names
+from spanwatch_cloud.queries.values import CameraSummary
+from spanwatch_cloud.queries.wording import BLINDED, local
+from spanwatch_dashboard.parts import html, inputs, scripts
 from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
 from spanwatch_dashboard.parts.one_time import OneTime
 from spanwatch_shared.console import count
@@ -32,7 +31,7 @@ _CAUSES = {
 
 def draw(context: PageContext) -> None:
     html.title("Devices")
-    st.fragment(_draw_list, run_every=5)(context)
+    st.fragment(_draw_list)(context)
     if context.person.may("admin") and not inputs.no_bridges(context):
         adding, viewing, revoking = st.tabs(["Add a device", "Set up a view", "Revoke a device"])
         with adding:
@@ -53,10 +52,11 @@ def draw(context: PageContext) -> None:
 
 
 def _draw_list(context: PageContext) -> None:
+    scripts.keep_refreshing(5)
     try:
         with context.reading() as session:
             devices = list_devices(session, _LISTED * inputs.page_of("devices"), _LISTED + 1)
-            losses, silent = latest_losses(session, 50), {each.name for each in silent_devices(session)}
+            losses, silent = latest_losses(session, 50), silent_names(session)
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
         return
@@ -74,20 +74,16 @@ def _draw_list(context: PageContext) -> None:
             "Given up lately",
             "These were not inspected in full. Upload them from the camera's card, or take them again.",
         )
-        rows = ((r.device, r.name or r.sha256.hex()[:12], _CAUSES[r.cause], html.ago(r.reported_at)) for r in losses)
+        rows = ((device, name or sha256[:12], _CAUSES[why], html.ago(at)) for device, name, why, at, sha256 in losses)
         html.table(("Device", "Photo", "Why", "Reported"), rows)
 
 
 def _row(context: PageContext, device: DeviceSummary, silent: bool) -> tuple[object, ...]:
     heard, saved = device.last_heard_at, device.photo_bytes - device.bytes_received
     saving = f"{saved / 1e6:,.1f} MB saved ({saved / device.photo_bytes:.0%})" if saved > 0 else None
+    badge = html.badge("revoked", "plain") if device.revoked else html.badge("silent", "bad") if silent else None
     return (
-        html.join(
-            [
-                device.name,
-                html.badge("revoked", "plain") if device.revoked else html.badge("silent", "bad") if silent else None,
-            ]
-        ),
+        html.join([device.name, badge]),
         html.join((html.link(each, "bridge", id=each) for each in device.bridges[:8]), ", "),
         html.lines(html.ago(heard), html.faint(local(heard, context.chosen))) if heard else "never",
         "not known" if device.backlog is None else count(device.backlog, "photo"),
@@ -139,16 +135,10 @@ def _draw_adding(context: PageContext) -> None:
 
 
 def _held_files(context: PageContext, files: OneTime[DeviceFile]) -> dict[Hashable, DeviceFile]:
-    def works(file: DeviceFile) -> bool:
-        with context.reading() as session:
-            return still_works(session, file)
-
-    return files.held(works)
+    return files.held(lambda file: context.read(still_works, file))
 
 
 def _draw_revoking(context: PageContext) -> None:
-    with context.reading() as session:
-        names = enrolled_names(session)
-    name = st.selectbox("Device", names, None, placeholder="Choose a device")
+    name = st.selectbox("Device", context.read(enrolled_names), None, placeholder="Choose a device")
     html.note("It is cut off at once. Its findings stay, and it can be added again with a new file.")
     st.button("Revoke", on_click=on_click(context.attempt, revoke_device, context.site.folder, name), disabled=not name)

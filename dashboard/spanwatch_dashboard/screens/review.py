@@ -6,18 +6,14 @@ from functools import partial
 
 import streamlit as st
 
-from spanwatch_cloud.actions import tiles, verdicts
-from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import History
-from spanwatch_cloud.findings.staleness import Snapshot
+from spanwatch_cloud.actions import entries, tiles, verdicts
 from spanwatch_cloud.queries import review
+from spanwatch_cloud.queries.findings import Finding
+from spanwatch_cloud.queries.values import Snapshot
 from spanwatch_cloud.reports import pictures
-from spanwatch_cloud.store.database import Session
-from spanwatch_cloud.store.findings import photo_path
-from spanwatch_cloud.store.tables import BridgeRow, EntryRow, EvidenceRow, FindingRow, FrameRow, SightingRow
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, on_click, tell
-from spanwatch_dashboard.parts.entries import enter
+from spanwatch_dashboard.parts.entries import VERDICTS, enter
 from spanwatch_dashboard.parts.findings import finding_link, state_badges
 from spanwatch_shared.console import count
 
@@ -63,50 +59,35 @@ def draw(context: PageContext) -> None:
         key="layout",
         bind="query-params",
     )
-    with context.reading() as session:
+    with context.reading():
         with name:
-            html.title("Review", f"{count(review.backlog(session, bridge), 'finding')} waiting")
+            html.title("Review", f"{count(context.read(review.backlog, bridge), 'finding')} waiting")
         with st.container(key=f"layout-{layout}"):
-            (_draw_grid if layout == "Grid" else _draw_next)(context, session, sitting, bridge)
-        _draw_misses(review.misses(session))
+            (_draw_grid if layout == "Grid" else _draw_next)(context, sitting, bridge)
+        _draw_misses(context.read(review.misses))
 
 
-def _draw_next(context: PageContext, session: Session, sitting: _Sitting, bridge: str | None) -> None:
+def _draw_next(context: PageContext, sitting: _Sitting, bridge: str | None) -> None:
     with (claims := context.site.claims).lock:
         taken = claims.of_others(context.person.name)
-        findings = review.to_review(session, bridge, 1, skipped={*sitting.skipped, *taken})
-        if findings := findings or review.to_review(session, bridge, 1, skipped=sitting.skipped):
+        findings = context.read(review.to_review, context.chosen, bridge, 1, skipped={*sitting.skipped, *taken})
+        if findings := findings or context.read(review.to_review, context.chosen, bridge, 1, skipped=sitting.skipped):
             claims.take(context.person.name, findings[0].id)
     audit_due = not findings or review.audit_is_due(len(sitting.done))
-    if audit := audit_due and review.next_audit(session, bridge, sitting.skipped_frames):
-        frame, evidence = audit
-        record_verdict = context.bound(tiles.record_tile_verdict, frame.id, evidence.tile)
-        _draw_keys(
-            context,
-            sitting,
-            f"{frame.id}-{evidence.tile}",
-            record_verdict,
-            partial(sitting.skipped_frames.add, frame.id),
-            False,
-        )
-        _draw_audit(session, frame, evidence)
+    if audit := audit_due and context.read(review.next_audit, bridge, sitting.skipped_frames):
+        record_verdict = partial[int](context.run, entries.record_tile_verdict, audit.frame_id, audit.tile)
+        skip = partial(sitting.skipped_frames.add, audit.frame_id)
+        _draw_keys(context, sitting, f"{audit.frame_id}-{audit.tile}", record_verdict, skip, False)
+        _draw_audit(context, audit)
     elif findings:
-        record_verdict = partial(enter, context, Snapshot.of(History(session, findings[0].id)), verdicts.record_verdict)
+        record_verdict = partial(enter, context, context.read(review.snapshot, findings[0].id), verdicts.record_verdict)
         _draw_keys(context, sitting, findings[0].id, record_verdict, partial(sitting.skipped.add, findings[0].id), True)
         if other := taken.get(findings[0].id):
             html.notice(f"No other finding waits, and {other} is looking at this one too.", "warn")
-        _draw_finding(context, session, findings[0])
+        _draw_finding(context, findings[0])
     else:
-        html.notice(
-            html.join(
-                [
-                    "Only those that you skipped are left." if sitting.skipped else "Nothing waits for review.",
-                    html.link("Upload a flight", "upload"),
-                    "to get more.",
-                ]
-            ),
-            "good",
-        )
+        said = "Only those that you skipped are left." if sitting.skipped else "Nothing waits for review."
+        html.notice(html.join([said, html.link("Upload a flight", "upload"), "to get more."]), "good")
         _draw_undo(context, sitting)
         if sitting.skipped or sitting.skipped_frames:
             st.button("Show those that I skipped", on_click=sitting.unskip)
@@ -116,21 +97,16 @@ def _draw_keys(
     context: PageContext,
     sitting: _Sitting,
     item: str,
-    record_verdict: Callable[..., EntryRow],
+    record_verdict: Callable[..., int],
     skip: Callable[[], None],
     reasons: bool,
 ) -> None:
-    """Each button belongs to its item, so that a key pressed twice never judges one that was not shown."""
+    """Draw buttons that belong to their item, so that a key pressed twice never judges one that was not shown."""
 
     def button(label: str, shortcut: str, *verdict: str, small: bool = False) -> None:
-        record = sitting.in_turn(lambda: sitting.done.append([record_verdict(*verdict).id]))
-        st.button(
-            label,
-            f"{item}-{sitting.turn}-{shortcut}",
-            on_click=record,
-            shortcut=shortcut,
-            type="tertiary" if small else "secondary",
-        )
+        record = sitting.in_turn(lambda: sitting.done.append([record_verdict(*verdict)]))
+        key = f"{item}-{sitting.turn}-{shortcut}"
+        st.button(label, key, on_click=record, shortcut=shortcut, type="tertiary" if small else "secondary")
 
     with st.container(horizontal=True):
         button("Crack", "Y", "crack")
@@ -153,79 +129,53 @@ def _draw_undo(context: PageContext, sitting: _Sitting) -> None:
     st.button("Undo", f"undo-{sitting.turn}", on_click=sitting.in_turn(undo), shortcut="Z", disabled=not sitting.done)
 
 
-def _draw_finding(context: PageContext, session: Session, finding: FindingRow) -> None:
-    sighting, bridge = session.get_one(SightingRow, finding.shown), session.get_one(BridgeRow, finding.bridge)
+def _draw_finding(context: PageContext, finding: Finding) -> None:
     left, right = st.columns([3, 2], gap="large")
     with right:
-        html.heading(
-            finding_link(finding),
-            html.join([bridge.name, wording.place_of(finding), photo_path(session, sighting.frame)], " · "),
-        )
-        again = wording.STANDINGS[finding.standing] if finding.standing != "new" else None
-        html.show(state_badges(finding), wording.width_of(finding, context.chosen), again and html.badge(again, "warn"))
-        st.image(pictures.place_in_frame(sighting.frame, [sighting.tiles], most_px=480), width="stretch")
+        photo = context.read(review.photo_of, finding.shown)
+        html.heading(finding_link(finding), html.join([finding.bridge_name, finding.place, photo], " · "))
+        again = html.badge(finding.verdict, "warn") if finding.standing != "new" else None
+        html.show(state_badges(finding), finding.width, again)
+        st.image(context.read(pictures.place_of, finding.shown, 480), width="stretch")
         traced = st.toggle("Trace", True)
-    left.image(pictures.close_up(session, sighting, traced, (720, 460)))
+    left.image(context.read(pictures.close_up, finding.shown, traced, (720, 460)))
 
 
-def _draw_audit(session: Session, frame: FrameRow, evidence: EvidenceRow) -> None:
+def _draw_audit(context: PageContext, audit: review.Audit) -> None:
     left, right = st.columns([3, 2], gap="large")
-    left.image(evidence.jpeg, width=460)
+    left.image(audit.jpeg, width=460)
     with right:
-        html.heading(
-            "A random check",
-            html.join(
-                [session.get_one(BridgeRow, frame.bridge).name, html.link(frame.name, "photo", id=frame.id)], " · "
-            ),
-        )
+        photo = html.link(audit.photo_name, "photo", id=audit.frame_id)
+        html.heading("A random check", html.join([audit.bridge_name, photo], " · "))
         html.show("The model saw no crack in this tile. Do you? Your answers show how much it misses.")
-        st.image(pictures.place_in_frame(frame, [[evidence.tile]], most_px=480), width="stretch")
+        st.image(context.read(pictures.overview, audit.frame_id, [audit.tile], most_px=480), width="stretch")
 
 
-def _draw_grid(context: PageContext, session: Session, sitting: _Sitting, bridge: str | None) -> None:
+def _draw_grid(context: PageContext, sitting: _Sitting, bridge: str | None) -> None:
     first, second, third = st.columns(3)
     standing = first.selectbox("Show", _STANDINGS, format_func=_STANDINGS.__getitem__)
     state = second.selectbox("Condition", _STATES, None, _STATES.__getitem__, placeholder="Any")
     most_score = third.slider("The model is at most this sure (%)", 75, 100, 100) / 100
     key = f"grid-{hash((bridge, standing, state, most_score))}"
-    findings = review.to_review(
-        session,
-        bridge,
-        _IN_GRID + 1,
-        _IN_GRID * inputs.page_of(key),
-        standing=standing,
-        state=state,
-        most_score=most_score,
-    )
+    query = partial(review.to_review, standing=standing, state=state, most_score=most_score)
+    findings = context.read(query, context.chosen, bridge, _IN_GRID + 1, _IN_GRID * inputs.page_of(key))
     shown = findings[:_IN_GRID]
     if not shown:
         html.notice("No finding matches. Try other filters.")
     with st.container(horizontal=True, vertical_alignment="center"):
         turn = hash((len(sitting.done), *(each.id for each in shown)))
         every_one = st.checkbox("Tick all", key=f"all-{turn}")
-        boxes = {Snapshot.of(History(session, each.id)): f"tick-{each.id}-{turn}-{every_one}" for each in shown}
-        for label, kind in (("Crack", "crack"), ("Not a crack", "not-crack"), ("Unsure", "unsure")):
-            st.button(
-                label,
-                f"bulk-{kind}",
-                on_click=on_click(_record_ticked, context, sitting, boxes, kind),
-                disabled=not shown,
-            )
+        boxes = {context.read(review.snapshot, each.id): f"tick-{each.id}-{turn}-{every_one}" for each in shown}
+        for label, kind in VERDICTS.items():
+            record = on_click(_record_ticked, context, sitting, boxes, kind)
+            st.button(label, f"bulk-{kind}", on_click=record, disabled=not shown)
         _draw_undo(context, sitting)
     with st.container(horizontal=True):
         for finding, box in zip(shown, boxes.values(), strict=True):
             with st.container(width=192, gap=None):
-                st.image(
-                    pictures.close_up(session, session.get_one(SightingRow, finding.shown), True, (256, 224)), width=192
-                )
+                st.image(context.read(pictures.close_up, finding.shown, True, (256, 224)), width=192)
                 st.checkbox(f"Finding {finding.number}", every_one, box)
-                html.note(
-                    html.link(
-                        html.join([finding.bridge, wording.width_of(finding, context.chosen)], " · "),
-                        "finding",
-                        id=finding.id,
-                    )
-                )
+                html.note(html.link(f"{finding.bridge} · {finding.width}", "finding", id=finding.id))
     inputs.pager(key, len(findings), _IN_GRID)
 
 
@@ -235,7 +185,7 @@ def _record_ticked(context: PageContext, sitting: _Sitting, boxes: dict[Snapshot
         return
     sitting.done.append(made := [])
     for shown in ticked:  # one that fails costs no other
-        on_click(lambda each: made.append(enter(context, each, verdicts.record_verdict, kind).id), shown)()
+        on_click(lambda each: made.append(enter(context, each, verdicts.record_verdict, kind)), shown)()
 
 
 def _draw_misses(misses: review.Misses) -> None:

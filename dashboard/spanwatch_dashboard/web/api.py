@@ -1,72 +1,64 @@
 """The read-only JSON API."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
-from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
-from spanwatch_cloud.actions.alerts import list_alerts
-from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.signing_in import is_api_token
-from spanwatch_cloud.alerts.channels import describe_alert
-from spanwatch_cloud.queries.bridges import bridges_after, describe_bridge
-from spanwatch_cloud.reports.export import describe_finding, feature_of
-from spanwatch_cloud.store.database import Session, StoreUnavailableError
-from spanwatch_cloud.store.findings import finding_by_id, findings_after
+from spanwatch_cloud.operations.downloads import alerts_page, findings_page, one_finding
+from spanwatch_cloud.queries.bridges import bridge_by_id, bridges_after
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
 
-PREFIX = "/api/"
 _MOST, _USUAL = 1000, 200
+_Read = Callable[[Request, str, int], Any]
+"""Takes `after` and `limit`, and gives None if there is no such thing."""
 
 
-def answer(site: Site, request: Request) -> Response:
+def routes(site: Site) -> list[Route]:
+    """List the API's routes. They take every method and path, so that the token is always checked first."""
+
+    def findings(request: Request, after: str, limit: int, features: bool = False) -> Any:
+        if (named := request.query_params.get("bridge")) is None:
+            return site.read(findings_page, None, after, limit, features)
+        return (bridge := site.read(bridge_by_id, named)) and site.read(
+            findings_page, bridge.id, after, limit, features
+        )
+
+    url = site.settings.dashboard_url
+    reads: dict[str, tuple[str | None, _Read]] = {
+        "v1/bridges": ("bridges", lambda _, *page: site.read(bridges_after, *page)),
+        "v1/findings": ("findings", findings),
+        "v1/findings.geojson": ("features", partial(findings, features=True)),
+        "v1/findings/{id}": (None, lambda request, *_: site.read(one_finding, request.path_params["id"])),
+        "v1/alerts": ("alerts", lambda _, after, limit: site.read(alerts_page, after, limit, url)),
+        "{unknown:rest}": (None, lambda *_: None),
+    }
+    return [Route(f"/api/{path}", partial(_answer, site, *read), methods=[]) for path, read in reads.items()]
+
+
+def _answer(site: Site, listed_as: str | None, read: _Read, request: Request) -> Response:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    with site.store.reading() as session:
-        if scheme.lower() != "bearer" or not is_api_token(session, secret.strip()):
-            return _json({"error": "send a token as `Authorization: Bearer …`"}, 401, {"WWW-Authenticate": "Bearer"})
-        if request.method != "GET":
-            return _json({"error": "this API only reads"}, 405, {"Allow": "GET"})
-        found = _read(site, session, request.scope["path"].removeprefix(PREFIX), request.query_params)
-        return _json({"error": "there is no such thing"}, 404) if found is None else _json(found)
-
-
-def _read(site: Site, session: Session, path: str, query: QueryParams) -> Any:
-    typed, after = query.get("limit", str(_USUAL)), query.get("after", "")
+    if scheme.lower() != "bearer" or not site.read(is_api_token, secret.strip()):
+        return _json({"error": "send a token as `Authorization: Bearer …`"}, 401, {"WWW-Authenticate": "Bearer"})
+    if request.method != "GET":
+        return _json({"error": "this API only reads"}, 405, {"Allow": "GET"})
+    typed, after = request.query_params.get("limit", str(_USUAL)), request.query_params.get("after", "")
     if not (typed.isdecimal() and len(typed) < 5 and 1 <= (limit := int(typed)) <= _MOST and after.isprintable()):
         raise SpanwatchError(f"`limit` must be 1 to {_MOST}, and `after` an id")
-
-    def following(rows: list[Any]) -> str | None:
-        more = f"{site.settings.dashboard_url}{PREFIX}{path}?"
-        return more + urlencode({**query, "after": rows[-1].id}) if len(rows) == limit else None
-
-    if path == "v1/bridges":
-        bridges = bridges_after(session, after, limit)
-        return {"bridges": list(map(describe_bridge, bridges)), "next": following(bridges)}
-    if path in ("v1/findings", "v1/findings.geojson"):
-        try:
-            bridge = find_bridge(session, query["bridge"]).id if "bridge" in query else None
-        except StoreUnavailableError:
-            raise
-        except SpanwatchError:
-            return None
-        findings = findings_after(session, bridge, after, limit)
-        if path == "v1/findings":
-            return {"findings": [describe_finding(session, each) for each in findings], "next": following(findings)}
-        return {
-            "type": "FeatureCollection",
-            "features": [feature_of(session, f) for f in findings],
-            "next": following(findings),
-        }
-    if path.startswith("v1/findings/") and (finding := finding_by_id(session, path.removeprefix("v1/findings/"))):
-        return describe_finding(session, finding)
-    if path == "v1/alerts":
-        alerts, url = list_alerts(session, limit=limit, after=after), site.settings.dashboard_url
-        return {"alerts": [describe_alert(each, url) for each in alerts], "next": following(alerts)}
-    return None
+    if (found := read(request, after, limit)) is None:
+        return _json({"error": "there is no such thing"}, 404)
+    if not listed_as:
+        return _json(found)
+    address = f"{site.settings.dashboard_url}{request.scope['path']}?"
+    more = address + urlencode({**request.query_params, "after": found[-1]["id"]}) if len(found) == limit else None
+    return _json(({"type": "FeatureCollection"} if listed_as == "features" else {}) | {listed_as: found, "next": more})
 
 
 def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

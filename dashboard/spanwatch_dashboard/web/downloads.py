@@ -8,13 +8,9 @@ from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 
-from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.reports.export import FORMATS
-from spanwatch_cloud.reports.pdf.document import write_report
-from spanwatch_cloud.reports.pictures import whole
-from spanwatch_cloud.store.findings import find_finding, worst_findings
-from spanwatch_cloud.store.tables import SightingRow
+from spanwatch_cloud.operations.downloads import whole_picture, write_download
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
 
@@ -28,39 +24,30 @@ def address(kind: str, bridge: str | None = None, inspection: str | None = None)
 
 
 def picture_address(sighting_id: str, traced: bool) -> str:
-    return f"{PREFIX}jpg?sighting={sighting_id}" + "&traced" * traced
+    return f"{PREFIX}jpg?sighting={sighting_id}{'&traced' if traced else ''}"
 
 
-def answer(site: Site, request: Request) -> Response:
-    kind, query = request.scope["path"].removeprefix(PREFIX), request.query_params
-    if kind == "jpg":
-        return _picture(site, query.get("sighting", ""), "traced" in query)
+def routes(site: Site) -> list[Route]:
+    return [
+        Route(f"{PREFIX}jpg", partial(_picture, site), methods=[]),
+        Route(PREFIX + "{kind:rest}", partial(_file, site), methods=[]),
+    ]
+
+
+def _file(site: Site, request: Request) -> Response:
+    kind, query = request.path_params["kind"], request.query_params
     if kind not in _TYPES or (kind == "pdf" and "bridge" not in query):
         raise SpanwatchError("there is no such download")
     file = tempfile.TemporaryFile(dir=site.folder.path)  # noqa: SIM115 (the response closes it)
-    with site.store.reading() as session:
-        bridge = find_bridge(session, query["bridge"]) if "bridge" in query else None
-        if kind == "pdf" and bridge:
-            write_report(session, bridge, query.get("inspection"), file)
-        else:
-            file.write(b"\xef\xbb\xbf" * (kind == "csv"))  # by which a spreadsheet knows UTF-8
-            file.writelines(
-                map(str.encode, FORMATS[kind](session, worst_findings(session, bridge=bridge.id if bridge else None)))
-            )
-    name = "-".join(filter(None, ["spanwatch", bridge.id if bridge else None, query.get("inspection", "")[:10]]))
+    bridge = site.read(write_download, kind, query.get("bridge"), query.get("inspection"), file)
+    name = "-".join(filter(None, ["spanwatch", bridge, query.get("inspection", "")[:10]]))
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{kind}"}
     return StreamingResponse(_pieces(file), media_type=_TYPES[kind], headers=headers)
 
 
-def _picture(site: Site, sighting_id: str, traced: bool) -> Response:
-    with site.store.reading() as session:
-        finding = find_finding(session, sighting_id)
-        jpeg = whole(session, session.get(SightingRow, sighting_id) or finding.sightings[0], traced)
-    return Response(
-        jpeg,
-        media_type="image/jpeg",
-        headers={"Content-Disposition": f"attachment; filename=finding-{finding.number}.jpg"},
-    )
+def _picture(site: Site, request: Request) -> Response:
+    number, jpeg = site.read(whole_picture, request.query_params.get("sighting", ""), "traced" in request.query_params)
+    return Response(jpeg, 200, {"Content-Disposition": f"attachment; filename=finding-{number}.jpg"}, "image/jpeg")
 
 
 def _pieces(file: IO[bytes]) -> Iterator[bytes]:

@@ -1,17 +1,20 @@
-"""It stands before Streamlit, so that the sign-in also covers pictures, downloads and the socket."""
+"""Check each request before Streamlit gets it, so that the sign-in also covers pictures, downloads and the socket."""
 
+from functools import partial
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
+from starlette.convertors import IntegerConvertor, PathConvertor, StringConvertor, register_url_convertor
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from spanwatch_cloud.actions import signing_in
 from spanwatch_cloud.actions.people import NotAllowedError
-from spanwatch_cloud.store.database import StoreUnavailableError
+from spanwatch_cloud.queries.values import StoreUnavailableError
 from spanwatch_dashboard.site import NO_DATABASE, Site
 from spanwatch_dashboard.web import api, downloads, sign_in, uploads
 from spanwatch_shared.errors import SpanwatchError
@@ -21,13 +24,31 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "frame-ancestors 'none'; img-src 'self' data: blob:; form-action 'self'",
 }
-_SHARED_UPLOADS = "/_stcore/upload_file"
+_SHARED_UPLOADS = "/_stcore/upload_file"  # Streamlit holds these in memory, and only the inventory comes this way
+
+
+class _FileNumber(IntegerConvertor):
+    regex = "[0-9]{1,18}"
+
+
+class _Sha256(StringConvertor):
+    regex = "[0-9a-f]{64}"
+
+
+class _Rest(PathConvertor):
+    regex = "(?s:.*)"  # with line breaks, which `path` does not match
 
 
 class Gate:
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._site, settings = app, site, site.settings
         self._hosts = {"localhost", "127.0.0.1", "::1", settings.local_address, (settings.host or "localhost").lower()}
+        for name, convertor in (("file", _FileNumber()), ("sha256", _Sha256()), ("rest", _Rest())):
+            register_url_convertor(name, convertor)
+        # With `methods=[]` a route takes every method, and gives its own answer to a wrong one.
+        signing = Route(signing_in.SIGN_IN_PATH, partial(sign_in.answer, site), methods=[])
+        self._public = Router([*api.routes(site), signing], redirect_slashes=False, default=self._admit)
+        self._private = Router([*uploads.routes(site), *downloads.routes(site)], redirect_slashes=False, default=app)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -37,44 +58,40 @@ class Gate:
                     headers["Cache-Control"] = "private, no-store"
             await send(message)
 
-        instead: ASGIApp | None = None
-        if scope["type"] != "lifespan":
-            try:
-                instead = await self._intercept(
-                    Request(scope, receive) if scope["type"] == "http" else HTTPConnection(scope)
-                )
-            except StoreUnavailableError:
-                instead = PlainTextResponse(NO_DATABASE, 503)
-            except SpanwatchError as error:
-                instead = JSONResponse({"error": str(error)}, 403 if isinstance(error, NotAllowedError) else 400)
-        if instead and scope["type"] == "websocket":
-            instead = WebSocketClose(1008)
-        await (instead or self._app)(scope, receive, send_with_headers)
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        headers = HTTPConnection(scope).headers
+        try:
+            if self._is_ours(headers.get("host", ""), headers.get("origin")):
+                await self._public(scope, receive, send_with_headers)
+                return
+            refusal: Response = PlainTextResponse("This dashboard does not answer to that address.", 400)
+        except StoreUnavailableError:
+            refusal = PlainTextResponse(NO_DATABASE, 503)
+        except SpanwatchError as error:
+            refusal = JSONResponse({"error": str(error)}, 403 if isinstance(error, NotAllowedError) else 400)
+        await _refuse(refusal, scope, receive, send_with_headers)
 
-    async def _intercept(self, connection: HTTPConnection) -> Response | None:
-        """None lets it through to Streamlit."""
-        site, path = self._site, connection.scope["path"]
-        request = connection if isinstance(connection, Request) else None
-        if not self._is_ours(connection.headers.get("host", ""), connection.headers.get("origin")):
-            return PlainTextResponse("This dashboard does not answer to that address.", 400)
-        if request and path.startswith(api.PREFIX):
-            return await run_in_threadpool(api.answer, site, request)
-        person = await run_in_threadpool(site.person, connection.cookies.get(site.cookie, ""))
-        if request and path == signing_in.SIGN_IN_PATH:
-            return await sign_in.answer(site, request, person)
-        if not person:
-            return sign_in.form(connection)
-        if request and path.startswith(uploads.PREFIX):
-            return await uploads.answer(site, request, person)
-        if request and path.startswith(downloads.PREFIX):
-            return await run_in_threadpool(downloads.answer, site, request)
-        if path.startswith(_SHARED_UPLOADS):  # Streamlit holds these in memory, and only the inventory comes this way
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Let a request on if it comes from someone who is signed in, as `request.user`."""
+        site, connection = self._site, HTTPConnection(scope)
+        if not (person := await run_in_threadpool(site.person, connection.cookies.get(site.cookie, ""))):
+            await _refuse(sign_in.form(connection), scope, receive, send)
+            return
+        if scope["path"].startswith(uploads.PREFIX):
+            person.require("reviewer")
+        if scope["path"].startswith(_SHARED_UPLOADS):
             person.require("admin")
-        return None
+        await self._private({**scope, "user": person}, receive, send)
 
     def _is_ours(self, host: str, origin: str | None) -> bool:
-        """Against DNS rebinding, and other sites' pages. Streamlit's own check would look up our public address."""
+        """Guard against DNS rebinding and other sites' pages. Streamlit's own check looks up our public address."""
         try:
             return urlsplit(f"//{host}").hostname in self._hosts and (not origin or urlsplit(origin).netloc == host)
         except ValueError:
             return False
+
+
+async def _refuse(response: Response, scope: Scope, receive: Receive, send: Send) -> None:
+    await (WebSocketClose(1008) if scope["type"] == "websocket" else response)(scope, receive, send)

@@ -1,15 +1,14 @@
 """The sign-in page. It is plain HTML, since nothing of Streamlit is served before it."""
 
 import re
-from html import escape
 from urllib.parse import parse_qsl
 
+from markupsafe import Markup
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from spanwatch_cloud.actions import signing_in
-from spanwatch_cloud.actions.people import Person
 from spanwatch_dashboard.site import Site
 from spanwatch_dashboard.web.bodies import read_body
 
@@ -34,18 +33,18 @@ small {{color: #565d6b}}
 
 
 def form(connection: HTTPConnection, trouble: str = "", status: int = 401, wanted: str | None = None) -> Response:
-    """It leads on to the page that was asked for, so that a shared link works."""
+    """Draw the form. It leads on to the page that was asked for, so that a shared link works."""
     if wanted is None:
         query = connection.scope["query_string"].decode(errors="replace")
-        wanted = connection.scope["path"] + f"?{query}" * bool(query)
-    return HTMLResponse(_PAGE.format(trouble=escape(trouble), next=escape(_own(wanted))), status)
+        wanted = connection.scope["path"] + (f"?{query}" if query else "")
+    return HTMLResponse(Markup(_PAGE).format(trouble=trouble, next=_own(wanted)), status)
 
 
-async def answer(site: Site, request: Request, person: Person | None) -> Response:
+async def answer(site: Site, request: Request) -> Response:
     if request.method == "POST":
         fields = dict(parse_qsl((await read_body(request, 8000)).decode(errors="replace")))
         return await run_in_threadpool(_by_password, site, request, fields)
-    return await run_in_threadpool(_by_link, site, request, person)
+    return await run_in_threadpool(_by_link, site, request)
 
 
 def _by_password(site: Site, request: Request, fields: dict[str, str]) -> Response:
@@ -54,23 +53,18 @@ def _by_password(site: Site, request: Request, fields: dict[str, str]) -> Respon
         secret = signing_in.sign_in_by_password(site.store, fields.get("name", ""), fields.get("password", ""), address)
     except signing_in.TooManyTriesError as error:
         return form(request, f"{str(error).capitalize()}.", 429, wanted)
-    return (
-        _admitted(site, secret, wanted)
-        if secret
-        else form(request, "That name and password do not match.", 401, wanted)
-    )
+    if secret:
+        return _admitted(site, secret, wanted)
+    return form(request, "That name and password do not match.", 401, wanted)
 
 
-def _by_link(site: Site, request: Request, person: Person | None) -> Response:
-    if (token := request.query_params.get("token")) and request.method == "GET":
-        with site.store.writing() as session:
-            if secret := signing_in.sign_in_by_link(session, token):
-                return _admitted(site, secret, "/")
-    return (
-        RedirectResponse("/", 303)
-        if person
-        else form(request, "This link has been used, or has expired." * bool(token))
-    )
+def _by_link(site: Site, request: Request) -> Response:
+    token = request.query_params.get("token")
+    if token and request.method == "GET" and (secret := site.write(signing_in.sign_in_by_link, token)):
+        return _admitted(site, secret, "/")
+    if site.person(request.cookies.get(site.cookie, "")):
+        return RedirectResponse("/", 303)
+    return form(request, "This link has been used, or has expired." if token else "")
 
 
 def _admitted(site: Site, secret: str, wanted: str) -> Response:

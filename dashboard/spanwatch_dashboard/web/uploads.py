@@ -1,21 +1,19 @@
 """A flight comes here file by file, straight to disk. Streamlit's uploader would hold it in memory."""
 
 import os
-import re
 import secrets
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
-from spanwatch_cloud.actions import uploads
-from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions import receiving, uploads
 from spanwatch_dashboard.site import Site
 from spanwatch_dashboard.web.bodies import pieces_of, read_body
-from spanwatch_shared.errors import SpanwatchError, UnreadableError
+from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures import subtitles
 from spanwatch_shared.private_files import TEMPORARY_SUFFIX
 from spanwatch_shared.protocol.frames import Caption
@@ -30,38 +28,37 @@ class _Flight(msgspec.Struct):
     paths: list[str]
 
 
-async def answer(site: Site, request: Request, person: Person) -> Response:
-    person.require("reviewer")
-    asked = f"{request.method} {request.scope['path'].removeprefix(PREFIX)}"
-    if asked == "POST new":
-        return JSONResponse(await run_in_threadpool(_begin, site, person, await read_body(request, _MAX_LIST_BYTES)))
-    if match := re.fullmatch(r"POST ([0-9]{1,18})/([0-9a-f]{64})", asked):
-        return JSONResponse(await run_in_threadpool(_skip, site, person, int(match[1]), bytes.fromhex(match[2])))
-    if match := re.fullmatch(r"PUT ([0-9]{1,18})(/subtitles)?", asked):
-        await _receive(site, request, person, int(match[1]), bool(match[2]))
-        return JSONResponse(True)
-    raise SpanwatchError("there is no such request")
+def routes(site: Site) -> list[Route]:
+    return [
+        Route(PREFIX + "new", partial(_begin, site), methods=["POST"]),
+        Route(PREFIX + "{number:file}/{sha256:sha256}", partial(_skip, site), methods=["POST"]),
+        Route(PREFIX + "{number:file}", partial(_receive, site, False), methods=["PUT"]),
+        Route(PREFIX + "{number:file}/subtitles", partial(_receive, site, True), methods=["PUT"]),
+        Route(PREFIX + "{unknown:rest}", JSONResponse({"error": "there is no such request"}, 400)),
+    ]
 
 
-def _begin(site: Site, person: Person, body: bytes) -> Any:
+async def _begin(site: Site, request: Request) -> Response:
+    body = await read_body(request, _MAX_LIST_BYTES)
     try:
-        flight = msgspec.json.decode(body, type=_Flight)
+        flight = await run_in_threadpool(msgspec.json.decode, body, type=_Flight)
     except ValueError as error:
         raise SpanwatchError(str(error)) from error
-    with site.store.writing() as session:
-        return uploads.begin_upload(session, person, flight.caption, flight.place, flight.paths)
+    begin = partial(site.write, uploads.begin_upload, request.user, flight.caption, flight.place, flight.paths)
+    return JSONResponse(await run_in_threadpool(begin))
 
 
-def _skip(site: Site, person: Person, number: int, sha256: bytes) -> bool:
-    with site.store.writing() as session:
-        return uploads.skip_if_stored(session, person, site.folder, number, sha256)
+def _skip(site: Site, request: Request) -> Response:
+    number, sha256 = request.path_params["number"], bytes.fromhex(request.path_params["sha256"])
+    return JSONResponse(site.write(uploads.skip_if_stored, request.user, site.folder, number, sha256))
 
 
-async def _receive(site: Site, request: Request, person: Person, number: int, is_subtitles: bool) -> None:
+async def _receive(site: Site, is_subtitles: bool, request: Request) -> Response:
+    person, number = request.user, request.path_params["number"]
     if not (length := request.headers.get("content-length", "")).isdecimal():
         raise SpanwatchError("the file's size must be given")
     size_bytes = min(int(length), subtitles.MAX_BYTES) if is_subtitles else int(length)
-    target = await run_in_threadpool(_target, site, person, number, size_bytes)
+    target = await run_in_threadpool(receiving.reserve, site.store, person, site.folder, number, size_bytes)
     part = target.with_name(f".{secrets.token_hex(8)}{TEMPORARY_SUFFIX}")
     try:
         with open(part, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
@@ -75,20 +72,5 @@ async def _receive(site: Site, request: Request, person: Person, number: int, is
     finally:
         part.unlink(missing_ok=True)
     if not is_subtitles:
-        await run_in_threadpool(_queue, site, person, number)
-
-
-def _target(site: Site, person: Person, number: int, size_bytes: int) -> Path:
-    try:
-        with site.store.reading() as session:
-            uploads.make_room(site.folder, row := uploads.expected_file(session, person, number), size_bytes)
-            return uploads.path_of(site.folder, row)
-    except UnreadableError as error:
-        with site.store.writing() as session:
-            uploads.give_up(session, site.folder, uploads.expected_file(session, person, number), str(error))
-        raise
-
-
-def _queue(site: Site, person: Person, number: int) -> None:
-    with site.store.writing() as session:
-        uploads.expected_file(session, person, number).state = "queued"
+        await run_in_threadpool(site.write, receiving.mark_received, person, number)
+    return JSONResponse(True)

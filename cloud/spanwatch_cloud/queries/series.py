@@ -9,18 +9,20 @@ from spanwatch_cloud.assessment.shapes import inspected
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import History, length_px
 from spanwatch_cloud.findings.standing import not_undone
-from spanwatch_cloud.reports.pictures import focus_of
+from spanwatch_cloud.scanning import overlay
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import EntryRow, SightingRow
 from spanwatch_cloud.vision.measuring.measures import Width
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.signatures.tiles import TILE_PX
 
 _CORRECTED_WITHIN = timedelta(days=7)
 
 
 def widths_over_time(history: History) -> tuple[list[tuple[str, Width, str]], bool]:
-    """A day, a width and its source for each inspection and gauge reading, and whether they are in mm or in px."""
+    """Give a day, a width and its source for each inspection and gauge reading, and whether they are in mm."""
     measured = ((name, history.width_mm(history.widest(visit))) for name, visit in history.visits.items())
     widths = [(name, width, "photos" if width.best else "photos: only a range") for name, width in measured if width]
     widths += [(str(each.at), Width(mm, mm, mm), "gauge") for each in _readings(history) if (mm := each.value)]
@@ -43,19 +45,24 @@ def _readings(history: History) -> list[EntryRow]:
     return [reading for reading in readings if not any(corrects(later, reading) for later in readings)]
 
 
-def first_and_latest(history: History) -> list[tuple[SightingRow, Array]]:
-    """Each with the point to show, which is the same spot of concrete if both photos have it."""
+def focus_of(sighting: SightingRow) -> Array:
+    """Give a sighting's widest point, or else the middle of a tile."""
+    point = overlay.widest_point(Trace.unpack(sighting.trace))
+    middle_tile = sighting.frame.grid.boxes[sighting.tiles[len(sighting.tiles) // 2]]
+    return np.add(middle_tile[:2], TILE_PX / 2) if point is None else point
+
+
+def first_and_latest(history: History) -> list[tuple[str, str, Array]]:
+    """Give the first and the latest sighting's id, day and point to show: the same spot, if both photos have it."""
     if len(visits := list(history.visits.values())) < 2:
         return []
     first, latest = (max(visit, key=length_px) for visit in (visits[0], visits[-1]))
-    (plane, from_first), (other_plane, from_latest), there = (
-        history.planes[first.id],
-        history.planes[latest.id],
-        focus_of(latest),
-    )
+    (plane, from_first), (other_plane, from_latest) = history.planes[first.id], history.planes[latest.id]
+    there = focus_of(latest)
     then = transform_points(there[None], np.linalg.inv(from_first) @ from_latest)
     same = plane == other_plane and inspected(first.frame.grid, first.frame.skipped, then)[0]
-    return [(first, then[0] if same else focus_of(first)), (latest, there)]
+    pair = (first, then[0] if same else focus_of(first)), (latest, there)
+    return [(sighting.id, sighting.frame.inspection[:10], at) for sighting, at in pair]
 
 
 def describe_sighting(history: History, sighting: SightingRow, chosen: Preferences) -> str:

@@ -1,0 +1,48 @@
+"""What the dashboard hands out as files and as JSON."""
+
+from typing import Any, BinaryIO
+
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.alerts.channels import describe_alert
+from spanwatch_cloud.queries.today import list_alerts
+from spanwatch_cloud.reports import export, pictures
+from spanwatch_cloud.reports.pdf.document import write_report
+from spanwatch_cloud.store.findings import find_finding, finding_by_id, findings_after, worst_findings
+from spanwatch_cloud.store.tables import SightingRow
+
+
+def write_download(
+    session: Session, kind: str, bridge_id: str | None, inspection: str | None, file: BinaryIO
+) -> str | None:
+    """Write a bridge's report, or export its findings or all. Returns the bridge's present id."""
+    bridge = None if bridge_id is None else find_bridge(session, bridge_id)
+    bridge_id = bridge.id if bridge else None
+    if kind == "pdf" and bridge:
+        write_report(session, bridge, inspection, file)
+    else:
+        file.write(b"\xef\xbb\xbf" if kind == "csv" else b"")  # by which a spreadsheet knows UTF-8
+        file.writelines(map(str.encode, export.FORMATS[kind](session, worst_findings(session, bridge=bridge_id))))
+    return bridge_id
+
+
+def whole_picture(session: Session, sighting_id: str, traced: bool) -> tuple[int, bytes]:
+    """Give the number of a sighting's finding, and its picture at full resolution."""
+    finding = find_finding(session, sighting_id)
+    return finding.number, pictures.whole(
+        session, session.get(SightingRow, sighting_id) or finding.sightings[0], traced
+    )
+
+
+def findings_page(session: Session, bridge: str | None, after: str, limit: int, features: bool) -> list[dict[str, Any]]:
+    describe = export.feature_of if features else export.describe_finding
+    return [describe(session, each) for each in findings_after(session, bridge, after, limit)]
+
+
+def one_finding(session: Session, finding_id: str) -> dict[str, Any] | None:
+    return export.describe_finding(session, row) if (row := finding_by_id(session, finding_id)) else None
+
+
+def alerts_page(session: Session, after: str, limit: int, dashboard_url: str) -> list[dict[str, Any]]:
+    return [describe_alert(each, dashboard_url) for each in list_alerts(session, limit=limit, after=after)]

@@ -1,0 +1,12 @@
+"""The wording that pages apply to plain values themselves."""
+
+from spanwatch_cloud.findings.alerts import BLINDED
+from spanwatch_cloud.findings.ranking import GROUPS, RULE
+from spanwatch_cloud.findings.wording import MM_IN_INCH, SCOPE, in_units, inspection, local
+from spanwatch_cloud.store.preferences import Preferences
+
+__all__ = ["BLINDED", "GROUPS", "MM_IN_INCH", "RULE", "SCOPE", "in_units", "inspection", "local", "scale"]
+
+
+def scale(mm_per_px: float | None, chosen: Preferences) -> str:
+    return f"{in_units(mm_per_px, chosen):.3g} {chosen.units}/px" if mm_per_px else "none"
