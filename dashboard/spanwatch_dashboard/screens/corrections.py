@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -65,7 +64,7 @@ def _draw_photos(context: PageContext, bridge: str) -> None:
         )
         given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
         if st.form_submit_button("Set these") and given:
-            _apply(context, ticked, _CHANGED_AT_ONCE, partial(corrections.set_place, **given))
+            _apply(context, ticked, _CHANGED_AT_ONCE, lambda *first: corrections.set_place(*first, **given))
     with scale:
         _draw_scale(context, ticked, key)
     with dating:

@@ -75,7 +75,8 @@ def _draw_next(context: PageContext, sitting: _Sitting, bridge: str | None) -> N
             claims.take(context.person.name, findings[0].id)
     audit_due = not findings or review.audit_is_due(len(sitting.done))
     if audit := audit_due and context.read(review.next_audit, bridge, sitting.skipped_frames):
-        record_verdict = partial[int](context.run, entries.record_tile_verdict, audit.frame_id, audit.tile)
+        run: Callable[..., int] = context.run
+        record_verdict = partial(run, entries.record_tile_verdict, audit.frame_id, audit.tile)
         skip = partial(sitting.skipped_frames.add, audit.frame_id)
         _draw_keys(context, sitting, f"{audit.frame_id}-{audit.tile}", record_verdict, skip, False)
         _draw_audit(context, audit)
