@@ -19,7 +19,6 @@ from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 
-_Correction = Callable[..., list[str]]
 _MOST = 5000
 _MATCHED_AT_ONCE, _CHANGED_AT_ONCE = 10, 100  # workers and other people get their turn in between
 
@@ -64,7 +63,7 @@ def _draw_photos(context: PageContext, bridge: str) -> None:
         )
         given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
         if st.form_submit_button("Set these") and given:
-            _apply(context, ticked, _CHANGED_AT_ONCE, lambda *first: corrections.set_place(*first, **given))
+            _apply(context, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
     with scale:
         _draw_scale(context, ticked, key)
     with dating:
@@ -178,11 +177,18 @@ def _draw_two_points(context: PageContext, frames: Sequence[Photo], key: str) ->
                 _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, scale, max(frame.width, frame.height))
 
 
-def _apply(context: PageContext, frames: Sequence[Photo], at_once: int, action: _Correction, *arguments: Any) -> None:
+def _apply(
+    context: PageContext,
+    frames: Sequence[Photo],
+    at_once: int,
+    action: Callable[..., list[str]],
+    *args: Any,
+    **named: Any,
+) -> None:
     bar, left = st.progress(0.0), []
     with telling():
         for start in range(0, len(frames), at_once):
-            left += context.attempt(action, [frame.id for frame in frames[start : start + at_once]], *arguments)
+            left += context.attempt(action, [frame.id for frame in frames[start : start + at_once]], *args, **named)
             bar.progress(min(1, (start + at_once) / len(frames)))
         tell(f"Changed {count(len(frames) - len(left), 'photo')}.")
         if left:
