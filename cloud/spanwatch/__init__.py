@@ -9,7 +9,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from spanwatch_cloud.operations.installation import active_model, read_findings
+from spanwatch_cloud.operations.api import active_model, read_findings
 from spanwatch_shared.errors import SpanwatchError
 
 __all__ = ["ScanResult", "Sighting", "SpanwatchError", "Tile", "active_model", "read_findings", "scan", "scan_all"]

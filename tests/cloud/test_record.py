@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from spanwatch_cloud.reports.series import widths_over_time
 
 from spanwatch_cloud.actions import corrections, tiles
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.staleness import Snapshot, changes_since
-from spanwatch_cloud.reports.series import widths_over_time
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.video import as_jpeg
 from tests.cloud.survey import SCALED, add, alerts, photo, table, wall
@@ -167,7 +167,7 @@ def test_corrected_gauge_reading_leaves_the_chart_and_an_earlier_visits_stays(si
 
 def test_undoing_a_mark_keeps_a_colleagues_entries(site, act, do):
     add(site, photo(0, ()))
-    mark = do(tiles.record_tile_verdict, 1, 0, "crack", by=ANN).id
+    mark = do(tiles.record_tile_verdict, 1, 0, "crack", by=ANN)
     act("rate", crack := site.findings()[0]["id"], 3, by=BOB)
     act("add_note", crack, "seen on site", by=BOB)
     do(tiles.undo, mark, by=ANN)

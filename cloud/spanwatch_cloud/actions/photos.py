@@ -2,20 +2,12 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.ingest import frames, placing
 from spanwatch_cloud.ingest.analysing import analyse_frame
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import FrameRow
-
-
-def waiting_photos(session: Session, limit: int | None = None) -> list[FrameRow]:
-    query = select(FrameRow).where(FrameRow.bridge.is_(None))
-    return list(session.scalars(query.order_by(FrameRow.taken_at, FrameRow.name).limit(limit)))
 
 
 def assign_photos(store: Store, by: Person, frame_ids: Iterable[int], bridge_id: str | None) -> int:

@@ -17,8 +17,8 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.quality import Skip
 
 
-def record_tile_verdict(store: Store, by: Person, frame_id: int, tile: int, kind: str) -> EntryRow:
-    """Record a verdict on a tile. A crack becomes a sighting, and the device is asked for its pixels."""
+def record_tile_verdict(store: Store, by: Person, frame_id: int, tile: int, kind: str) -> int:
+    """Record a verdict on a tile, and return its id. A crack becomes a sighting, whose pixels are asked for."""
     with store.writing() as session:
         frame = _frame(session, by, frame_id)
         if kind not in JUDGEMENTS[:3] or not 0 <= tile < len(frame.grid):
@@ -36,14 +36,7 @@ def record_tile_verdict(store: Store, by: Person, frame_id: int, tile: int, kind
             _outdate(session, frame)
     if kind == "crack":
         analyse_frame(store, frame_id)
-    return verdict
-
-
-def mark_crack(store: Store, by: Person, frame_id: int, tile: int) -> str:
-    """Mark a crack that the model missed, and return the id of the finding that it makes or joins."""
-    record_tile_verdict(store, by, frame_id, tile, "crack")
-    with store.reading() as session:
-        return next((each.finding_id or "" for each in sightings_in(session, frame_id) if tile in each.tiles), "")
+    return verdict.id
 
 
 def undo(store: Store, by: Person, verdict_id: int) -> None:
