@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from spanwatch_shared.console import prepare_process
+from spanwatch_shared.private_files import TEMPORARY_SUFFIX
 
 
 def main(data: Path) -> None:
@@ -15,7 +16,6 @@ def main(data: Path) -> None:
     from starlette.middleware import Middleware
 
     from spanwatch_cloud.broker.certificates import certificate_files
-    from spanwatch_cloud.operations.uploader import keep_importing
     from spanwatch_cloud.settings import DataFolder
     from spanwatch_dashboard.app import draw
     from spanwatch_dashboard.site import Site
@@ -49,7 +49,8 @@ def main(data: Path) -> None:
         certificate, key = certificate_files(folder, settings, "dashboard")
         options |= {"server.sslCertFile": str(certificate), "server.sslKeyFile": str(key)}
     threading.Thread(target=_announce, args=[settings.local_address, settings.http_port], daemon=True).start()
-    threading.Thread(target=keep_importing, args=[folder, site.store], daemon=True).start()
+    for half_received in folder.uploads.glob(f".*{TEMPORARY_SUFFIX}"):
+        half_received.unlink()
     st.App(page, middleware=[Middleware(Gate, site)]).run(config=options)
 
 

@@ -165,7 +165,7 @@ def flight(scratch, data, photos=900):
             for pid in descendants(server.popen.pid):
                 status = Path(f"/proc/{pid}/status").read_text()
                 if peak := re.search(r"VmHWM:\s+(\d+)", status):
-                    peaks["uploader" if "uploader" in Path(f"/proc/{pid}/cmdline").read_text() else "dashboard"] = (
+                    peaks["uploader" if ".jobs" in Path(f"/proc/{pid}/cmdline").read_text() else "dashboard"] = (
                         int(peak[1]) // 1024
                     )
             return not any(site.folder.uploads.iterdir())

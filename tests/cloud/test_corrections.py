@@ -8,18 +8,18 @@ from sqlalchemy import select
 from spanwatch_cloud.actions import corrections, tiles, uploads
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.ingest import frames
-from spanwatch_cloud.operations import uploader
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.queries import review
 from spanwatch_cloud.queries.inspections import states_seen
 from spanwatch_cloud.store.findings import finding_by_id
-from spanwatch_cloud.store.tables import FrameRow, UploadFileRow
+from spanwatch_cloud.store.tables import FrameRow, JobRow, UploadFileRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import Evidence
 from tests.support.photos import evidence, jpeg, write_photos
 from tests.support.scenes import snapshot, wall
+from tests.support.uploads import import_waiting
 
 
 def do(store, action, *arguments, **named):
@@ -127,9 +127,13 @@ def test_file_that_crashes_the_uploader_costs_no_other_and_its_name_is_no_path(s
         frames, "add_frame", lambda s, frame, *more: 1 / 0 if frame.name == "b.jpg" else add_frame(s, frame, *more)
     )
     for _ in range(4):
+        with site_store.writing() as session:
+            session.scalars(select(JobRow)).one().attempts += 1  # as its keeper does
         with pytest.raises(ZeroDivisionError):
-            uploader.import_waiting(site.folder, site_store)
-    uploader.import_waiting(site.folder, site_store)
+            import_waiting(site, site_store)
+        with site_store.reading() as session:
+            assert session.scalar(select(JobRow.attempts)) == 0
+    import_waiting(site, site_store)
     with site_store.reading() as session:
         assert session.scalars(select(UploadFileRow.state).order_by(UploadFileRow.id)).all() == ["failed", "stored"]
         assert session.scalars(select(FrameRow.name)).all() == ["c.jpg"]

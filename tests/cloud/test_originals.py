@@ -28,7 +28,7 @@ from tests.support.cameras import write_video
 from tests.support.photos import jpeg, write_photos
 from tests.support.scenes import wall
 from tests.support.services import wait_for
-from tests.support.uploads import upload
+from tests.support.uploads import import_waiting, upload
 
 LEFT, TOP = "0,0,40,100", "0,0,100,30"
 
@@ -196,8 +196,8 @@ def test_full_disk_is_said_and_loses_no_upload(site, site_store, tmp_path, monke
             imported(site, site_store, write_photos(tmp_path / "card", [1], cracks=0))
         (file,) = upload(site, site_store, {"a.jpg": jpeg(0, 0)}).files
         uploader.queue_held(site.folder, site_store)
-        uploader.import_waiting(site.folder, site_store)
+        import_waiting(site, site_store)
     assert (file.state, "nearly full" in file.note, site.status()["frames"]) == ("held", True, 2)
     uploader.queue_held(site.folder, site_store)
-    uploader.import_waiting(site.folder, site_store)
+    import_waiting(site, site_store)
     assert (list(exported(site)[0].values()), list(site.folder.uploads.iterdir())) == ([jpeg(0, 0)], [])

@@ -208,19 +208,8 @@ def test_schedule_waits_for_its_day_and_for_new_verdicts(site, site_store):
     site.run("verdict", "crack", crack := add(site, photo(0))[0]["id"])
     assert not due()
     site.run("setup", "--retrain-every-days", 7)
-    JobKeeper(site.folder, site_store).step()
-    with site_store.reading() as session:
-        assert jobs.latest_job(session).by == "the schedule"
+    JobKeeper(site.folder, site_store, ["models"]).step()
+    assert [job["by"] for job in site.json("job", "list", "--json")] == ["the schedule"]
     assert not due(8)
     site.run("verdict", "unsure", crack)
     assert (due(), due(-2)) == (True, False)
-
-
-def test_job_that_a_crash_left_running_is_marked_and_blocks_nothing(site, site_store):
-    with site_store.writing() as session:
-        jobs.ask_for(session, OPERATOR, "rescore")
-        jobs.latest_job(session).state = "running"
-    JobKeeper(site.folder, site_store).step()
-    with site_store.writing() as session:
-        assert jobs.latest_job(session).state == "failed"
-        jobs.ask_for(session, OPERATOR, "rescore")

@@ -123,3 +123,17 @@ def test_cut_upload_is_one_inspection_whose_gaps_show_and_whose_day_can_be_set(s
     page.get_by_role("button", name="Withdraw these files").click()
     expect(page.get_by_text("Withdrew 1 file.")).to_be_visible()
     assert inspections(shown, bridge) == [("2026-05-01", 3, 0)]
+
+
+def test_upload_is_cancelled_resumed_and_discarded(shown, page, bridge, tmp_path):
+    held = []
+    page.route(re.compile(r"/uploads/\d+$"), lambda route: held.append(route))
+    drop(page, write_photos(tmp_path / "flight", [25, 26], cracks=0))
+    card = page.get_by_test_id("stLayoutWrapper").filter(has=page.get_by_role("link", name=bridge, exact=True)).last
+    for label, outcome in (("Resume", "1 stored, 1 not sent yet"), ("Discard 1 file", "1 stored, 1 discarded")):
+        card.get_by_role("button", name="Cancel").click()
+        expect(card.get_by_text(f"Cancelled by {page.user}.")).to_be_visible()
+        held.pop().continue_()
+        expect(card.get_by_text("1 not inspected yet")).to_be_visible()
+        card.get_by_role("button", name=label).click()
+        expect(card.get_by_text(outcome)).to_be_visible()

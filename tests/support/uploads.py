@@ -3,10 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from spanwatch_cloud.actions import uploads
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.operations import uploader
-from spanwatch_cloud.store.tables import UploadFileRow
+from spanwatch_cloud.store.tables import JobRow, UploadFileRow
 from spanwatch_shared.protocol.frames import Caption
 
 
@@ -16,7 +18,15 @@ class Uploaded:
     files: list[UploadFileRow]
 
 
-def upload(site, store, contents, caption=None, cut_after=None, **place):
+def import_waiting(site, store):
+    """What the jobs' processes do, in this one."""
+    with store.reading() as session:
+        waiting = session.scalars(select(JobRow).where(JobRow.kind == "import").order_by(JobRow.id)).all()
+    for job in waiting:
+        uploader.import_upload(site.folder, store, job, lambda *_: None)
+
+
+def send(site, store, contents, caption=None, cut_after=None, **place):
     with store.writing() as session:
         wanted, sent = uploads.begin_upload(session, OPERATOR, caption or Caption("B1"), place, list(contents)), []
         for number, path, _ in wanted[:cut_after]:
@@ -26,6 +36,11 @@ def upload(site, store, contents, caption=None, cut_after=None, **place):
                 uploads.path_of(site.folder, row).write_bytes(contents[path])
                 row.state = "queued"
                 sent.append(path)
-    uploader.import_waiting(site.folder, store)
+    return wanted, sent
+
+
+def upload(site, store, *arguments, **named):
+    wanted, sent = send(site, store, *arguments, **named)
+    import_waiting(site, store)
     with store.reading() as session:
         return Uploaded(sent, [session.get_one(UploadFileRow, number) for number, _, _ in wanted])

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
+from spanwatch_cloud.ingest.rescoring import count_outdated as count_outdated
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import open_store, site
@@ -20,7 +21,7 @@ def model_in_use(session: Session) -> Model:
 
 
 def model_for(folder: DataFolder) -> Model:
-    """The data folder's active model, or else the shipped one. No folder is made."""
+    """Return the data folder's active model, or else the shipped one. No folder is made."""
     if not folder.in_use:
         return shipped_model()
     with closing(open_store(folder)) as store, store.writing() as session:
@@ -39,7 +40,7 @@ def find_model(session: Session, id_or_folder: str) -> Model:
 
 
 def use_model(session: Session, by: Person, model: Model) -> None:
-    """It becomes active, and `scan` and `import` take its recipe."""
+    """Make a model active, and its recipe the one that `scan` and `import` take."""
     promote(session, by, model)
     site(session).recipe = None if model.recipe == shipped_model().recipe else model.recipe
 
@@ -49,7 +50,7 @@ def use_stored_model(session: Session, by: Person, model_id: str) -> None:
 
 
 def promote(session: Session, by: Person, model: Model) -> None:
-    """For its recipe. Workers follow with their next frame. Frames already screened keep their model."""
+    """Make a model the active one of its recipe. Workers follow with their next frame; stored frames do not."""
     by.require("admin")
     registry.register_shipped(session)
     row = registry.register(session, model)

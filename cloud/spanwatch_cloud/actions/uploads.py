@@ -2,24 +2,25 @@
 
 import secrets
 import shutil
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import msgspec
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.actions.jobs import lock_job
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.ingest import captions, flights, frames
+from spanwatch_cloud.ingest.placing import EARLIEST_PHOTO
 from spanwatch_cloud.queries.inspections import why_fly_again
+from spanwatch_cloud.queries.jobs import RESUMABLE
+from spanwatch_cloud.queries.uploads import caption_of
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
-from spanwatch_cloud.store.tables import UploadFileRow, UploadRow, now
+from spanwatch_cloud.store.tables import JobRow, UploadFileRow, UploadRow, now
 from spanwatch_cloud.store.tables.base import PLACE_FIELDS
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.console import count, one_line
@@ -34,20 +35,16 @@ from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import FrameKey
 
 MAX_FILES = 20_000
+EARLIEST_DAY = EARLIEST_PHOTO.date()
+WAITING = "waiting for files, or for its turn"
 _MAX_VIDEO_BYTES = 20 * 10**9
 _KEEP_FREE_BYTES = 10**9  # for the database
-
-
-@dataclass(frozen=True)
-class Progress:
-    upload: UploadRow
-    states: Counter[str]
 
 
 def begin_upload(
     session: Session, by: Person, caption: Caption, place: Mapping[str, str | None], paths: Sequence[str]
 ) -> list[tuple[int, str, str | None]]:
-    """Returns the files that are wanted: each with its number, and the path of its subtitles if it is a video."""
+    """Queue an upload's job, and return the wanted files: each with its number, and a video's subtitles."""
     by.require("reviewer")
     if len(paths) > 5 * MAX_FILES or len(wanted := choose_photos(dict.fromkeys(paths))) > MAX_FILES:
         raise SpanwatchError(f"an upload can have {MAX_FILES:,} photos; send the flight in parts")
@@ -66,6 +63,7 @@ def begin_upload(
     upload.caption = msgspec.to_builtins(told)
     rows = {kept: UploadFileRow(upload=upload, path=kept, state="expected") for kept in map(_kept, wanted)}
     session.add_all(rows.values())
+    session.add(JobRow(kind="import", by=by.name, bridge=told.bridge, subject=upload.id, message=WAITING))
     record(session, by, f"began to upload {count(len(rows), 'file')} to {told.bridge}")
     session.flush()
     subtitles = {path.casefold(): path for path in paths}
@@ -111,10 +109,6 @@ def skip_if_stored(session: Session, by: Person, folder: DataFolder, number: int
     return True
 
 
-def caption_of(upload: UploadRow) -> Caption:
-    return msgspec.convert(upload.caption, Caption)
-
-
 def distance_notes(caption: Caption, has_scale: bool) -> list[str]:
     """Say why a typed distance gave a photo no scale, if so."""
     if caption.distance_m and not has_scale:
@@ -151,35 +145,20 @@ def make_room(folder: DataFolder, row: UploadFileRow, size_bytes: int) -> None:
         raise SpanwatchError("the server's disk is nearly full; drop the flight again once what was sent is done")
 
 
-def discard(folder: DataFolder, row: UploadFileRow) -> None:
+def delete_file(folder: DataFolder, row: UploadFileRow) -> None:
     for path in (path_of(folder, row), path_of(folder, row).with_suffix(".srt")):
-        with suppress(FileNotFoundError):
-            path.unlink()
+        path.unlink(missing_ok=True)
 
 
-def latest_uploads(session: Session, limit: int) -> list[Progress]:
-    uploads = {
-        row.id: Progress(row, Counter())
-        for row in session.scalars(select(UploadRow).order_by(UploadRow.began_at.desc()).limit(limit))
-    }
-    counted = select(UploadFileRow.upload_id, UploadFileRow.state, func.count()).where(
-        UploadFileRow.upload_id.in_(uploads)
-    )
-    for upload_id, state, number in session.execute(counted.group_by(UploadFileRow.upload_id, UploadFileRow.state)):
-        uploads[upload_id].states[state] = number
-    return list(uploads.values())
-
-
-def to_fly_again(session: Session, upload: UploadRow) -> list[UploadFileRow]:
-    query = select(UploadFileRow).where(UploadFileRow.upload_id == upload.id, UploadFileRow.fault.is_not(None))
-    return list(session.scalars(query.order_by(UploadFileRow.path)))
-
-
-def not_applied(session: Session, upload: UploadRow) -> list[tuple[str, int, str]]:
-    """List each reason why typed values were not applied, with its number of files and the first of them."""
-    query = select(UploadFileRow.note, func.count(), func.min(UploadFileRow.path))
-    query = query.where(UploadFileRow.upload_id == upload.id).group_by(UploadFileRow.note)
-    return [(note, files, first) for note, files, first in session.execute(query.order_by(func.count().desc())) if note]
+def discard_rest(session: Session, by: Person, folder: DataFolder, job_id: int) -> int:
+    """Delete the files that a cancelled or failed upload has on disk, and return their number."""
+    job = lock_job(session, by, job_id, RESUMABLE)
+    on_disk = UploadFileRow.upload_id == job.subject, UploadFileRow.state.in_(("queued", "held"))
+    for row in (rows := session.scalars(select(UploadFileRow).where(*on_disk)).all()):
+        row.state = "stored" if row.state == "held" else "discarded"
+        delete_file(folder, row)
+    record(session, by, f"discarded {count(len(rows), 'file')} of job {job.id}")
+    return len(rows)
 
 
 def _kept(path: str) -> str:

@@ -12,7 +12,7 @@ from spanwatch_cloud.actions.models import find_model, use_model
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
 from spanwatch_cloud.ingest import rescoring
-from spanwatch_cloud.queries.models import drift_warning, drifting_devices, versions
+from spanwatch_cloud.queries.models import drift_warnings, versions
 from spanwatch_cloud.retraining.reviewed_tiles import export_tiles
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
@@ -67,26 +67,17 @@ def list_(as_json: bool, folder: DataFolder) -> None:
     """
     with store_of(folder).writing() as session:
         registry.register_shipped(session)
-        held, drifting = versions(session), drifting_devices(session)
+        held, warnings = versions(session), drift_warnings(session)
     if as_json:
         echo_json(held)
     else:
         rows = (
-            (
-                v.id,
-                v.state,
-                v.recipe,
-                v.source,
-                f"{v.added_at:%Y-%m-%d}",
-                v.promoted_by,
-                v.data,
-                v.trial and v.trial.figures,
-            )
+            (v.id, v.state, v.recipe, v.source, v.added_at.date(), v.promoted_by, v.data, v.trial and v.trial.figures)
             for v in held
         )
         echo_table(("id", "state", "recipe", "source", "added", "promoted by", "data", "figures"), rows, "")
-    for device in drifting:
-        warn(drift_warning(device))
+    for warning in warnings:
+        warn(warning)
 
 
 @model.command()
@@ -102,7 +93,9 @@ def use(which: str, folder: DataFolder) -> None:
     with store_of(folder).writing() as session:
         use_model(session, OPERATOR, chosen := find_model(session, which))
         outdated = rescoring.count_outdated(session, 1)
-    click.echo(f"model {chosen.id} is in use for recipe {chosen.recipe}" + f"\n{_RESCORE}" * outdated)
+    click.echo(f"model {chosen.id} is in use for recipe {chosen.recipe}")
+    if outdated:
+        click.echo(_RESCORE)
 
 
 @model.command()

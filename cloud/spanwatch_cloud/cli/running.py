@@ -108,23 +108,26 @@ def worker(folder: DataFolder, health_port: int | None, broker_address: str | No
 @click.command()
 @data_option
 def dashboard(folder: DataFolder) -> None:
-    """Run only the dashboard, beside `serve --no-dashboard`.
+    """Run only the dashboard and the import of its uploads, beside `serve --no-dashboard`.
 
     \b
     Example:
       spanwatch dashboard --data /srv/spanwatch
     """
+    from spanwatch_cloud.operations.jobs import JobKeeper
     from spanwatch_cloud.operations.server import require_free_port
 
     stop, settings = stop_on_signals(), folder.settings()
     require_free_port(settings.listen_address, settings.http_port, "`spanwatch setup --http-port`")
     certificates.renew(folder, settings)
-    child = Dashboard(folder)
-    click.get_current_context().call_on_close(child.stop)
+    keeper, child = JobKeeper(folder, store_of(folder), ["uploads"]), Dashboard(folder)
+    for part in (keeper, child):
+        click.get_current_context().call_on_close(part.stop)
     child.wait_for(lambda: child.said_ready.is_set() or stop.is_set())
     click.echo(f"ready: dashboard at {settings.dashboard_url}")
-    while not stop.wait(1):
+    while not stop.wait(0.2):
         child.keep_running()
+        keeper.step()
 
 
 def _warn_of_old_port(store: Store, old: int, new: int) -> None:

@@ -20,7 +20,7 @@ from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.findings.alerts import alert_on_silence
 from spanwatch_cloud.operations.dashboard import Dashboard
-from spanwatch_cloud.operations.jobs import JobKeeper
+from spanwatch_cloud.operations.jobs import LANES, JobKeeper
 from spanwatch_cloud.operations.retention import prune, prune_originals
 from spanwatch_cloud.processes.children import Child, python_module
 from spanwatch_cloud.settings import LOOPBACK, DataFolder, Settings, address_family
@@ -50,11 +50,12 @@ class Parts:
 
 
 class Server:
-    def __init__(self, folder: DataFolder, store: Store) -> None:
-        self._folder, self._store, self._settings = folder, store, folder.settings()
+    def __init__(self, folder: DataFolder, store: Store, parts: Parts) -> None:
+        self._folder, self._store, self._settings, self._parts = folder, store, folder.settings(), parts
+        # Uploaded files are on the dashboard's disk, so whoever runs it imports them.
+        self._jobs = JobKeeper(folder, store, [lane for lane in LANES if parts.dashboard or lane != "uploads"])
         self._broker: Broker | None = None
         self._children: list[Child] = []
-        self._jobs = JobKeeper(folder, store)
         self._next_certificates_s = 0.0
         self._trouble: str | None = None
         certificates.renew(folder, self._settings)
@@ -62,8 +63,8 @@ class Server:
         with store.reading() as session:
             self._access = access.read_access(session)
 
-    def start(self, parts: Parts, cleanup: ExitStack) -> None:
-        settings = self._settings
+    def start(self, cleanup: ExitStack) -> None:
+        settings, parts = self._settings, self._parts
         if settings.broker != "external":
             self._broker = (
                 Mosquitto(self._folder, settings, self._access)
@@ -81,9 +82,8 @@ class Server:
             cleanup.callback(child.stop)
         cleanup.callback(self._jobs.stop)
         cleanup.callback((stopped := threading.Event()).set)
-        threading.Thread(target=self._alert, args=[stopped], daemon=True).start()
-        threading.Thread(target=self._mask_originals, args=[stopped], daemon=True).start()
-        threading.Thread(target=self._prune, args=[stopped], daemon=True).start()
+        for loop in (self._alert, self._mask_originals, self._prune):
+            threading.Thread(target=loop, args=[stopped], daemon=True).start()
 
     def wait_until_ready(self, stop: threading.Event) -> None:
         def ready(child: Child) -> bool:
@@ -188,10 +188,10 @@ def only_server(folder: DataFolder) -> Iterator[None]:
 
 @contextmanager
 def serving(folder: DataFolder, store: Store, parts: Parts, stop: threading.Event) -> Iterator[Server]:
-    """Enters once every part is up, and leaves nothing running."""
+    """Run the server: enter once every part is up, and leave nothing running."""
     with ExitStack() as cleanup:
-        server = Server(folder, store)
-        server.start(parts, cleanup)
+        server = Server(folder, store, parts)
+        server.start(cleanup)
         server.wait_until_ready(stop)
         yield server
 

@@ -9,7 +9,10 @@ from sqlalchemy.orm import Session, undefer
 
 from spanwatch_cloud.assessment.comparison import ModelComparison
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force
+from spanwatch_cloud.findings.wording import local
+from spanwatch_cloud.queries import review
 from spanwatch_cloud.store import registry
+from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import DeviceRow, EntryRow, ModelRow
 from spanwatch_cloud.vision.drift import DRIFTED_FROM
 from spanwatch_cloud.vision.model import Card
@@ -43,8 +46,20 @@ class Version:
         return self.trial.data if self.trial else f"{sum(self.tiles.values()):,} labelled tiles"
 
 
+@dataclass(frozen=True)
+class TrackRecord:
+    """How a model has done in review. A share is low, best and high, or empty if too little is known."""
+
+    since: str
+    """When it was put to use, or else added, in local time."""
+    precision: tuple[float, ...]
+    judged: int
+    recall: tuple[float, ...]
+    audited: int
+
+
 def versions(session: Session, most: int | None = None) -> list[Version]:
-    """The active ones, then the newest."""
+    """List the models: the active ones, then the newest."""
     active = list(registry.active_ids(session).values())
     query = select(ModelRow).options(undefer(ModelRow.card))
     query = query.order_by(ModelRow.id.not_in(active), ModelRow.added_at.desc(), ModelRow.id).limit(most)
@@ -65,22 +80,24 @@ def versions(session: Session, most: int | None = None) -> list[Version]:
     ]
 
 
-def confirmed_of_judged(session: Session, model_id: str) -> tuple[int, int]:
-    """Among the latest verdicts on that model's findings. One that is unsure, replaced or undone does not count."""
-    own = select(EntryRow).where(EntryRow.model_id == model_id).order_by(EntryRow.id.desc())
+def track_record(session: Session, version: Version) -> TrackRecord:
+    """Rate a model by the latest verdicts on its findings. One that is unsure, replaced or undone does not count."""
+    own = select(EntryRow).where(EntryRow.model_id == version.id).order_by(EntryRow.id.desc())
     own = own.where(EntryRow.kind.in_((*JUDGEMENTS, "undo")))
     verdicts = session.scalars(own.limit(_RECENT_VERDICTS)).all()[::-1]
     kinds = [each.kind for each in in_force(verdicts, "crack", "repaired", "not-crack") if not each.on_tile]
-    return len(kinds) - kinds.count("not-crack"), len(kinds)
+    precision = review.wilson(len(kinds) - kinds.count("not-crack"), len(kinds)) if kinds else ()
+    misses = review.misses(session, version.id)
+    recall = tuple(1 - share for share in reversed(misses.share or ()) if misses.audited >= review.FEWEST_AUDITS)
+    since = local(version.promoted_at or version.added_at, preferences(session))
+    return TrackRecord(since, precision, len(kinds), recall, misses.audited)
 
 
-def drifting_devices(session: Session, most: int = 50) -> list[DeviceRow]:
+def drift_warnings(session: Session, most: int = 50) -> list[str]:
+    """Word a warning for each device whose photos are unlike what its model knows."""
     query = select(DeviceRow).where(DeviceRow.strange_share >= DRIFTED_FROM, DeviceRow.revoked_at.is_(None))
-    return list(session.scalars(query.order_by(DeviceRow.strange_share.desc()).limit(most)))
-
-
-def drift_warning(device: DeviceRow) -> str:
-    return (
+    return [
         f"{device.name}: {device.strange_share:.0%} of the tiles in its latest photos are unlike any that its model "
         "knows, so cracks may be missed there. Check its camera, review its findings, and retrain."
-    )
+        for device in session.scalars(query.order_by(DeviceRow.strange_share.desc()).limit(most))
+    ]

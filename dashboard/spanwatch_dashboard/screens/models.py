@@ -3,15 +3,13 @@
 import streamlit as st
 
 from spanwatch_cloud.actions import jobs
-from spanwatch_cloud.actions.models import use_stored_model
+from spanwatch_cloud.actions.models import count_outdated, use_stored_model
 from spanwatch_cloud.actions.setup import set_preferences
-from spanwatch_cloud.findings.wording import local
-from spanwatch_cloud.ingest.rescoring import count_outdated
-from spanwatch_cloud.queries import models, review
-from spanwatch_cloud.queries.models import Version
-from spanwatch_cloud.store.database import Session
-from spanwatch_dashboard.parts import html
+from spanwatch_cloud.queries import models
+from spanwatch_cloud.queries.jobs import MODEL_KINDS, UNFINISHED, list_jobs
+from spanwatch_dashboard.parts import html, scripts
 from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
+from spanwatch_dashboard.parts.jobs import draw_button, draw_progress
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 
@@ -23,16 +21,15 @@ def draw(context: PageContext) -> None:
     html.title("Models", "Verdicts teach the model your concrete. No photo is sent again, and no device changes.")
     with context.reading() as session:
         versions, outdated = models.versions(session, _LISTED), count_outdated(session, _COUNTED)
-        rows = [_row(context, session, each) for each in versions]
-        warnings = list(map(models.drift_warning, models.drifting_devices(session)))
-        job = jobs.latest_job(session)
-    busy = bool(job and job.state in jobs.UNFINISHED)
+        rows = [_row(each, models.track_record(session, each)) for each in versions]
+        warnings = models.drift_warnings(session)
+        busy = any(job.state in UNFINISHED for job in list_jobs(session, *MODEL_KINDS, most=1))
     with st.container():
         for warning in warnings:
             html.notice(warning, "warn")
     if context.person.may("admin"):
         _draw_buttons(context, outdated, busy)
-    st.fragment(_draw_job, run_every=1 if busy else 10)(context, busy)
+    st.fragment(_draw_job)(context, busy)
     if not versions:
         html.notice(html.join(["No model has been used yet.", html.link("Upload a flight", "upload"), "to begin."]))
         return
@@ -58,7 +55,9 @@ def draw(context: PageContext) -> None:
 def _draw_buttons(context: PageContext, outdated: int, busy: bool) -> None:
     days = context.chosen.retrain_every_days
     schedules = {days: f"Every {days} days"} | _SCHEDULES
-    photos = count(outdated, "older photo") + " or more" * (outdated == _COUNTED) if outdated else "older photos"
+    photos = count(outdated, "older photo") if outdated else "older photos"
+    if outdated == _COUNTED:
+        photos += " or more"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         ask = context.bound(jobs.ask_for)
         st.button("Retrain now", on_click=on_click(ask, "retrain"), type="primary", disabled=busy)
@@ -71,39 +70,33 @@ def _draw_buttons(context: PageContext, outdated: int, busy: bool) -> None:
 
 
 def _draw_job(context: PageContext, was_busy: bool) -> None:
+    scripts.keep_refreshing()
     try:
         with context.reading() as session:
-            job = jobs.latest_job(session)
+            latest = list_jobs(session, *MODEL_KINDS, most=1)
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
         return
-    if not job:
-        return
-    if (busy := job.state in jobs.UNFINISHED) != was_busy:
-        st.rerun()
-    if busy:
-        st.progress(job.share, f"{job.said.capitalize()}… This goes on if you close the tab.")
-    else:
-        asked = html.faint(f"{job.kind.capitalize()}, asked for by {job.by} on {local(job.asked_at, context.chosen)}")
-        html.notice(
-            html.lines(asked, *map(sentence, job.said.splitlines())), "plain" if job.state == "done" else "warn"
-        )
+    for job in latest:
+        if (busy := job.state in UNFINISHED) != was_busy:
+            st.rerun()
+        if busy:
+            draw_progress(job.progress, f"{job.message.capitalize()}…")
+        else:
+            asked = html.faint(f"{job.kind.capitalize()}, asked for by {job.by} {html.ago(job.asked_at)}")
+            tone = "plain" if job.state == "done" else "warn"
+            html.notice(html.lines(asked, *map(sentence, job.message.splitlines())), tone)
+        if context.person.may("admin"):
+            draw_button(context, job)
 
 
-def _row(context: PageContext, session: Session, version: Version) -> tuple[object, ...]:
-    comparison, promoted = version.trial, version.promoted_at
-    confirmed, judged = models.confirmed_of_judged(session, version.id)
-    misses = review.misses(session, version.id)
-    found = tuple(1 - share for share in reversed(misses.share or ()) if misses.audited >= review.FEWEST_AUDITS)
+def _row(version: models.Version, record: models.TrackRecord) -> tuple[object, ...]:
+    comparison, event = version.trial, f"put to use by {version.promoted_by}," if version.promoted_at else "added"
     return (
         html.lines(
             html.join([version.id, html.badge(version.state, "good" if version.active else "plain")]),
             html.faint(f"{version.source}, for recipe {version.recipe}"),
-            html.faint(
-                f"put to use by {version.promoted_by}, {local(promoted, context.chosen)}"
-                if promoted
-                else f"added {local(version.added_at, context.chosen)}"
-            ),
+            html.faint(f"{event} {record.since}"),
         ),
         version.data,
         comparison
@@ -114,8 +107,8 @@ def _row(context: PageContext, session: Session, version: Version) -> tuple[obje
             html.faint(f"on other concrete {comparison.base_auc}"),
             comparison.objection and html.faint(sentence(comparison.objection)),
         ),
-        _share(review.wilson(confirmed, judged) if judged else (), count(judged, "finding"), "no verdicts yet"),
-        _share(found, count(misses.audited, "random check"), "too few random checks"),
+        _share(record.precision, count(record.judged, "finding"), "no verdicts yet"),
+        _share(record.recall, count(record.audited, "random check"), "too few random checks"),
     )
 
 

@@ -1,12 +1,12 @@
-"""Models, and the long work that is done with them."""
+"""Models, and the queue of long work."""
 
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON
+from sqlalchemy import JSON, BigInteger
 from sqlalchemy.orm import Mapped, mapped_column
 
-from spanwatch_cloud.store.tables.base import Row
+from spanwatch_cloud.store.tables.base import Row, now
 
 
 class ModelRow(Row):
@@ -30,13 +30,18 @@ class JobRow(Row):
     __tablename__ = "jobs"
     id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
-    """retrain or rescore."""
+    """import, retrain or rescore."""
     by: Mapped[str]
-    state: Mapped[str] = mapped_column(index=True)
-    """queued, running, done or failed."""
-    said: Mapped[str]
+    bridge: Mapped[str | None]
+    subject: Mapped[str | None]
+    """What it works on: for an import, the upload's id."""
+    state: Mapped[str] = mapped_column(index=True, default="queued")
+    """queued, running, done, cancelled or failed."""
+    message: Mapped[str]
     """What it is doing, or how it ended."""
-    share: Mapped[float] = mapped_column(default=0)
-    last_verdict: Mapped[int]
+    progress: Mapped[float] = mapped_column(default=0)
+    attempts: Mapped[int] = mapped_column(BigInteger, default=0)
+    last_verdict: Mapped[int] = mapped_column(default=0)
     """When it was asked for. A schedule waits for a later one."""
-    asked_at: Mapped[datetime]
+    asked_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]

@@ -27,12 +27,12 @@ class UploadFileRow(Row):
     path: Mapped[str]
     """As the browser gave it. It never names a file on this machine."""
     state: Mapped[str]
-    """expected, queued, stored, known (it was stored before), moved (to another bridge, before), failed, or held (it
-    was inspected, and waits for room to keep its original).
+    """expected, queued, stored, known (it was stored before), moved (to another bridge, before), failed, discarded,
+    or held (it was inspected, and waits for room to keep its original).
     """
     attempts: Mapped[int] = mapped_column(default=0)
     fault: Mapped[str | None]
     """Why it should be flown again."""
     note: Mapped[str | None]
     """What was typed for it and not applied, and why."""
-    upload: Mapped[UploadRow] = relationship()
+    upload: Mapped[UploadRow] = relationship(lazy="selectin")
