@@ -94,6 +94,8 @@ def test_upload_survives_a_kill_and_a_cancel_and_is_imported_once(site, site_sto
 def test_two_keepers_run_a_job_once_and_give_up_on_one_that_keeps_dying(any_site, store, make_keeper):
     keepers = [make_keeper(any_site, store) for _ in range(2)]
     do(store, jobs.ask_for, "rescore")
+    with store.writing() as session:
+        session.execute(text("UPDATE jobs SET state = 'running'"))  # as a keeper that was killed leaves it
     for _ in range(4):
         for keeper in keepers:
             keeper.step()

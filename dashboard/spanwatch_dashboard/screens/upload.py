@@ -78,6 +78,12 @@ def _draw_upload(context: PageContext, upload: Upload, is_latest: bool) -> None:
         html.notice(sentence(job.message), "warn")
     elif states["queued"]:
         jobs.draw_progress(done / total, f"Inspected {done:,} of {total:,}.")
+    if on_disk or states["expected"]:
+        with st.container(horizontal=True):
+            jobs.draw_button(context, job)
+            if stopped and on_disk and st.button(f"Discard {count(on_disk, 'file')}", key=f"discard-{job.id}"):
+                with telling():
+                    context.attempt(uploads.discard_rest, context.site.folder, job.id)
     counts = ", ".join(f"{states[state]:,} {said}" for state, said in _FILE_STATES.items() if states[state])
     html.show("Done:" if done == total else None, counts)
     html.note(f"Sent with {', '.join(upload.sent_with) or 'no place, scale or day'}.")
@@ -90,12 +96,6 @@ def _draw_upload(context: PageContext, upload: Upload, is_latest: bool) -> None:
             html.table((), upload.faults[:_NAMED])
     elif done == total:
         html.note("Nothing needs to be flown again.")
-    if on_disk or states["expected"]:
-        with st.container(horizontal=True):
-            jobs.draw_button(context, job)
-            if stopped and on_disk and st.button(f"Discard {count(on_disk, 'file')}", key=f"discard-{job.id}"):
-                with telling():
-                    context.attempt(uploads.discard_rest, context.site.folder, job.id)
 
 
 def _draw_notes(bridge: str | None, notes: list[tuple[str, int, str]]) -> None:
