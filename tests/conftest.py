@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests load ONNX Runtime themselves
+
 # The cloud's parts are imported by the fixtures that need them, so that the edge's tests run on a base install.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)

@@ -71,7 +71,7 @@ def test_bridges_are_listed_worst_first_and_unusable_photos_inspect_nothing(site
         site.run("bridge", "add", bridge)
         site.run("import", path, "--bridge", bridge)
     assert [bridge["id"] for bridge in site.json("bridge", "list", "--json")] == ["Brücke/7'", "B1", "dark", "sound"]
-    assert site.run("bridge", "list").stdout.count("never inspected") == 2
+    assert site.run("bridge", "list").stdout.count("most photos were unusable") == 1
 
 
 def test_thermal_picture_is_not_inspected(site, real_data):

@@ -13,9 +13,9 @@ from sqlalchemy import create_engine, select, text
 from spanwatch_cloud.actions import corrections, inspections
 from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.people import OPERATOR
-from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.queries.inspections import unreadable_files
 from spanwatch_cloud.store import database
+from spanwatch_cloud.store.places import place_key
 from spanwatch_cloud.store.tables import EntryRow, FindingRow, FrameRow, ImportRow
 from spanwatch_shared.pictures.shots import shots_in
 from spanwatch_shared.pictures.video import as_jpeg
@@ -177,8 +177,8 @@ def test_moved_photo_is_said_to_be_where_it_is_and_is_left_alone(site, site_stor
     ],
 )
 def test_place_has_one_spelling(field, spellings):
-    for spell in (clean_place, migration._spelling):
-        assert {spell(field, each) for each in spellings} == {spellings[0]}
+    for spell in (place_key, migration._key):
+        assert {spell(field, each) for each in spellings} == {spellings[0].lower()}
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
@@ -204,7 +204,7 @@ def test_migration_respells_places_and_lists_failed_uploads(kind, request, tmp_p
         ):
             connection.execute(text(f"INSERT INTO {statement}"))
         command.upgrade(config, "0003")
-        assert connection.execute(text("SELECT DISTINCT span, element FROM views")).all() == [("2", "deck")]
+        assert connection.execute(text("SELECT DISTINCT span, element FROM views")).all() == [("Span 2", "Deck")]
         files = connection.execute(text("SELECT folder, name, cause FROM unreadable_files")).all()
         assert files == [("f", "a.jpg", "the file is empty")]
     engine.dispose()

@@ -233,3 +233,13 @@ def test_number_that_was_given_after_a_backup_names_no_other_crack_after_its_res
     add(site, photo(0, concrete=1))
     site.run("restore", site.root / "b.zip")
     assert sorted(each["number"] for each in add(site, photo(0, concrete=2))) == [1, 3]
+
+
+def test_place_keeps_the_spelling_that_its_bridge_had_first(site, do):
+    site.run("bridge", "add", "B2")
+    places = ("B1", "Span 2", "Deck"), ("B1", 2, "deck"), ("B2", "02", "DECK")
+    for concrete, (bridge, span, element) in enumerate(places):
+        add(site, photo(0, concrete=concrete), options=("--span", span, "--element", element), bridge=bridge)
+    assert [(f["span"], f["element"]) for f in site.findings()] == [("Span 2", "Deck")] * 2 + [("02", "DECK")]
+    do(corrections.move, [3], "B1")
+    assert {(f["span"], f["element"]) for f in site.findings()} == {("Span 2", "Deck")}

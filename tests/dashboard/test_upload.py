@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from spanwatch_cloud.actions import corrections
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.queries.photos import Choice, chosen_photos
-from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.database import open_store
+from spanwatch_cloud.store.preferences import Preferences
 from tests.support.browser import choose, fill, settle
 from tests.support.photos import jpeg, write_photos
 
@@ -57,10 +57,10 @@ def test_what_is_typed_just_before_a_drop_is_applied_or_the_page_says_why_not(sh
     fill(page, "Element", "Deck")
     type_in(page, SCALE, "0.25")
     drop(page, flight)
-    expect(page.get_by_text("Sent with span 2, element deck, scale 0.25 mm/px.")).to_be_visible()
+    expect(page.get_by_text("Sent with Span 2, Deck, scale 0.25 mm/px.")).to_be_visible()
     expect(page.get_by_text("Done: 1 stored", exact=True)).to_be_visible()
     (finding,) = shown.json("export", "--bridge", bridge)
-    assert (finding["span"], finding["element"], finding["seen"][0]["mm_per_px"]) == ("2", "deck", 0.25)
+    assert (finding["span"], finding["element"], finding["seen"][0]["mm_per_px"]) == ("Span 2", "Deck", 0.25)
 
     fill(page, SCALE, "0.1")
     type_day(page, "202605")

@@ -183,7 +183,7 @@ def test_moved_camera_loses_its_calibration_and_sends_no_pixels_past_masks_that_
     for number, shift in enumerate([(0, 0), (90, 0)]):
         (tmp_path / f"{number}.jpg").write_bytes(snapshot(wall(0, 1), shift=shift))
     post.site.deliver(post.config, tmp_path, "--fixed")
-    assert {seen["photo"]: seen["mm_per_px"] for seen in post.seen} == {"0.jpg": 0.2} | (
-        {} if masked else {"1.jpg": None}
+    assert {seen["photo"]: seen["scale_source"] for seen in post.seen} == {"0.jpg": "view"} | (
+        {} if masked else {"1.jpg": "match"}
     )
     assert post.bridge["photos_unusable"] == masked

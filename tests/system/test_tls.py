@@ -123,7 +123,7 @@ def test_own_broker(site, make_site):
     folder = make_private_folder(theirs.broker)
     (folder / "passwords").write_text(f"w:{hash_password('pw')}\na:{hash_password(device.password)}\n")
     (folder / "acl").write_text(acl(["w"]))
-    (folder / "mosquitto.conf").write_text(configuration(theirs, theirs.settings()))
+    (folder / "mosquitto.conf").write_text(configuration(theirs, theirs.settings(), find_mosquitto()))
     with subprocess.Popen([find_mosquitto(), "-c", folder / "mosquitto.conf"]) as broker:
         try:
             site.serve("--no-dashboard")

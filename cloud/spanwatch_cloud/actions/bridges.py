@@ -182,7 +182,9 @@ def require_idle(session: Session, bridge_id: str) -> None:
         raise SpanwatchError(f"{', '.join(names)} may still report on bridge {bridge_id}; revoke that first")
     queued = select(UploadFileRow.id).join(UploadRow).where(UploadFileRow.state.in_(("queued", "held")))
     if session.scalar(queued.where(UploadRow.bridge == bridge_id).limit(1)):
-        raise SpanwatchError(f"an upload to bridge {bridge_id} is still being inspected; wait until it is done")
+        raise SpanwatchError(
+            f"an upload to bridge {bridge_id} still has files on disk; wait for it, or cancel and discard it"
+        )
 
 
 def remove_bridge(session: Session, by: Person, bridge_id: str, expected: Holdings) -> None:

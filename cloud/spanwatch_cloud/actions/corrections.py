@@ -7,24 +7,26 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
-from spanwatch_cloud.store.tables import FrameRow
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import Scale, at_distance
 
 
 def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: str | None) -> list[str]:
-    """Like the others here, it returns what it could not do."""
+    """Set photos' span, element, face or material. Like the others here, it returns what it could not do."""
     frames = frames_to_correct(
         session, by, frame_ids, f"set {', '.join(f'{field} to {value}' for field, value in place.items())} for"
     )
     for field in set(place) & set(PLACE_FIELDS):
+        for frame in frames:  # first cleared, so that choosing all of a place's photos can respell it
+            setattr(frame, field, None)
+        spelling = spell_place(session, frames[0].bridge, field, place[field])
         for frame in frames:
-            setattr(frame, field, clean_place(field, place[field]))
+            setattr(frame, field, spelling)
     derive.refresh_frames(session, frames[0].bridge, frame_ids)
     return []
 
@@ -32,7 +34,7 @@ def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: s
 def set_scale(
     session: Session, by: Person, frame_ids: Sequence[int], scale: Scale | None, side_px: int | None = None
 ) -> list[str]:
-    """`side_px` is the longer side of the photo that the scale was measured on. Photos of another size are left."""
+    """Set photos' scale. With `side_px`, only where their longer side is that of the photo that was measured."""
     if scale and not 0 < scale.mm_per_px <= 1e6:
         raise SpanwatchError("a scale must be above 0")
     frames, left = (
@@ -62,7 +64,7 @@ def set_distance(session: Session, by: Person, frame_ids: Sequence[int], distanc
 
 
 def withdraw(session: Session, by: Person, frame_ids: Sequence[int], withdrawn: bool = True) -> list[str]:
-    """A withdrawn photo counts for nothing, and can be brought back."""
+    """Withdraw photos, so that they count for nothing, or bring them back."""
     for frame in (frames := frames_to_correct(session, by, frame_ids, "withdrew" if withdrawn else "brought back")):
         frame.withdrawn = withdrawn
     derive.rematch(session, frames)
@@ -76,8 +78,12 @@ def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str)
     held = set(session.scalars(there))
     moving = [frame for frame in frames if frame.sha256 not in held]
     if moving:
+        typed = {(field, getattr(frame, field)) for frame in moving for field in PLACE_FIELDS}
+        spellings = {each: spell_place(session, target, *each) for each in typed}
         derive.take_out(session, moving, target)
         for frame in moving:
+            for field in PLACE_FIELDS:
+                setattr(frame, field, spellings[field, getattr(frame, field)])
             placing.join_view(session, frame)
         derive.rematch(session, moving)
     return [f"{frame.name}: {target} has it already; withdraw it here" for frame in frames if frame.sha256 in held]

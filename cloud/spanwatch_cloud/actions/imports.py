@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.models import model_in_use
 from spanwatch_cloud.actions.people import Person
-from spanwatch_cloud.actions.views import clean_place, set_view
+from spanwatch_cloud.actions.views import set_view
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import captions, flights, frames
 from spanwatch_cloud.ingest.analysing import analysed
@@ -23,6 +23,7 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.originals import DiskFullError
+from spanwatch_cloud.store.places import spell_place
 from spanwatch_cloud.store.tables import FrameRow, SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
@@ -88,11 +89,12 @@ def import_photos(
     `folder` is where their originals are kept. If any could not be, `DiskFullError` is raised after the last photo.
     """
     by.require("reviewer")
-    given = {field: value for field, text in place.items() if (value := clean_place(field, text))}
     if folder and not folder.settings().keep_originals:
         folder = None
     with store.writing() as session:
         caption, model = replace(caption, bridge=find_bridge(session, caption.bridge).id), model_in_use(session)
+        spelt = {field: spell_place(session, caption.bridge, field, text) for field, text in place.items()}
+        given = {field: value for field, value in spelt.items() if value}
         view = find_view(session, caption.bridge, caption.view) if caption.view else None
         if caption.view:
             lacking = {field: value for field, value in given.items() if not getattr(view, field, None)}

@@ -16,6 +16,8 @@ from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import EntryRow, FrameRow, SeenRow, SightingRow, UnreadableFileRow, now
 from spanwatch_shared.errors import SpanwatchError
 
+EARLIEST_DAY = placing.EARLIEST_PHOTO.date()
+
 
 def find_inspection(session: Session, bridge: str, asked: str) -> str:
     """Return the one inspection whose name is, or else starts with, the text."""
@@ -38,8 +40,8 @@ def set_day(session: Session, by: Person, frame_ids: Sequence[int], day: date) -
     """Date photos of one bridge, which puts them in that day's inspection. Each keeps its time of day."""
     chosen = preferences(session)
     frames = frames_to_correct(session, by, frame_ids, f"set the day to {day} for")
-    if not placing.EARLIEST_PHOTO.date() <= day <= now().astimezone(chosen.zone).date():
-        raise SpanwatchError(f"the day must be between {placing.EARLIEST_PHOTO.date()} and today")
+    if not EARLIEST_DAY <= day <= now().astimezone(chosen.zone).date():
+        raise SpanwatchError(f"the day must be between {EARLIEST_DAY} and today")
     for frame in frames:
         if frame.captured_at:
             clock = frame.captured_at.astimezone(chosen.zone).time()

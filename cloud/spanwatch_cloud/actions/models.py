@@ -6,7 +6,6 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.ingest.rescoring import count_outdated as count_outdated
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import open_store, site

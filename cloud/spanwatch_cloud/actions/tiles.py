@@ -11,8 +11,7 @@ from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.standing import JUDGEMENTS
 from spanwatch_cloud.ingest.analysing import analyse_frame
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FrameRow, SightingRow, now
-from spanwatch_cloud.store.tables.frames import FrameState
+from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FrameRow, FrameState, SightingRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.quality import Skip
 

@@ -12,16 +12,15 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.jobs import lock_job
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.actions.views import clean_place
 from spanwatch_cloud.ingest import captions, flights, frames
-from spanwatch_cloud.ingest.placing import EARLIEST_PHOTO
 from spanwatch_cloud.queries.inspections import why_fly_again
 from spanwatch_cloud.queries.jobs import RESUMABLE
 from spanwatch_cloud.queries.uploads import caption_of
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
-from spanwatch_cloud.store.tables import JobRow, UploadFileRow, UploadRow, now
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.database import Store
+from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.tables import PLACE_FIELDS, JobRow, UploadFileRow, UploadRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_shared.console import count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
@@ -35,7 +34,6 @@ from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.protocol.messages import FrameKey
 
 MAX_FILES = 20_000
-EARLIEST_DAY = EARLIEST_PHOTO.date()
 WAITING = "waiting for files, or for its turn"
 _MAX_VIDEO_BYTES = 20 * 10**9
 _KEEP_FREE_BYTES = 10**9  # for the database
@@ -58,7 +56,7 @@ def begin_upload(
     told = Caption(
         find_bridge(session, caption.bridge).id, view, caption.mm_per_px, caption.distance_m, None, caption.taken_at
     )
-    cleaned = {field: clean_place(field, place.get(field)) for field in PLACE_FIELDS}
+    cleaned = {field: spell_place(session, told.bridge, field, place.get(field)) for field in PLACE_FIELDS}
     upload = UploadRow(id=secrets.token_hex(8), bridge=told.bridge, by=by.name, began_at=now(), place=cleaned)
     upload.caption = msgspec.to_builtins(told)
     rows = {kept: UploadFileRow(upload=upload, path=kept, state="expected") for kept in map(_kept, wanted)}
@@ -83,6 +81,22 @@ def expected_file(session: Session, by: Person, number: int) -> UploadFileRow:
     if not row or row.upload.by != by.name or row.state != "expected":
         raise SpanwatchError("that file is not expected; drop the flight again")
     return row
+
+
+def reserve(store: Store, by: Person, folder: DataFolder, number: int, size_bytes: int) -> Path:
+    """Give the path at which to keep an expected file, if there is room for it."""
+    try:
+        with store.reading() as session:
+            make_room(folder, row := expected_file(session, by, number), size_bytes)
+            return path_of(folder, row)
+    except UnreadableError as error:
+        with store.writing() as session:
+            give_up(session, folder, expected_file(session, by, number), str(error))
+        raise
+
+
+def mark_received(session: Session, by: Person, number: int) -> None:
+    expected_file(session, by, number).state = "queued"
 
 
 def skip_if_stored(session: Session, by: Person, folder: DataFolder, number: int, sha256: bytes) -> bool:

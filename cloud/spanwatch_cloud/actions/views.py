@@ -11,16 +11,13 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
-from spanwatch_cloud.store.tables import FrameRow, ViewRow, now
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow, ViewRow, now
 from spanwatch_cloud.store.views import latest_frame, lock_view, masks_of, note_present_settings, removed_masks_of
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.pictures.masks import MAX_CORNERS, MAX_MASKS, Mask, Masks, joined, without
 from spanwatch_shared.protocol.views import ViewSettings
-
-MATERIALS = ("reinforced", "prestressed")
-EARLIEST_DAY = placing.EARLIEST_PHOTO.date()
 
 
 def read_mask(text: str) -> Mask:
@@ -63,21 +60,6 @@ def _may_have_decimal_commas(text: str) -> bool:
     return len(numbers) >= 4 and 0 < with_comma < len(numbers)
 
 
-def clean_place(field: str, text: str | None) -> str | None:
-    """Give a place its one spelling: in lower case, but for labels such as G3, B and NW, and a span without "span"."""
-    if not text or not text.strip():
-        return None
-    place = clean_name(text).lower()
-    if field == "material" and place not in MATERIALS:
-        raise SpanwatchError(f"the material must be {' or '.join(MATERIALS)}")
-    if field == "span":
-        place = re.sub(r"\A(span(?:[\s.:#-]+|(?=\d)))+(?=\w)", "", place)
-        place = re.sub(r"\A0+(?=\d)", "", place)
-    return re.sub(
-        r"(?<![\w'’])([a-z]|[ns][ewb]|[ew]b|[a-z]{1,2}\d+[a-z]?|\d+[a-z])\b", lambda label: label[0].upper(), place
-    )
-
-
 def set_view(
     session: Session, by: Person, /, bridge_id: str, name: str, reaimed: bool = False, **changes: Any
 ) -> ViewRow:
@@ -95,7 +77,7 @@ def set_view(
     if reaimed:  # the distance may have changed too
         view.aim, view.aimed_at, view.mm_per_px, view.calibrated_px = view.aim + 1, now(), None, None
     for field in set(changes) & set(PLACE_FIELDS):
-        old, new = getattr(view, field), clean_place(field, changes.pop(field))
+        old, new = getattr(view, field), spell_place(session, view.bridge, field, changes.pop(field))
         uncorrected = getattr(FrameRow, field).is_(None) | (getattr(FrameRow, field) == old)
         session.execute(update(FrameRow).where(*its_frames, uncorrected).values({field: new}))
         setattr(view, field, new)

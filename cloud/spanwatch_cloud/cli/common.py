@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.findings.derive import refresh_stale
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
+from spanwatch_cloud.store.places import MATERIALS
 from spanwatch_shared.console import NAME, one_line, stack_options
 from spanwatch_shared.errors import SpanwatchError
 

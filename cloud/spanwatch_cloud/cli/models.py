@@ -92,7 +92,7 @@ def use(which: str, folder: DataFolder) -> None:
     """
     with store_of(folder).writing() as session:
         use_model(session, OPERATOR, chosen := find_model(session, which))
-        outdated = rescoring.count_outdated(session, 1)
+        outdated = registry.count_outdated(session, 1)
     click.echo(f"model {chosen.id} is in use for recipe {chosen.recipe}")
     if outdated:
         click.echo(_RESCORE)

@@ -17,7 +17,7 @@ from spanwatch_cloud.scanning.overlay import as_jpeg
 from spanwatch_cloud.scanning.scan_lines import NO_LENS, scan_photo, unreadable_line
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS
 from spanwatch_shared.console import NAME, caption_options, count, one_line
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
 from spanwatch_shared.parallel import run_ahead

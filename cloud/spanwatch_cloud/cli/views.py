@@ -23,7 +23,7 @@ from spanwatch_cloud.reports.photo_export import export_photos
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.originals import apply_masks
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS
 from spanwatch_cloud.store.views import find_view, list_views, masks_of
 from spanwatch_shared.console import NAME, Cleaned, Positive, count
 from spanwatch_shared.errors import SpanwatchError

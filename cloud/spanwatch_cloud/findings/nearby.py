@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, Select, select, true
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow
-from spanwatch_cloud.store.tables.frames import IS_ANALYSED
+from spanwatch_cloud.store.tables import IS_ANALYSED, FrameDataRow, FrameRow, KeypointsRow
 from spanwatch_cloud.vision.registration import Keypoints, Registration, Voter, find_keypoints, register
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 from spanwatch_shared.signatures.evidence import decode_overview

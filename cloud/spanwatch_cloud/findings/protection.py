@@ -11,8 +11,7 @@ from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
-from spanwatch_cloud.store.tables import AlertRow, EntryRow, FindingRow, FrameRow, SightingRow
-from spanwatch_cloud.store.tables.alerts import IS_OPEN
+from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, EntryRow, FindingRow, FrameRow, SightingRow
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.sightings import Sighting
 from spanwatch_cloud.vision.tracing import Crack

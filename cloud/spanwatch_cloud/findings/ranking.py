@@ -5,8 +5,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.findings.summary import last_day
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, UnreadableFileRow
-from spanwatch_cloud.store.tables.frames import IS_ANALYSED
+from spanwatch_cloud.store.tables import IS_ANALYSED, BridgeRow, FindingRow, FrameRow, UnreadableFileRow
 from spanwatch_shared.console import count
 from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import HAIRLINE_MM

@@ -7,8 +7,7 @@ from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW
 from spanwatch_cloud.findings.weighing import Standing, weigh_entries
 from spanwatch_cloud.findings.wording import counted_gauge_mm, photo_width
-from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow, now
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS, FindingRow, FrameRow, SightingRow, now
 
 
 def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing:

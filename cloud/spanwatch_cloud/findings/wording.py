@@ -5,8 +5,7 @@ from datetime import datetime
 from spanwatch_cloud.assessment.condition import middle
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow
-from spanwatch_cloud.store.tables.base import Placed
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, Placed
 from spanwatch_cloud.vision.measuring.measures import Width
 
 SCOPE = "Only cracks in photographed concrete were assessed, not steel, spalls or scour."

@@ -16,8 +16,7 @@ from spanwatch_cloud.ingest.evidence import missing_tiles, screened
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, insert, site
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.registry import model_by_id
-from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, EvidenceRow, FrameRow, GrantRow, LossRow, now
-from spanwatch_cloud.store.tables.frames import FrameState
+from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, EvidenceRow, FrameRow, FrameState, GrantRow, LossRow, now
 from spanwatch_cloud.vision.analysis import (
     Analysis,
     Guidance,

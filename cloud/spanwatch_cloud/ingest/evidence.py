@@ -6,8 +6,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow
-from spanwatch_cloud.store.tables.frames import FrameState
+from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, FrameState
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.signing import unpack
 

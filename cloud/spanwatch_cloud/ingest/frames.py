@@ -7,8 +7,7 @@ from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.ingest.evidence import ask_again
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, GrantRow, LossRow
-from spanwatch_cloud.store.tables.frames import FrameState
+from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, FrameState, GrantRow, LossRow
 from spanwatch_cloud.vision.analysis import ScreenedFrame
 from spanwatch_cloud.vision.audit import audit_tiles
 from spanwatch_cloud.vision.model import Model

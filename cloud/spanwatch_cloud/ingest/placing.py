@@ -8,8 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import BridgeRow, FrameRow, GrantRow, ViewRow, now
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, FrameRow, GrantRow, ViewRow, now
 from spanwatch_cloud.store.views import ensure_view
 from spanwatch_shared.pictures.metadata import Position
 from spanwatch_shared.pictures.scale import Scale, measured

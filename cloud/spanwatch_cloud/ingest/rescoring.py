@@ -3,15 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.ingest.analysing import analysed, finish_abandoned
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
-from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameDataRow, FrameRow, ModelRow, SightingRow
-from spanwatch_cloud.store.tables.frames import IS_ANALYSED, FrameState
+from spanwatch_cloud.store.registry import outdated
+from spanwatch_cloud.store.tables import (
+    EvidenceRow,
+    FindingRow,
+    FrameRow,
+    FrameState,
+    SightingRow,
+)
 from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import count, one_line
@@ -44,18 +50,6 @@ class Rescored:
             )
             said.append(f"new cracks are unverified until these photos are imported again: {names}{more}")
         return "\n".join(said)
-
-
-def outdated(session: Session, bridge: str | None = None) -> Select[int]:
-    """Select the frames that can be rescored. Retention has taken the signatures of some."""
-    older = select(ModelRow.id).where(ModelRow.id.not_in(registry.active_ids(session).values()))
-    query = select(FrameRow.id).join(FrameDataRow).where(FrameRow.model_id.in_(older), IS_ANALYSED)
-    query = query.where(~FrameRow.withdrawn, FrameRow.unusable.is_(None))
-    return query if bridge is None else query.where(FrameRow.bridge == bridge)
-
-
-def count_outdated(session: Session, most: int) -> int:
-    return session.scalars(select(func.count()).select_from(outdated(session).limit(most).subquery())).one()
 
 
 def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float], None]) -> Rescored:

@@ -39,8 +39,7 @@ from spanwatch_cloud.store.database import (
     sqlite_url,
 )
 from spanwatch_cloud.store.registry import register_shipped
-from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, FrameRow, GrantRow, LossRow, UserRow, now
-from spanwatch_cloud.store.tables.frames import IS_COMPLETE
+from spanwatch_cloud.store.tables import IS_COMPLETE, BridgeRow, DeviceRow, FrameRow, GrantRow, LossRow, UserRow, now
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder, write_private
 

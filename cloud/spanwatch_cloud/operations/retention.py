@@ -13,8 +13,16 @@ from sqlalchemy import ColumnElement, and_, delete, exists, select
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
-from spanwatch_cloud.store.tables import EntryRow, EvidenceRow, FrameDataRow, FrameRow, KeypointsRow, SightingRow, now
-from spanwatch_cloud.store.tables.frames import IS_COMPLETE
+from spanwatch_cloud.store.tables import (
+    IS_COMPLETE,
+    EntryRow,
+    EvidenceRow,
+    FrameDataRow,
+    FrameRow,
+    KeypointsRow,
+    SightingRow,
+    now,
+)
 
 _BATCH = 200  # workers get their turn between batches
 

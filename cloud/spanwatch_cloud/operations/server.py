@@ -19,6 +19,7 @@ from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.findings.alerts import alert_on_silence
+from spanwatch_cloud.ingest.analysing import finish_abandoned
 from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.jobs import LANES, JobKeeper
 from spanwatch_cloud.operations.retention import prune, prune_originals
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 _STEP_S = 0.2
 _CERTIFICATES_EVERY_S = 10
-_PRUNE_EVERY_S, _MASKS_EVERY_S = 3600, 5
+_PRUNE_EVERY_S, _MASKS_EVERY_S, _ABANDONED_EVERY_S = 3600, 5, 60
 _ALERTS_EVERY_S, _SILENCE_EVERY_S = 2, 300
 
 
@@ -82,7 +83,7 @@ class Server:
             cleanup.callback(child.stop)
         cleanup.callback(self._jobs.stop)
         cleanup.callback((stopped := threading.Event()).set)
-        for loop in (self._alert, self._mask_originals, self._prune):
+        for loop in (self._alert, self._mask_originals, self._prune, self._finish_abandoned):
             threading.Thread(target=loop, args=[stopped], daemon=True).start()
 
     def wait_until_ready(self, stop: threading.Event) -> None:
@@ -159,6 +160,13 @@ class Server:
             except (SpanwatchError, OSError) as error:
                 log.error("retention: %s", error)
             stopped.wait(_PRUNE_EVERY_S)
+
+    def _finish_abandoned(self, stopped: threading.Event) -> None:
+        while not stopped.wait(_ABANDONED_EVERY_S):
+            try:
+                finish_abandoned(self._store)
+            except (SpanwatchError, OSError) as error:
+                log.error("finishing frames: %s", error)
 
     def _mask_originals(self, stopped: threading.Event) -> None:
         """As soon as a mask changes or a backup is restored, and hourly for photos that joined a masked view."""

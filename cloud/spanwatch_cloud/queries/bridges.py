@@ -11,8 +11,7 @@ from spanwatch_cloud.findings import ranking
 from spanwatch_cloud.queries.values import copied
 from spanwatch_cloud.store.bridge_ids import bridge_named
 from spanwatch_cloud.store.bridge_ids import former_ids as former_ids
-from spanwatch_cloud.store.tables import BridgeRow, FrameRow
-from spanwatch_cloud.store.tables.frames import IS_ANALYSED
+from spanwatch_cloud.store.tables import IS_ANALYSED, BridgeRow, FrameRow
 from spanwatch_shared.console import one_line
 from spanwatch_shared.names import fold
 from spanwatch_shared.pictures.scale import HAIRLINE_MM

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.queries.values import copied
+from spanwatch_cloud.store.places import span_order
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
-from spanwatch_cloud.store.tables.base import span_order
 from spanwatch_shared.console import one_line
 
 

@@ -4,17 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import suggest
 from spanwatch_cloud.findings.history import widest, width_mm
 from spanwatch_cloud.findings.ranking import IS_INSPECTION
 from spanwatch_cloud.queries.bridges import Bridge, PhotoCounts, photo_counts
+from spanwatch_cloud.store.places import place_key, span_order
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
-from spanwatch_cloud.store.tables.base import span_order
-from spanwatch_cloud.store.tables.frames import IS_ANALYSED
+from spanwatch_cloud.store.tables import IS_ANALYSED, BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
 from spanwatch_shared.pictures.quality import Skip, caveats
 from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
 
@@ -39,11 +38,14 @@ def counts_of(session: Session, bridge: str, names: Sequence[str]) -> dict[str, 
 
 
 def coverage(session: Session, bridge: str, name: str) -> list[Covered]:
+    """Count an inspection's photos by place."""
+    return covered_by(session, FrameRow.bridge == bridge, FrameRow.inspection == name)
+
+
+def covered_by(session: Session, *conditions: ColumnElement[bool]) -> list[Covered]:
     place = FrameRow.span, FrameRow.element, FrameRow.face
     query = select(*place, func.count(), func.count().filter(IS_INSPECTION))
-    rows = session.execute(
-        query.where(FrameRow.bridge == bridge, FrameRow.inspection == name, ~FrameRow.withdrawn).group_by(*place)
-    )
+    rows = session.execute(query.where(*conditions, ~FrameRow.withdrawn).group_by(*place))
     return sorted(
         (Covered(*row) for row in rows), key=lambda each: (span_order(each.span), each.element or "", each.face or "")
     )
@@ -52,8 +54,9 @@ def coverage(session: Session, bridge: str, name: str) -> list[Covered]:
 def spans_not_inspected(session: Session, bridge: BridgeRow | Bridge, covered: Sequence[Covered]) -> list[str]:
     """List the spans that were left out, of those that the inventory counts or that any photo has named."""
     named = session.scalars(select(FrameRow.span).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn).distinct())
-    known = {*map(str, range(1, (bridge.spans or 0) + 1)), *filter(None, named)}
-    return sorted(known - {each.span for each in covered if each.inspected}, key=span_order)
+    known = {place_key("span", span): span for span in (*map(str, range(1, (bridge.spans or 0) + 1)), *named) if span}
+    seen = {place_key("span", each.span) for each in covered if each.span and each.inspected}
+    return sorted((span for key, span in known.items() if key not in seen), key=span_order)
 
 
 def unreadable_files(session: Session, bridge: str, names: Sequence[str] | None = None) -> list[UnreadableFileRow]:

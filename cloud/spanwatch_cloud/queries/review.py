@@ -13,8 +13,15 @@ from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.queries.findings import Finding, as_finding
 from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FindingRow, FrameDataRow, FrameRow, SightingRow
-from spanwatch_cloud.store.tables.frames import IS_ANALYSED
+from spanwatch_cloud.store.tables import (
+    IS_ANALYSED,
+    BridgeRow,
+    EvidenceRow,
+    FindingRow,
+    FrameDataRow,
+    FrameRow,
+    SightingRow,
+)
 
 FEWEST_AUDITS = 20
 """Before a miss rate is shown."""

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.tables import (
+    IS_COMPLETE,
     AttemptRow,
     BridgeRow,
     DeviceRow,
@@ -17,7 +18,6 @@ from spanwatch_cloud.store.tables import (
     WorkerRow,
     now,
 )
-from spanwatch_cloud.store.tables.frames import IS_COMPLETE
 
 _WORKER_SILENT_AFTER = timedelta(seconds=45)
 

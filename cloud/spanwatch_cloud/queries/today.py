@@ -11,8 +11,7 @@ from spanwatch_cloud.findings.alerts import silent_devices
 from spanwatch_cloud.queries.bridges import not_inspected_since
 from spanwatch_cloud.queries.findings import Finding, as_finding
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import AlertRow, BridgeRow, FindingRow, FrameRow, now
-from spanwatch_cloud.store.tables.alerts import IS_OPEN
+from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, BridgeRow, FindingRow, FrameRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 NEWS_DAYS = 7

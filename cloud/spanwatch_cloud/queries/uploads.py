@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.queries.jobs import Job, job_of
 from spanwatch_cloud.store.preferences import Preferences, preferences
-from spanwatch_cloud.store.tables import BridgeRow, JobRow, UploadFileRow, UploadRow
-from spanwatch_cloud.store.views import list_views
+from spanwatch_cloud.store.tables import BridgeRow, JobRow, UploadFileRow, UploadRow, ViewRow
 from spanwatch_shared.protocol.frames import Caption
 
 
@@ -37,10 +36,6 @@ def latest_uploads(session: Session, most: int) -> list[Upload]:
     return [_describe(session, *row) for row in session.execute(query).all()]
 
 
-def view_names(session: Session, bridge: str) -> list[str]:
-    return [view.name for view in list_views(session, bridge)]
-
-
 def caption_of(upload: UploadRow) -> Caption:
     return msgspec.convert(upload.caption, Caption)
 
@@ -63,7 +58,8 @@ def _describe(session: Session, upload: UploadRow, job: JobRow, bridge_name: str
 
 def _sent_with(upload: UploadRow, chosen: Preferences) -> list[str]:
     caption = caption_of(upload)
-    said = [f"{field} {value}" for field, value in {**upload.place, "view": caption.view}.items() if value]
+    place = wording.place_of(ViewRow(**upload.place))
+    said = list(filter(None, (place, upload.place.get("material"), caption.view and f"view {caption.view}")))
     if caption.mm_per_px:
         said.append(f"scale {wording.in_units(caption.mm_per_px, chosen):.4g} {chosen.units}/px")
     if metres := caption.distance_m:

@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.queries.photos import Photo, as_photo
 from spanwatch_cloud.queries.values import copied
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import DeviceRow, FrameRow, GrantRow, ViewRow
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS, DeviceRow, FrameRow, GrantRow, ViewRow
 from spanwatch_cloud.store.views import CameraSummary, cameras_of, find_view, key_of, latest_frame, masks_of
 from spanwatch_shared.pictures.masks import Masks
 from spanwatch_shared.protocol.messages import BY_POSITION

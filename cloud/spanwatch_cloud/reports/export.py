@@ -13,8 +13,7 @@ from spanwatch_cloud.findings.history import History, in_order, read_history
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
 from spanwatch_cloud.store.findings import photo_path, suggested_merges
-from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, SightingRow
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, EntryRow, FindingRow, SightingRow
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COLUMNS = (

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 
-from sqlalchemy import select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import insert, site
-from spanwatch_cloud.store.tables import ModelRow, now
+from spanwatch_cloud.store.tables import IS_ANALYSED, FrameDataRow, FrameRow, ModelRow, now
 from spanwatch_cloud.vision.model import Model, ModelFiles, shipped_model
 
 # What was chosen last; otherwise what the latest release brought. A candidate that lost is neither.
@@ -52,3 +52,16 @@ def model_by_id(session: Session, model_id: str) -> Model:
             _loaded.clear()
         model = _loaded[model_id] = Model(ModelFiles(row.crack_hash, row.screen, row.verifier, row.card, row.base))
     return model
+
+
+def outdated(session: Session, bridge: str | None = None) -> Select[int]:
+    """Select the frames that can be rescored. Retention has taken the signatures of some."""
+    older = select(ModelRow.id).where(ModelRow.id.not_in(active_ids(session).values()))
+    query = select(FrameRow.id).join(FrameDataRow).where(FrameRow.model_id.in_(older), IS_ANALYSED)
+    query = query.where(~FrameRow.withdrawn, FrameRow.unusable.is_(None))
+    return query if bridge is None else query.where(FrameRow.bridge == bridge)
+
+
+def count_outdated(session: Session, most: int) -> int:
+    """Count the `outdated` frames, up to `most`."""
+    return session.scalars(select(func.count()).select_from(outdated(session).limit(most).subquery())).one()

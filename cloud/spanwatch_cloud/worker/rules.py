@@ -20,8 +20,16 @@ from spanwatch_cloud.store.bridge_ids import current_id
 from spanwatch_cloud.store.database import Store, insert, site
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.registry import active_model, active_model_id
-from spanwatch_cloud.store.tables import AttemptRow, BridgeAliasRow, DeviceRow, FrameRow, GrantRow, LossRow, now
-from spanwatch_cloud.store.tables.frames import IS_INCOMPLETE
+from spanwatch_cloud.store.tables import (
+    IS_INCOMPLETE,
+    AttemptRow,
+    BridgeAliasRow,
+    DeviceRow,
+    FrameRow,
+    GrantRow,
+    LossRow,
+    now,
+)
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.worker import briefing
 from spanwatch_shared.arrays import Array

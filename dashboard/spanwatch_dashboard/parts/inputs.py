@@ -5,9 +5,9 @@ from functools import partial
 
 import streamlit as st
 
-from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.queries.bridges import bridge_by_id, ranked_bridges
 from spanwatch_cloud.queries.photos import Photo
+from spanwatch_cloud.queries.values import MATERIALS
 from spanwatch_cloud.queries.wording import MM_IN_INCH
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.parts.context import PageContext, sentence

@@ -8,8 +8,8 @@ import streamlit as st
 
 from spanwatch_cloud.actions import alerts, people, signing_in
 from spanwatch_cloud.actions.setup import set_preferences
-from spanwatch_cloud.actions.views import MATERIALS
 from spanwatch_cloud.queries.people import latest_acts, list_api_tokens, list_users
+from spanwatch_cloud.queries.values import MATERIALS
 from spanwatch_cloud.queries.wording import local
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, on_click, telling

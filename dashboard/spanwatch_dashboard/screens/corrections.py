@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from spanwatch_cloud.actions import corrections, inspections
-from spanwatch_cloud.actions.views import EARLIEST_DAY
+from spanwatch_cloud.actions.inspections import EARLIEST_DAY
 from spanwatch_cloud.queries import wording
 from spanwatch_cloud.queries.inspections import inspection_names, unreadable_paths
 from spanwatch_cloud.queries.photos import Choice, Photo, chosen_photos, folders_of

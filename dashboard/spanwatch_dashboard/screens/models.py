@@ -3,10 +3,11 @@
 import streamlit as st
 
 from spanwatch_cloud.actions import jobs
-from spanwatch_cloud.actions.models import count_outdated, use_stored_model
+from spanwatch_cloud.actions.models import use_stored_model
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.queries import models
 from spanwatch_cloud.queries.jobs import MODEL_KINDS, UNFINISHED, list_jobs
+from spanwatch_cloud.queries.values import count_outdated
 from spanwatch_dashboard.parts import html, scripts
 from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
 from spanwatch_dashboard.parts.jobs import draw_button, draw_progress

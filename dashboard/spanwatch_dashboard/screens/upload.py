@@ -5,10 +5,12 @@ from datetime import datetime, time
 import streamlit as st
 
 from spanwatch_cloud.actions import photos, uploads
+from spanwatch_cloud.actions.inspections import EARLIEST_DAY
 from spanwatch_cloud.queries.jobs import RESUMABLE
-from spanwatch_cloud.queries.uploads import Upload, latest_uploads, view_names
-from spanwatch_cloud.reports.pictures import place_in_frame
-from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_cloud.queries.photos import waiting_photos
+from spanwatch_cloud.queries.uploads import Upload, latest_uploads
+from spanwatch_cloud.queries.views import view_names
+from spanwatch_cloud.reports.pictures import overview
 from spanwatch_dashboard.parts import html, inputs, jobs, scripts
 from spanwatch_dashboard.parts.context import PageContext, sentence, tell, telling
 from spanwatch_shared.console import count
@@ -41,15 +43,14 @@ def draw(context: PageContext) -> None:
 
 
 def _draw_flight(context: PageContext, bridge: str) -> None:
-    with context.reading() as session:
-        views = view_names(session, bridge)
+    views = context.read(view_names, bridge)
     place, columns = inputs.place_inputs("upload"), st.columns(4)
     with columns[0]:
         distance_m = inputs.distance_input(context, "upload-distance")
     with columns[1]:
         mm_per_px = inputs.length_input(context, "Or the scale", "upload-scale", per="/px")
     view = columns[2].selectbox("View, with its masks", views, None, placeholder="None", accept_new_options=True)
-    day = columns[3].date_input("Day, if the photos have none", None, uploads.EARLIEST_DAY, max_value="today")
+    day = columns[3].date_input("Day, if the photos have none", None, EARLIEST_DAY, max_value="today")
     html.note("All may be left empty. Place, scale and day can be set afterwards, under Corrections.")
     taken_at = day and datetime.combine(day, time(12)).isoformat()
     caption = {"bridge": bridge, "view": view, "mm_per_px": mm_per_px, "distance_m": distance_m, "taken_at": taken_at}
@@ -59,8 +60,7 @@ def _draw_flight(context: PageContext, bridge: str) -> None:
 def _draw_progress(context: PageContext) -> None:
     scripts.keep_refreshing()
     try:
-        with context.reading() as session:
-            latest = latest_uploads(session, _UPLOADS)
+        latest = context.read(latest_uploads, _UPLOADS)
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
         return
@@ -109,9 +109,7 @@ def _draw_notes(bridge: str | None, notes: list[tuple[str, int, str]]) -> None:
 
 
 def _draw_waiting(context: PageContext) -> None:
-    with context.reading() as session:
-        waiting = photos.waiting_photos(session, _WAITING)
-    if not waiting:
+    if not (waiting := context.read(waiting_photos, context.chosen, _WAITING)):
         return
     html.heading(
         f"{count(len(waiting), 'photo')} waiting for a bridge",
@@ -119,17 +117,15 @@ def _draw_waiting(context: PageContext) -> None:
     )
     ticked = inputs.tick_photos(context, waiting, "waiting", {"Why": lambda frame: frame.unassigned})
     if ticked:
-        with context.reading() as session, st.container(horizontal=True):
+        with st.container(horizontal=True):
             for frame in ticked[:_PREVIEWS]:
-                st.image(place_in_frame(session.get_one(FrameRow, frame.id), [], most_px=220))
+                st.image(context.read(overview, frame.id, most_px=220))
     bridge = inputs.choose_bridge(context, "assign", "Give the ticked ones to", linked=False)
     with st.container(horizontal=True):
         by_hand = st.button("Assign", disabled=not (ticked and bridge))
         by_position = st.button("Try their positions again")
     if by_hand or by_position:
         with telling(), st.spinner("Assigning…"):
-            frames = ticked if by_hand else waiting
-            assigned = sum(
-                context.attempt(photos.assign_photos, [frame.id], bridge if by_hand else None) for frame in frames
-            )
+            ids = [frame.id for frame in (ticked if by_hand else waiting)]
+            assigned = context.run(photos.assign_photos, ids, bridge if by_hand else None)
             tell(f"Assigned {count(assigned, 'photo')}.")

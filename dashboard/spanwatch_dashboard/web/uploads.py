@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from spanwatch_cloud.actions import receiving, uploads
+from spanwatch_cloud.actions import uploads
 from spanwatch_dashboard.site import Site
 from spanwatch_dashboard.web.bodies import pieces_of, read_body
 from spanwatch_shared.errors import SpanwatchError
@@ -58,7 +58,7 @@ async def _receive(site: Site, is_subtitles: bool, request: Request) -> Response
     if not (length := request.headers.get("content-length", "")).isdecimal():
         raise SpanwatchError("the file's size must be given")
     size_bytes = min(int(length), subtitles.MAX_BYTES) if is_subtitles else int(length)
-    target = await run_in_threadpool(receiving.reserve, site.store, person, site.folder, number, size_bytes)
+    target = await run_in_threadpool(uploads.reserve, site.store, person, site.folder, number, size_bytes)
     part = target.with_name(f".{secrets.token_hex(8)}{TEMPORARY_SUFFIX}")
     try:
         with open(part, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
@@ -72,5 +72,5 @@ async def _receive(site: Site, is_subtitles: bool, request: Request) -> Response
     finally:
         part.unlink(missing_ok=True)
     if not is_subtitles:
-        await run_in_threadpool(site.write, receiving.mark_received, person, number)
+        await run_in_threadpool(site.write, uploads.mark_received, person, number)
     return JSONResponse(True)

@@ -10,8 +10,7 @@ from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import History, read_history
 from spanwatch_cloud.findings.summary import set_state, summarise
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
-from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
-from spanwatch_cloud.store.tables.base import PLACE_FIELDS
+from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
 
 
 @dataclass(frozen=True)

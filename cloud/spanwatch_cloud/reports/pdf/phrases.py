@@ -6,7 +6,7 @@ from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
 from spanwatch_cloud.reports.pdf.layout import ALARM, CELL, STRONG, text
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables.base import Placed
+from spanwatch_cloud.store.tables import Placed
 
 
 def place(thing: Placed) -> str:

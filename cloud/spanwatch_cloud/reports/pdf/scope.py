@@ -7,12 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.ranking import is_inspection
 from spanwatch_cloud.queries import inspections
 from spanwatch_cloud.queries.inspections import Covered
 from spanwatch_cloud.reports.pdf.layout import listed
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow, UnreadableFileRow
-from spanwatch_cloud.store.tables.base import span_order
 from spanwatch_shared.errors import SpanwatchError
 
 _DAY = slice(10)
@@ -63,7 +61,7 @@ def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> Inspec
     unchanged = (FrameRow.inspection < names[0]) & (FrameRow.unchanged_on >= names[0][_DAY])
     query = select(FrameRow).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn)
     frames = list(session.scalars(query.where(FrameRow.inspection.in_(names) | unchanged).order_by(FrameRow.name)))
-    covered = _covered(frames)
+    covered = inspections.covered_by(session, FrameRow.bridge == bridge.id, FrameRow.inspection.in_(names) | unchanged)
     lacking = inspections.spans_not_inspected(session, bridge, covered)
     tried = [Covered(each.span, None, None, each.photos, each.photos) for each in covered]
     without = inspections.spans_not_inspected(session, bridge, tried)
@@ -79,11 +77,3 @@ def _chosen(bridge: BridgeRow, known: Sequence[str], asked: str) -> list[str]:
     days = sorted({name[_DAY] for name in known}, reverse=True)
     has = f"its inspections are {listed(days, 30)}" if days else "it has never been inspected"
     raise SpanwatchError(f"bridge {bridge.id} has no inspection {asked!r}; {has}")
-
-
-def _covered(frames: Sequence[FrameRow]) -> list[Covered]:
-    places: dict[tuple[str | None, str | None, str | None], list[bool]] = {}
-    for frame in frames:
-        places.setdefault((frame.span, frame.element, frame.face), []).append(is_inspection(frame))
-    covered = (Covered(*place, len(photos), sum(photos)) for place, photos in places.items())
-    return sorted(covered, key=lambda each: (span_order(each.span), each.element or "", each.face or ""))

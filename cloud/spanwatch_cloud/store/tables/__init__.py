@@ -4,8 +4,8 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from spanwatch_cloud.store.tables.alerts import AddressRow, AlertRow, OutboxRow
-from spanwatch_cloud.store.tables.base import Row, now
+from spanwatch_cloud.store.tables.alerts import IS_OPEN, AddressRow, AlertRow, OutboxRow
+from spanwatch_cloud.store.tables.base import PLACE_FIELDS, Placed, Row, now
 from spanwatch_cloud.store.tables.findings import (
     EntryRow,
     FindingRow,
@@ -17,7 +17,15 @@ from spanwatch_cloud.store.tables.findings import (
     SightingRow,
     StaleRow,
 )
-from spanwatch_cloud.store.tables.frames import EvidenceRow, FrameDataRow, FrameRow
+from spanwatch_cloud.store.tables.frames import (
+    IS_ANALYSED,
+    IS_COMPLETE,
+    IS_INCOMPLETE,
+    EvidenceRow,
+    FrameDataRow,
+    FrameRow,
+    FrameState,
+)
 from spanwatch_cloud.store.tables.imports import ImportRow, UnreadableFileRow
 from spanwatch_cloud.store.tables.models import JobRow, ModelRow
 from spanwatch_cloud.store.tables.people import ActRow, ApiTokenRow, FailureRow, TokenRow, UserRow

@@ -1,6 +1,5 @@
 """What the tables share."""
 
-import re
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
@@ -32,13 +31,6 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value.replace(tzinfo=UTC) if value else None
-
-
-def span_order(span: str | None) -> tuple[bool, list[str]]:
-    """Give the key by which spans sort: 2 before 10, and none last."""
-    return span is None, [
-        part.zfill(8) if part.isdigit() else part for part in re.split(r"(\d+)", (span or "").lower())
-    ]
 
 
 def now() -> datetime:

@@ -83,20 +83,19 @@ def _list_failed_uploads(unreadable: sa.Table) -> None:
 
 
 def _respell_places() -> None:
+    """Where a bridge has several spellings of one place, that of its earliest photo stays."""
     connection = op.get_bind()
-    for name in ("frames", "views", "findings"):
-        for field in ("span", "element", "face"):
-            table = sa.table(name, column := sa.column(field, sa.Text()))
-            for old in connection.scalars(sa.select(column).where(column.is_not(None)).distinct()).all():
-                if (new := _spelling(field, old)) != old:
-                    connection.execute(table.update().where(column == old).values({field: new}))
+    for field in ("span", "element", "face"):
+        spellings: dict[tuple[str, str], str] = {}
+        of_frames = f"SELECT bridge, {field} FROM frames GROUP BY bridge, {field} ORDER BY min(id)"
+        for query in (of_frames, f"SELECT bridge, {field} FROM views ORDER BY name"):
+            for bridge, old in connection.execute(sa.text(query)).all():
+                if old and (new := spellings.setdefault((bridge, _key(field, old)), old)) != old:
+                    for table in ("frames", "views", "findings"):
+                        respell = f"UPDATE {table} SET {field} = :new WHERE bridge = :bridge AND {field} = :old"
+                        connection.execute(sa.text(respell), {"new": new, "bridge": bridge, "old": old})
 
 
-def _spelling(field: str, text: str) -> str:
-    place = " ".join(unicodedata.normalize("NFC", text).split()).lower()
-    if field == "span":
-        place = re.sub(r"\A(span(?:[\s.:#-]+|(?=\d)))+(?=\w)", "", place)
-        place = re.sub(r"\A0+(?=\d)", "", place)
-    return re.sub(
-        r"(?<![\w'’])([a-z]|[ns][ewb]|[ew]b|[a-z]{1,2}\d+[a-z]?|\d+[a-z])\b", lambda label: label[0].upper(), place
-    )
+def _key(field: str, text: str) -> str:
+    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return re.sub(r"\A(span(?:[\s.:#-]+|(?=\d)))*(?=\w)(0+(?=\d))?", "", key) if field == "span" else key
