@@ -1,5 +1,6 @@
 """How both programs behave in a terminal."""
 
+import gc
 import logging
 import os
 import signal
@@ -87,12 +88,18 @@ def prepare_process() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
+def settle_imports() -> None:
+    """Spare what is loaded by now from garbage collections, which would take 0.2 s, perhaps under a lock."""
+    gc.freeze()
+
+
 def run_program(name: str, cli_module: str) -> None:
     prepare_process()
     try:
         commands = import_module(cli_module).commands
     except KeyboardInterrupt:
         sys.exit("Aborted!")
+    settle_imports()
     commands(prog_name=name)
 
 

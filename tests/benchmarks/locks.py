@@ -18,7 +18,7 @@ from spanwatch_cloud.actions.imports import import_photos
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.store.database import Store, open_store
 from spanwatch_cloud.synthetic.concrete import draw_concrete
-from spanwatch_shared.console import prepare_process
+from spanwatch_shared.console import prepare_process, settle_imports
 from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.pictures.shots import Shot
@@ -98,6 +98,7 @@ def verdicts_behind_map_cracking(site):
 
 if __name__ == "__main__":
     prepare_process()
+    settle_imports()
     with tempfile.TemporaryDirectory() as scratch:
         for way in ("worker", "import"):
             real_photos(Site(Path(scratch, way)), find_photos([Path(sys.argv[1], "sdnet/test")]), way)

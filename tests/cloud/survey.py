@@ -72,7 +72,7 @@ def stream(send, jpeg, device="drone", pixels=True, **caption):
     frame, gray = replace(frame_of(jpeg, **caption), clock_checked=True), decode("", jpeg).gray
     receipt = send(frame, device)
     while receipt.kind == "wanted":
-        tiles = {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in receipt.tiles}
+        tiles = {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in receipt.tiles[:16]}
         answer = Evidence(key=frame.key, tiles=tiles) if pixels else Evidence(key=frame.key, gone=receipt.tiles)
         receipt = send(answer, device)
     assert receipt.kind == "complete", receipt

@@ -27,7 +27,7 @@ from spanwatch_cloud.store.places import spell_place
 from spanwatch_cloud.store.tables import FrameRow, SightingRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
-from spanwatch_cloud.vision.model import Model
+from spanwatch_cloud.vision.model import Model, shipped_model
 from spanwatch_cloud.vision.registration import Keypoints
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.console import count
@@ -91,6 +91,7 @@ def import_photos(
     by.require("reviewer")
     if folder and not folder.settings().keep_originals:
         folder = None
+    shipped_model()  # loaded before the lock is taken
     with store.writing() as session:
         caption, model = replace(caption, bridge=find_bridge(session, caption.bridge).id), model_in_use(session)
         spelt = {field: spell_place(session, caption.bridge, field, text) for field, text in place.items()}

@@ -23,7 +23,7 @@ from spanwatch_cloud.processes.children import Child, python_module
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, open_store
 from spanwatch_cloud.store.tables import JobRow, now
-from spanwatch_shared.console import prepare_process
+from spanwatch_shared.console import prepare_process, settle_imports
 from spanwatch_shared.errors import SpanwatchError
 
 log = logging.getLogger(__name__)
@@ -171,5 +171,6 @@ def _update(store: Store, job: JobRow, **values: object) -> bool:
 
 if __name__ == "__main__":
     prepare_process()
+    settle_imports()
     with closing(open_store(data := DataFolder(Path(sys.argv[1])))) as opened:
         run_job(data, opened, int(sys.argv[2]))

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.store.database import Store, StoreUnavailableError
 from spanwatch_cloud.store.registry import register_shipped
 from spanwatch_cloud.store.tables import DeviceRow, now
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_cloud.worker import quarantine
 from spanwatch_cloud.worker.quarantine import Attempt
 from spanwatch_cloud.worker.rules import answer_frame, answer_heartbeat
@@ -23,6 +24,7 @@ class Handler:
         self._excused: set[Attempt] = set()
         """Attempts that the database cut short. They must not count as crashes."""
         self._outage: str | None = None
+        shipped_model()  # loaded before the lock is taken
         with store.writing() as session:
             register_shipped(session)
 
