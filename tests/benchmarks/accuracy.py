@@ -1,33 +1,29 @@
 """Every accuracy figure of the model card, for the shipped model. Intervals are 90%, resampling by photo.
 
-python -m tests.benchmarks.accuracy DATA [--resnet FILE] [--parts sets changes widths lookalikes verifier ablation]
+python -m tests.benchmarks.accuracy DATA [--resnet FILE] [--parts bridges stages sets lookalikes changes]
 """
 
 import argparse
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec import structs
 from sklearn.metrics import roc_auc_score
 
-from spanwatch_cloud.synthetic.cracks import draw_crack
-from spanwatch_cloud.synthetic.lookalikes import LOOKALIKES
-from spanwatch_cloud.training.estimators import fit_screen
-from spanwatch_cloud.training.examples import gather
+from spanwatch_cloud.synthetic.ink import burnt_in, handwriting, scribble
+from spanwatch_cloud.synthetic.lookalikes import LOOKALIKES, fixture
 from spanwatch_cloud.training.figures import evaluate, figures, outcome
 from spanwatch_cloud.training.labelled import find_labellings, read_labelled, select
-from spanwatch_cloud.vision.context import screen_features
-from spanwatch_cloud.vision.model import shipped_model
-from spanwatch_cloud.vision.scan import scan as scan_fully
-from spanwatch_cloud.vision.sightings import find_sightings
-from spanwatch_shared.signatures.signing import sign
+from spanwatch_cloud.vision.model import Model, shipped_model
+from spanwatch_cloud.vision.scan import scan
+from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.tiles import grid_of
+from tests.benchmarks.masked import describe, line_figures, read_masked
 
-scan = partial(scan_fully, trace=False)
 MODEL = shipped_model()
 METU_TEST = ["metu/*[05].jpg"]
 RANKING = ("auc", "recall_at_5%_false")
@@ -98,8 +94,41 @@ def sets(options, test):
     uav = list(read([options.data / "uav75"]))
     show("uav75", [final(each) for each in uav], "auc", "recall", "false_alarms")
     show_mean("uav75, formwork-only tiles flagged", [flagged_formwork(options.data, each) for each in uav])
-    scenes = [final(each) for each in read(uncracked=[options.data / "scenes/test"])]
-    show("scenes", scenes, "sightings_per_photo")
+    print("uav75:", describe(sum((each.count(MODEL) for each in read_masked(options.data / "uav75", 4)), Counter())))
+    show("rough", [final(each) for each in read([options.data / "rough"])], "recall", "false_alarms")
+    for path in (*sorted((options.data / "scenes/test").iterdir()), options.data / "cameras/DJI_0025.JPG"):
+        result = scan(read_photo(path).gray, MODEL)
+        print(f"{path.name}: {result.skipped.count(0)} of {len(result.grid)} inspected, {len(result.sightings)} cracks")
+    inspected = [np.frombuffer(scan(each.photo.gray, MODEL).skipped, np.uint8)[each.labels == 1] == 0 for each in test]
+    show_mean("SDNET's cracked tiles that count as inspected", inspected)
+
+
+def bridges(options, _test):
+    counts = [each.count(MODEL) for each in read_masked(options.data / "bridges", 8)]
+    draws = np.random.default_rng(0).integers(len(counts), size=(1000, len(counts)))
+    drawn = [line_figures(sum((counts[index] for index in draw), Counter())) for draw in draws]
+    for name, value in line_figures(sum(counts, Counter())).items():
+        low, high = np.quantile([each[name] for each in drawn], [0.05, 0.95])
+        print(f"bridges, {name}: {value:.3f} ({low:.3f} to {high:.3f})")
+
+
+def stages(options, test):
+    """Without the verifier, a tile keeps the screen's score. The threshold is swept, so that neither is favoured."""
+    photos = read_masked(options.data / "bridges", 8)
+
+    def altered(**changes):
+        card = structs.replace(MODEL.card, calibration=structs.replace(MODEL.calibration, **changes))
+        return Model(replace(MODEL.files, card=card.pack()))
+
+    for name, weights in {"screen alone": (1, 0, 0, 0), "with the verifier": MODEL.calibration.verifier}.items():
+        for threshold in (0.5, MODEL.calibration.cracked_at, 0.9):
+            model = altered(verifier=weights, cracked_at=threshold)
+            print(f"{name}, from {threshold}:", describe(sum((each.count(model) for each in photos), Counter())))
+        scores, cracked = map(np.hstack, zip(*(each.scored_suspects(model) for each in photos), strict=True))
+        print(f"{name}: AUC {roc_auc_score(cracked, scores):.3f} among the {len(scores)} tiles whose pixels were sent")
+    screen_alone = by_surface(test, lambda each: replace(final(each), scores=scan(each.photo.gray, MODEL).screened))
+    for surface, outcomes in screen_alone.items():
+        show(f"the screen alone, {surface}", outcomes, *RANKING)
 
 
 def flagged_formwork(data, each):
@@ -139,75 +168,23 @@ def sound_patches(each, rng, number):
         yield each.photo.gray[256 * row :, 256 * column :][:512, :512].astype(np.float32)
 
 
-def widths(_options, test):
-    def found(picture, rng, width_px, x):
-        draw_crack(rng, picture, np.array([x, 256]), np.pi / 2, 700, width_px, rng.uniform(0.4, 0.8))
-        return bool(scan(cv2.convertScaleAbs(picture), MODEL).sightings)
-
-    for place, x in {"mid-tile": 128, "along a border": 256}.items():
-        for width_px in (1, 2, 5, 15, 30, 60):
-            rng = np.random.default_rng(width_px)
-            by_photo = [[found(patch, rng, width_px, x) for patch in sound_patches(each, rng, 8)] for each in test]
-            show_mean(f"drawn cracks found, {width_px} px, {place}", by_photo)
-
-
 def lookalikes(_options, test):
     def flagged(picture, rng, draw):
         draw(rng, picture)
         result = scan(cv2.convertScaleAbs(picture), MODEL)
         return (result.screened >= MODEL.calibration.cracked_at).any(), result.cracked.any()
 
-    for name, draw in {"nothing": lambda *_: None, **{each.__name__: each for each in LOOKALIKES}}.items():
+    for name, draw in {
+        "nothing": lambda *_: None,
+        **{each.__name__: each for each in (*LOOKALIKES, fixture, handwriting, scribble, burnt_in)},
+    }.items():
         rng = np.random.default_rng(0)
-        by_photo = np.array([[flagged(patch, rng, draw) for patch in sound_patches(each, rng, 16)] for each in test])
+        by_photo = np.array([[flagged(patch, rng, draw) for patch in sound_patches(each, rng, 8)] for each in test])
         show_mean(f"false sightings, {name} drawn (screen alone {by_photo[..., 0].mean():.3f})", by_photo[..., 1])
 
 
-def verifier(_options, test):
-    """What it changes, at the default decision."""
-    scans = [scan(each.photo.gray, MODEL) for each in test]
-    screened, after = np.hstack([each.screened for each in scans]), np.hstack([each.cracked for each in scans])
-    labels, before = np.hstack([each.labels for each in test]), screened >= MODEL.calibration.cracked_at
-    for name, tiles in {"uncracked": labels == 0, "cracked": labels == 1}.items():
-        suspects = tiles & (screened >= MODEL.calibration.suspect_at)
-        print(f"{suspects.sum()} {name} suspects: the screen alone flags {(tiles & before).sum()}; ", end="")
-        print(f"the verifier clears {(tiles & before & ~after).sum()} and adds {(tiles & after & ~before).sum()}")
-
-
-def ablation(options, test):
-    data = options.data
-    examples, *_ = gather(
-        read([data / "sdnet/train", data / "metu"], [data / "scenes/train"], (), METU_TEST), MODEL.hasher
-    )
-
-    def forest_on(columns):
-        forest = fit_screen(examples.features[:, columns], examples.cracked)
-
-        def outcome_of(each):
-            features = screen_features(sign(each.photo.gray, MODEL.hasher), grid_of(each.photo.gray))
-            return replace(final(each), scores=forest.predict_proba(features[:, columns])[:, 1])
-
-        return outcome_of
-
-    def screen_alone(each):
-        result = scan(each.photo.gray, MODEL)
-        sightings = find_sightings(result.grid, result.screened, MODEL.calibration.cracked_at, ())
-        return outcome(replace(result, scores=result.screened, sightings=sightings), each.labels)
-
-    stages = {
-        "ten hashes": (forest_on(slice(10)), RANKING),
-        "crack hash": (forest_on(slice(10, 42)), RANKING),
-        "both": (forest_on(slice(42)), RANKING),
-        "both and neighbours (the screen)": (screen_alone, RANKING + DECISION),
-        "plus the verifier": (final, RANKING + DECISION),
-    }
-    for name, (outcome_of, names) in stages.items():
-        for surface, outcomes in by_surface(test, outcome_of).items():
-            show(f"{name}, {surface}", outcomes, *names)
-
-
 def main():
-    parts = {part.__name__: part for part in (sets, changes, widths, lookalikes, verifier, ablation)}
+    parts = {part.__name__: part for part in (bridges, stages, sets, lookalikes, changes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--resnet", type=Path, help="written by tests.benchmarks.resnet")

@@ -1,28 +1,22 @@
-"""Every figure of docs/measuring.md. All pixels go through the evidence JPEG.
+"""The figures of docs/measuring.md. All pixels go through the evidence JPEG.
 
-python -m tests.benchmarks.widths DATA [--split train] [--parts drawn thin stretch visits lines uav photos bounds]
+python -m tests.benchmarks.widths DATA [--split train] [--parts gauged drawn thin stretch gaping bands smooth visits]
 """
 
 import argparse
 import csv
-import time
-import tracemalloc
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
-from skimage.morphology import skeletonize
 
-from spanwatch_cloud.training.line_samples import make_lined, read_stock
+from spanwatch_cloud.assessment.condition import middle
 from spanwatch_cloud.vision.measuring.measures import measure
-from spanwatch_cloud.vision.measuring.trace import trace_runs
-from spanwatch_cloud.vision.measuring.valleys import remembered
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_cloud.vision.scan import scan
-from spanwatch_shared.signatures.tiles import Grid
-from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
+from tests.support.cracks import cover_of, draw_known_crack, in_band, length_of, meander, trace_whole
 
 SIDE_PX = 512
 
@@ -52,9 +46,9 @@ def polyline_cover(path, width_px):
 
 
 def random_path(rng):
-    """Straight, bent or meandering, and wholly inside the frame."""
+    """Wholly inside the frame."""
     while True:
-        path = meander(rng, rng.uniform(200, 312, 2), rng.uniform(0, 180), rng.uniform(250, 450), rng.choice(3) / 5)
+        path = meander(rng, rng.uniform(200, 312, 2), rng.uniform(0, 180), rng.uniform(250, 450), rng.uniform(0.3, 0.6))
         if path.min() > 25 and path.max() < SIDE_PX - 25:
             return path
 
@@ -109,7 +103,7 @@ def show_cracks(title, cases):
 def drawn(options):
     every = []
     for low_px, high_px in ((2, 3), (3, 5), (5, 10), (10, 20), (20, 30)):
-        cases = list(even_cracks(options.patches, low_px, high_px, 100))
+        cases = list(even_cracks(options.patches, low_px, high_px, 60))
         show_cracks(f"{low_px} to {high_px} px", cases)
         every += cases
     show_cracks("2 to 30 px", every)
@@ -117,23 +111,93 @@ def drawn(options):
 
 def thin(options):
     for low_px, high_px in ((0.5, 1), (1, 1.7), (1.7, 2)):
-        show_cracks(f"{low_px} to {high_px} px", list(even_cracks(options.patches, low_px, high_px, 80)))
+        show_cracks(f"{low_px} to {high_px} px", list(even_cracks(options.patches, low_px, high_px, 60)))
+
+
+def wall(rng, patches, rows=2, columns=3):
+    """A larger frame of sound concrete, made of a patch and its mirror images."""
+    return np.pad(rng.choice(patches), ((0, (rows - 1) * SIDE_PX), (0, (columns - 1) * SIDE_PX)), "symmetric")
+
+
+def across(rng, gray, wander=0.4):
+    return meander(rng, np.array(gray.shape[::-1]) / 2, rng.uniform(-25, 25), 1.2 * gray.shape[1], wander)
+
+
+def longest(gray):
+    """The longest line that `scan` reports."""
+    measured = [each.measures for each in scan(gray, shipped_model()).cracks if each.measures]
+    return max(measured, key=lambda each: each.length_px, default=None)
+
+
+def show_found(title, pairs):
+    good = [bool(m) and not m.may_be_joint and abs(middle(m.greatest) - w) <= max(1.5, w / 4) for w, m in pairs]
+    print(f"{title}: {sum(good)} of {len(good)} found, and within 25% or 1.5 px", flush=True)
 
 
 def stretch(options):
-    rng, widened, pitted = np.random.default_rng(1), [], []
-    for _ in range(100):
-        width_px, path, patch = 2 * 7.5 ** rng.random(), random_path(rng), rng.choice(options.patches)
-        cover = cover_of(patch.shape, path, width_px)
-        wide_px, start = width_px * rng.uniform(1.3, 2), rng.integers(5, len(path) - 30)
-        wide = cover_of(patch.shape, path[start : start + rng.integers(16, 26)], wide_px)
-        pit = cover_of(patch.shape, path[[start + 8] * 2], width_px + rng.uniform(6, 16))
-        for pairs, truth, extra in ((widened, wide_px, wide), (pitted, width_px, pit)):
-            found = measure(trace_whole(photographed(rng, patch, np.maximum(cover, extra))))
-            pairs.append((truth, found and found.greatest))
-    print("the greatest width of 100 cracks of 2 to 15 px")
-    show_widths("with a stretch of 60 to 100 px that is 1.3 to 2 times as wide", widened)
-    show_widths("with a pit 6 to 16 px wider than the crack", pitted)
+    rng, widened, chipped = np.random.default_rng(1), [], []
+    for _ in range(30):
+        path = across(rng, gray := wall(rng, options.patches, 1))
+        away_px, contrast = 4 * np.abs(np.arange(len(path)) - len(path) // 2), rng.uniform(0.5, 0.9)
+        found = longest(draw_known_crack(gray, path, np.where(away_px <= 150, 10, 2), contrast))
+        widened.append((10, found and found.greatest))
+        widths_px = np.where(away_px <= rng.uniform(0, 50), rng.uniform(10, 30), width_px := rng.uniform(3, 6))
+        found = longest(draw_known_crack(gray, path, widths_px, contrast))
+        chipped.append((width_px, found and found.greatest))
+    show_widths("2 px that widen to 10 over 300 px", widened)
+    show_widths("3 to 6 px, with a chip 10 to 30 px wide and up to 100 px long", chipped)
+
+
+def gaping(options):
+    rng, pairs = np.random.default_rng(5), []
+    for _ in range(60):
+        gray, width_px = wall(rng, options.patches, *[(3, 4), (5, 7)][rng.integers(2)]), round(60 * 5 ** rng.random())
+        centre, zoom = np.array(gray.shape[::-1]) / 2, width_px / rng.uniform(8, 40)
+        path = meander(rng, (0, 0), rng.uniform(0, 180), 3 * centre[0] / zoom, 0.4) * zoom + centre
+        gap = cv2.blur(cv2.polylines(np.zeros(gray.shape, np.uint8), [np.int32(path)], False, 255, width_px), (3, 3))
+        pairs.append(
+            (width_px, longest(cv2.convertScaleAbs(gray * (1 - gap * np.float32(rng.uniform(0.6, 0.95) / 255)))))
+        )
+    show_found("cracks of 60 to 300 px", pairs)
+
+
+def bands(options):
+    rng = np.random.default_rng(6)
+    for name, gains in {"damp": (0.55, 0.85), "limy": (1.1, 1.3)}.items():
+        pairs = []
+        for _ in range(40):
+            path, width_px = across(rng, gray := wall(rng, options.patches, 1)), rng.uniform(1, 2.5)
+            banded = in_band(gray, path, rng.uniform(15, 70), rng.uniform(*gains))
+            pairs.append((width_px, longest(draw_known_crack(banded, path, width_px, rng.uniform(0.5, 0.85)))))
+        show_found(f"hairlines in {name} bands", pairs)
+
+
+def smooth(options):
+    rng, outcomes = np.random.default_rng(7), Counter()
+    for _ in range(40):
+        path = across(rng, gray := wall(rng, options.patches), rng.uniform(0, 0.1))
+        found = longest(draw_known_crack(gray, path, rng.uniform(6, 14), rng.uniform(0.5, 0.9)))
+        outcomes["passed over" if not found else "offered for review" if found.may_be_joint else "a crack"] += 1
+    print("smooth, nearly straight lines of 6 to 14 px:", dict(outcomes))
+
+
+def gauged(options):
+    """Real cross-sections of known width, each laid along a drawn path. The references come in steps of 0.05 mm."""
+    rng, outcomes = np.random.default_rng(8), []
+    rows = list(csv.DictReader((options.data / "widths/profiles.csv").read_text().splitlines()))
+    for row in rows:
+        section, path = np.array(row["gray"].split(), float), meander(rng, (256, 256), 0, 620, 0.3)
+        offsets = np.arange(len(section)) - (half := len(section) // 2) + 4 - section[half - 4 : half + 5].argmin()
+        light = 1 + (section / np.median(section[np.abs(offsets) > 8]) - 1) * ((13 - np.abs(offsets)) / 5).clip(0, 1)
+        course = np.interp(np.arange(SIDE_PX), *path.T)
+        away_px = (np.arange(SIDE_PX)[:, None] - course) * np.cos(np.arctan(np.gradient(course)))
+        if found := longest(cv2.convertScaleAbs(rng.choice(options.patches) * np.interp(away_px, offsets, light))):
+            width, mm_per_px = found.greatest, float(row["mm_per_px"])
+            low, error, high = np.array([width.low, middle(width), width.high]) * mm_per_px - float(row["width_mm"])
+            outcomes.append((abs(error), abs(error) <= 0.1, low <= 0.025 and high >= -0.025))
+    error_mm, within, holds = np.mean(outcomes, axis=0)
+    print(f"{len(outcomes)} of {len(rows)} gauged sections measured: mean error {error_mm:.3f} mm, ", end="")
+    print(f"within 0.1 mm {within:.0%}, interval holds {holds:.0%}")
 
 
 def revisited(rng, gray):
@@ -162,7 +226,7 @@ def show_visits(title, rng, pictures):
             after.greatest.low > zoom * before.greatest.high or after.greatest.high < zoom * before.greatest.low
         )
     print(f"two visits to {len(changes)} {title}: {len(apart)} measured twice, {sum(apart)} with intervals apart")
-    names = ("greatest width", "length", "the worse tip of the longest line")
+    names = ("rated width", "length", "the worse tip of the longest line")
     for name, values in zip(names, np.abs(changes).T, strict=True):
         median, most = np.quantile(values, [0.5, 0.9], method="higher")
         print(f"  change of {name}: median {median:.2f} px, nine in ten under {most:.2f} px")
@@ -171,11 +235,13 @@ def show_visits(title, rng, pictures):
 def visits(options):
     def drawn_crack():
         look = 2 * 5 ** rng.random(), rng.uniform(0.4, 0.8), rng.uniform(0.5, 1.2)
-        return draw_known_crack(rng.choice(options.patches), meander(rng, (256, 256), rng.uniform(0, 180), 320), *look)
+        return draw_known_crack(
+            rng.choice(options.patches), meander(rng, (256, 256), rng.uniform(0, 180), 320, 0.5), *look
+        )
 
     def real_cracks():
         for gray in some_photos(options.folder):
-            result = scan(gray, shipped_model(), trace=False)
+            result = scan(gray, shipped_model())
             cracked = np.flatnonzero(result.cracked)
             for tile in rng.choice(cracked, min(len(cracked), 4), replace=False):
                 x, y = np.clip(np.array(result.grid.boxes[tile][:2]) - 128, 0, np.array(gray.shape[::-1]) - SIDE_PX)
@@ -191,119 +257,8 @@ def some_photos(folder):
     return (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths[:: -(-len(paths) // 24)])
 
 
-def served(gray):
-    """As the server does it: the traces, the suspects, and the arguments of the last call."""
-    model = shipped_model()
-    result = scan(gray, model, trace=False)
-    suspects, runs = model.suspects(result.screened), [each.tiles for each in result.sightings]
-    pixels = evidence_of(gray, suspects)
-    traced, wanted = trace_runs(result.grid, pixels, runs)
-    if wanted:
-        pixels |= evidence_of(gray, wanted)
-        traced, _ = trace_runs(result.grid, pixels, runs)
-    return traced, suspects, (result.grid, pixels, runs)
-
-
-def pixels_of(polylines, shape):
-    points = [np.rint(line[:, :2]).astype(np.int32) for line in polylines]
-    return np.argwhere(cv2.polylines(np.zeros(shape, np.uint8), points, False, 1))
-
-
-def matches(ours, theirs):
-    """For precision and for recall: the pixels within 4 px of the other side's, and all."""
-    return [
-        (np.sum(KDTree(those).query(these)[0] <= 4), len(these)) for these, those in ((ours, theirs), (theirs, ours))
-    ]
-
-
-def show_matches(title, counts):
-    precision, recall = counts[:, 0] / counts[:, 1]
-    print(f"{title}: precision {precision:.3f}, recall {recall:.3f}, F1 {2 / (1 / precision + 1 / recall):.3f}")
-
-
-def lines(options):
-    """The validation set for constants of the tracer: training photos that its segmenter was not fitted on."""
-    rng, counts = np.random.default_rng(4), np.zeros((2, 2, 2))
-    stock = read_stock(rng, options.data / "sdnet/train", held_out=True, per_photo=20)
-    for _ in range(160):
-        gray, known, whole, _ = make_lined(rng, stock, SIDE_PX)
-        ours = pixels_of([line for each in served(gray)[0] for line in each.trace.lines], gray.shape)
-        counts[int(whole)] += matches(ours, pixels_of([line.xy for line in known], gray.shape))
-    show_matches("faded real cracks among drawn look-alikes", counts[0])
-    show_matches("drawn cracks among drawn look-alikes", counts[1])
-
-
-def uav(options):
-    """Pixels of the traced lines against pixels of the masks' skeletons, pooled over all pictures."""
-    counts, on_formwork, in_cracked = np.zeros((2, 2)), 0, 0
-    for path in sorted((options.data / "uav75/images").iterdir()):
-        mask = cv2.imread(str(next((options.data / "uav75/masks").glob(f"{path.stem}.*"))), cv2.IMREAD_GRAYSCALE)
-        traced, _, (grid, _, runs) = served(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
-        ours = pixels_of([line for each in traced for line in each.trace.lines], mask.shape)
-        theirs = np.argwhere(skeletonize(mask == 255))
-        counts += matches(ours, theirs)
-        stray = ours[KDTree(theirs).query(ours)[0] > 4]
-        on_formwork += np.count_nonzero(KDTree(np.argwhere(mask == 204)).query(stray)[0] <= 4)
-        cracked = np.zeros(mask.shape, bool)
-        for tile in (tile for run in runs for tile in run):
-            cracked[grid.boxes[tile].slices] = True
-        in_cracked += np.count_nonzero(cracked[*theirs.T])
-    show_matches("uav75", counts)
-    print(f"  {on_formwork / counts[0, 1]:.0%} of the traced length is on formwork lines, ", end="")
-    print(f"and {in_cracked / counts[1, 1]:.0%} of the masks' is in tiles that the detector calls cracked")
-
-
-def timed(grid, pixels, runs, before=None):
-    """`before` is what was held when the frame was first traced."""
-    remembered.cache_clear()
-    if before:
-        trace_runs(grid, before, runs)
-    start = time.process_time()
-    for each in trace_runs(grid, pixels, runs)[0]:
-        measure(each.trace)
-    return time.process_time() - start
-
-
-def photos(options):
-    rows = []
-    for gray in some_photos(options.folder):
-        traced, suspects, (grid, pixels, runs) = served(gray)
-        measured = sum(len(each.runs) for each in traced if measure(each.trace))
-        seconds = timed(grid, pixels, runs), timed(grid, pixels, runs, {tile: pixels[tile] for tile in suspects})
-        rows.append((sum(map(len, runs)), len(pixels), *seconds, len(suspects), len(runs), measured))
-    _, held, seconds, _, suspects, runs, measured = np.sum(rows, axis=0)
-    print(f"{len(rows)} photos: {held - suspects:.0f} tiles asked for, {held / suspects - 1:.1%} of the suspects")
-    print(f"  {measured:.0f} of {runs:.0f} sightings measured, in {1000 * seconds / held:.1f} ms a held tile")
-    print(
-        "  {} cracked tiles, {} held: {:.2f} s, or {:.2f} s again".format(*min(rows, key=lambda row: abs(row[0] - 50)))
-    )
-    print("  the slowest: {} cracked tiles, {} held: {:.2f} s".format(*max(rows, key=lambda row: row[2])))
-
-
-def bounds(_options):
-    """Frames in which every tile is held and cracked, and one line of tiles across a frame of 200 MP."""
-    rng = np.random.default_rng(3)
-    noise = rng.integers(0, 256, (256, 256), np.uint8)
-    crazed = np.full((256, 256), 170, np.uint8)
-    for angle_deg in range(0, 180, 15):
-        crazed = draw_known_crack(crazed, meander(rng, rng.uniform(0, 256, 2), angle_deg, 500), 3)
-    cases = {
-        f"{side**2} tiles of {name}": (Grid(256 * side, 256 * side), range(side**2), tile)
-        for name, tile in (("noise", noise), ("crazing", crazed))
-        for side in (8, 16)
-    }
-    cases["55 tiles of crazing across 200 MP"] = Grid(14080, 14080), range(0, 55**2, 56), crazed
-    for name, (grid, tiles, tile) in cases.items():
-        arguments = grid, dict.fromkeys(tiles, evidence_of(tile)[0]), [tiles]
-        seconds = timed(*arguments)
-        tracemalloc.start()
-        timed(*arguments)
-        print(f"{name}: {seconds:.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB at the peak", flush=True)
-        tracemalloc.stop()
-
-
 def main():
-    parts = {part.__name__: part for part in (drawn, thin, stretch, visits, lines, uav, photos, bounds)}
+    parts = {part.__name__: part for part in (gauged, drawn, thin, stretch, gaping, bands, smooth, visits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("train", "test"), default="test", help="choose constants on train only")

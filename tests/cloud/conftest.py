@@ -21,7 +21,7 @@ class Sender:
 
     def deliver(self, seed=0, cracks=1, device="drone"):
         receipt = self(frame := photos.frame(seed, cracks), device)
-        if receipt.kind == "wanted":
+        while receipt.kind == "wanted":
             receipt = self(photos.evidence(frame, receipt.tiles, seed), device)
         assert receipt.kind == "complete"
         return frame

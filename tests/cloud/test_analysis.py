@@ -22,10 +22,10 @@ from tests.support.actions import do
 from tests.support.models import use_altered
 
 
-def test_analysis_asks_for_what_it_lacks_and_its_progress_changes_no_result():
+def test_analysis_asks_for_what_it_lacks_and_spare_pixels_change_no_result():
     frame, gray, model = frame_of(photo(0)), decode("", photo(0)).gray, shipped_model()
-    screened = ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.skipped, model)
-    assert analyse(screened, model, {}) == Needed(model.suspects(screened.screened))
+    screened = ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model)
+    assert analyse(screened, model, {}) == Needed(model.suspects(screened.screened), [])
     every_tile = {tile: encode_evidence(gray, box) for tile, box in enumerate(frame.grid.boxes)}
     (crack,) = analyse_picture(screened, model, gray).cracks
     assert (analyse(screened, model, every_tile).cracks, crack.sighting.verified) == ([crack], True)
@@ -46,7 +46,7 @@ def test_no_way_in_traces_registers_or_compares_under_the_write_lock(site, site_
 
         monkeypatch.setattr(module, name, checked)
 
-    heavy = {"trace_sightings": analysis, "register": nearby, "find_keypoints": nearby}
+    heavy = {"find_cracks": analysis, "register": nearby, "find_keypoints": nearby}
     for name, module in (heavy := heavy | {"find_change": history, "joint_length_px": history}).items():
         unlocked(module, name)
     for each in (photo(4, ()), photo(1), photo(2), photo(2, left=20)):

@@ -6,14 +6,9 @@ import pytest
 from scipy.spatial import KDTree
 
 from spanwatch_cloud.synthetic.concrete import draw_concrete
-from spanwatch_cloud.training.line_samples import Line, Lined, Stock, make_lined
 from spanwatch_cloud.vision.measuring.measures import measure
-from spanwatch_cloud.vision.measuring.trace import Trace, trace_runs
-from spanwatch_cloud.vision.measuring.valleys import remembered
-from spanwatch_shared.signatures.tiles import Grid, grid_of
-from tests.support.cracks import cover_of, draw_known_crack, evidence_of, length_of, meander, trace_whole
-
-ACROSS_THREE_TILES = [(30, 100), (740, 140)]
+from spanwatch_cloud.vision.measuring.trace import Trace
+from tests.support.cracks import cover_of, draw_known_crack, in_band, length_of, meander, trace_whole
 
 
 @cache
@@ -21,8 +16,14 @@ def concrete(width=512, height=512):
     return draw_concrete(1, width, height, 0)
 
 
-def winding(angle_deg=30, length_px=380):
-    return meander(np.random.default_rng(0), (256, 256), angle_deg, length_px)
+def winding(angle_deg=30, length_px=380, centre=(256, 256)):
+    return meander(np.random.default_rng(0), centre, angle_deg, length_px, wander=0.5)
+
+
+def long_crack(width_px, **look):
+    """Across five tiles. `width_px` takes the distance from its middle."""
+    path = winding(0, 1200, (640, 256))
+    return path, crack(path, width_px(4 * np.abs(np.arange(len(path)) - 150)), (1280, 512), **look)
 
 
 def crack(path, width_px=4, size=(512, 512), **look):
@@ -66,9 +67,17 @@ def test_a_hairline_gets_only_a_range(width_px, contrast, blur_px):
 
 @pytest.mark.parametrize(("contrast", "greatest_px"), [(0.2, None), (0.7, pytest.approx(6, abs=0.5))])
 def test_a_hairline_is_wide_where_it_opens_but_not_where_a_pale_stain_carries_it_on(contrast, greatest_px):
-    path = winding()
-    gray = draw_known_crack(crack(path[:70], 1.3, contrast=0.7), path[70:], 6, contrast=contrast)
+    path, _ = long_crack(lambda _: 1)
+    gray = draw_known_crack(crack(path[:220], 1.3, (1280, 512), contrast=0.7), path[220:], 6, contrast=contrast)
     assert measure(trace_whole(gray)).greatest.best == greatest_px
+
+
+@pytest.mark.parametrize("gain", [0.6, 1.2], ids=["damp", "limy"])
+@pytest.mark.parametrize("band_px", [20, 50])
+def test_a_hairline_in_a_band_keeps_its_own_width(gain, band_px):
+    path = winding()
+    found = measure(trace_whole(draw_known_crack(in_band(concrete(), path, band_px, gain), path, 1.5)))
+    assert found.greatest.low <= 1.5 <= found.greatest.high < 3
 
 
 def test_faint_marks_of_boards_beside_a_crack_are_not_traced():
@@ -80,50 +89,35 @@ def test_faint_marks_of_boards_beside_a_crack_are_not_traced():
     assert measure(trace_whole(gray)).length_px == pytest.approx(length_of(path), rel=0.1)
 
 
-@pytest.mark.parametrize("contrast", [0.12, 0.7])
-def test_a_straight_line_is_traced_where_it_is_all_that_was_sighted(contrast):
-    path = [(60, 40), (75, 470)]
-    assert measure(trace_whole(crack(path, 2, contrast=contrast))).length_px == pytest.approx(430, rel=0.05)
-
-
-def test_a_second_tracing_reuses_only_what_has_not_changed():
-    gray = crack([(30, 100), (990, 140)], size=(1024, 256))
-    trace_runs(grid_of(gray), evidence_of(gray, [0, 1, 2]), [[0]])
-    hits = remembered.cache_info().hits
-    again = trace_runs(grid_of(gray), evidence_of(gray), [[0]])
-    assert remembered.cache_info().hits == hits + 2
-    remembered.cache_clear()
-    assert trace_runs(grid_of(gray), evidence_of(gray), [[0]]) == again
-
-
-def test_the_lines_of_the_segmenters_samples_lie_on_their_cracks():
-    path, rng = meander(np.random.default_rng(0), (128, 128), 20, 220), np.random.default_rng(0)
-    stock = Stock([concrete(256, 256)], [Lined(crack(path, size=(256, 256)), [Line(path, 4)], False)])
-    samples = [sample for _ in range(12) if (sample := make_lined(rng, stock)).lines]
-    assert {sample.whole for sample in samples} == {False, True}
-    for gray, lines, *_ in samples:
-        x, y = np.vstack([line.xy[((line.xy > 0) & (line.xy < 255)).all(axis=1)] for line in lines]).round().T
-        assert np.mean((gray < cv2.blur(gray, (61, 61)))[y.astype(int), x.astype(int)]) > 0.7
+@pytest.mark.parametrize("contrast", [0.3, 0.7])
+def test_a_straight_line_is_traced_only_where_a_person_has_marked_it(contrast):
+    gray = crack([(60, 40), (75, 470)], 2, contrast=contrast)
+    assert trace_whole(gray).lines == ()
+    assert measure(trace_whole(gray, marked=[0, 2])).length_px == pytest.approx(430, rel=0.05)
 
 
 @pytest.mark.parametrize("angle_deg", [0, 30, 90, 150])
 def test_direction_is_counter_clockwise_from_horizontal(angle_deg):
-    found = measure(trace_whole(crack(meander(np.random.default_rng(0), (250, 250), angle_deg, 300, wander=0))))
+    found = measure(
+        trace_whole(crack(meander(np.random.default_rng(0), (250, 250), angle_deg, 300, wander=0)), range(4))
+    )
     assert 0 <= found.direction_deg < 180
     assert abs((found.direction_deg - angle_deg + 90) % 180 - 90) < 1
 
 
-def test_a_wide_stretch_is_the_greatest_width():
-    path = winding()
-    cover = np.maximum(cover_of((512, 512), path, 4), cover_of((512, 512), path[40:56], 7))
-    found = measure(trace_whole(cv2.convertScaleAbs(concrete() * (1 - 0.6 * cover))))
-    assert found.typical.best == pytest.approx(4, abs=0.3)
-    assert found.greatest.best == pytest.approx(7, abs=0.5)
+def test_a_stretch_that_really_widens_is_rated_and_its_place_is_given():
+    path, gray = long_crack(lambda away_px: np.where(away_px <= 150, 10, 2))
+    found = measure(trace_whole(gray))
+    assert found.typical.high < 3
+    assert found.greatest.best == pytest.approx(10, rel=0.05)
+    assert KDTree(path[120:180]).query(found.width_at)[0] < 4
 
 
-def test_a_pit_is_not_the_greatest_width():
-    path = winding()
-    found = measure(trace_whole(draw_known_crack(crack(path), path[[50, 50]], 20)))
+@pytest.mark.parametrize(("length_px", "across_px"), [(0, 20), (0, 50), (60, 12), (110, 9)])
+def test_a_hole_or_a_chipped_edge_is_not_the_rated_width(length_px, across_px):
+    path, _ = long_crack(lambda _: 1)
+    gray = long_crack(lambda away_px: np.where(away_px <= length_px / 2, across_px, 4))[1]
+    found = measure(trace_whole(draw_known_crack(gray, path[[150, 150]], across_px)))
     assert found.greatest.best == pytest.approx(4, abs=0.3)
 
 
@@ -140,54 +134,28 @@ def test_a_line_keeps_to_the_middle_and_ends_at_the_tips(width_px):
 
 
 def test_a_crack_along_a_tile_border_is_one_line():
-    trace = trace_whole(crack([(255.5, 40), (255.5, 470)], 6))
+    y = np.arange(40, 470, 4)
+    trace = trace_whole(crack(np.c_[255.5 + 4 * np.sin(y / 23) + 2.5 * np.sin(y / 6.1) + np.sin(y), y], 6))
     assert len(trace.lines) == 1
-    assert measure(trace).greatest.best == pytest.approx(6, abs=0.3)
+    assert measure(trace).greatest.best == pytest.approx(6, abs=0.5)
 
 
 def test_overlapping_last_tiles_do_not_count_twice():
-    path = [(20, 30), (280, 310)]
-    assert measure(trace_whole(crack(path, size=(300, 330)))).length_px == pytest.approx(length_of(path), rel=0.03)
+    path = winding(130, 300, (150, 165))
+    assert measure(trace_whole(crack(path, size=(300, 330)))).length_px == pytest.approx(length_of(path), rel=0.05)
 
 
 def test_a_branch_is_a_line_of_its_own_that_meets_the_stem():
-    stem, branch = [(40, 200), (470, 230)], [(255, 215), (330, 380)]
-    longest, other = trace_whole(draw_known_crack(crack(stem, 6), branch, 3)).lines
-    assert length_of(longest[:, :2]) + length_of(other[:, :2]) == pytest.approx(431 + 181, rel=0.04)
-    assert KDTree(longest[:, :2]).query(other[[0, -1], :2])[0].min() < 6
-
-
-def test_a_missing_tile_is_asked_for_and_then_joins_two_runs():
-    gray = crack(ACROSS_THREE_TILES, size=(768, 512))
-    traced, wanted = trace_runs(grid_of(gray), evidence_of(gray, [0, 2]), [[0], [2]])
-    assert ([each.runs for each in traced], wanted) == ([(0,), (1,)], [1])
-    (joined,), wanted = trace_runs(grid_of(gray), evidence_of(gray, [0, 1, 2]), [[0], [2]])
-    assert (joined.runs, wanted) == ((0, 1), [])
-    assert measure(joined.trace).length_px == pytest.approx(length_of(ACROSS_THREE_TILES), rel=0.02)
-
-
-def test_a_tile_that_holds_half_the_width_is_asked_for():
-    gray = crack([(253, 30), (253, 220)], 10)
-    assert trace_runs(grid_of(gray), evidence_of(gray, [0]), [[0]])[1] == [1]
-
-
-def test_nothing_is_asked_for_beyond_a_tip_or_the_frame():
-    gray = crack([(-10, 100), (200, 140)])
-    (traced,), wanted = trace_runs(grid_of(gray), evidence_of(gray, [0]), [[0]])
-    assert (len(traced.trace.lines), wanted) == (1, [])
-
-
-def test_a_run_without_pixels_has_an_empty_trace():
-    gray = crack(ACROSS_THREE_TILES, size=(768, 512))
-    traced, _ = trace_runs(grid_of(gray), evidence_of(gray, [0]), [[5], [0, 1]])
-    assert [(each.runs, len(each.trace.lines)) for each in traced] == [((0,), 0), ((1,), 1)]
-    assert trace_runs(grid_of(gray), {}, [[0]])[0][0].trace == Trace(())
-    assert trace_runs(grid_of(gray), evidence_of(gray), []) == ([], [])
+    stem, branch = winding(0), winding(-70, 170)
+    longest, other = trace_whole(draw_known_crack(crack(stem, 6), branch - branch[0] + stem[45], 4)).lines
+    assert length_of(longest[:, :2]) + length_of(other[:, :2]) == pytest.approx(380 + 170, rel=0.05)
+    assert KDTree(longest[:, :2]).query(other[[0, -1], :2])[0].min() < 8
 
 
 def test_a_frame_smaller_than_a_tile_is_not_traced_into_its_mirror():
-    path = [(0, 20), (149, 80)]
-    assert measure(trace_whole(crack(path, size=(150, 100)))).length_px == pytest.approx(length_of(path), rel=0.06)
+    path = winding(10, 170, (75, 50))
+    path = path[(path[:, 0] > -1) & (path[:, 0] < 150)]
+    assert measure(trace_whole(crack(path, size=(150, 100)))).length_px == pytest.approx(length_of(path), rel=0.1)
 
 
 @pytest.mark.parametrize("shape", [(256, 256), (1, 1), (3, 700)])
@@ -200,22 +168,6 @@ def test_sound_concrete_and_the_edge_of_a_shadow_have_no_lines():
     shaded = concrete().copy()
     shaded[:, 200:] //= 2
     assert trace_whole(concrete()).lines == trace_whole(shaded).lines == ()
-
-
-def test_the_place_in_a_huge_frame_does_not_matter():
-    pixels = evidence_of(crack([(30, 40), (220, 200)]), [0])
-    (near,), _ = trace_runs(Grid(16_384, 12_288), pixels, [[0]])
-    (far,), _ = trace_runs(Grid(16_384, 12_288), {3071: pixels[0]}, [[3071]])
-    np.testing.assert_allclose(far.trace.lines[0] - [16_128, 12_032, 0], near.trace.lines[0], atol=0.05)
-
-
-def test_the_order_of_the_tiles_does_not_matter():
-    gray = crack(winding(), size=(500, 480))
-    forward, backward = (
-        trace_runs(grid_of(gray), evidence_of(gray, order), [[0, 3]]) for order in (range(4), [3, 2, 1, 0])
-    )
-    assert forward[0][0].trace.lines
-    assert forward == backward
 
 
 @pytest.mark.parametrize(
@@ -231,7 +183,7 @@ def test_measures_survive_a_change_of_view(change):
 
 
 def test_a_trace_is_the_same_after_packing():
-    trace = trace_whole(draw_known_crack(crack(winding()), [(60, 60), (200, 90)], 3))
+    trace = trace_whole(draw_known_crack(crack(winding()), winding(0, 200, (140, 60)), 3))
     unpacked = Trace.unpack(trace.pack())
     assert len(unpacked.lines) == 2
     for line, same in zip(trace.lines, unpacked.lines, strict=True):

@@ -175,7 +175,7 @@ def test_users_text_stays_text_however_long(session, grower):
 def test_findings_after_the_first_have_one_picture_and_all_their_facts(session, monkeypatch):
     monkeypatch.setattr(cards, "IN_FULL", 0)
     pages = pages_of(pdf := report(session, FIRST))
-    assert len(PdfReader(pdf).pages[1].images) == len(re.findall(f"greatest width {WIDTH}", pages[1])) == 3
+    assert len(PdfReader(pdf).pages[1].images) == len(re.findall(f"rated width {WIDTH}", pages[1])) == 3
 
 
 def test_unknown_inspection_names_the_known_ones(session):

@@ -121,12 +121,13 @@ def test_imported_photo_has_unverified_cracks_until_it_is_imported_again(site):
     assert (add(site, photo(0))[0]["verified"], site.status()["frames_unverified"]) == (True, 0)
 
 
-def test_rejected_scrap_that_turns_out_to_be_a_long_crack_goes_back_to_review(site):
+def test_rejected_scrap_that_turns_out_to_be_a_long_crack_goes_back_to_review(site, monkeypatch):
     long = site.root / "long.jpg"
     long.write_bytes(photos.jpeg(0, 1, 1800, 1400))
-    scores = [tile["score"] for tile in site.json("scan", long, "--json")["tiles"]]
-    use_altered(site, "strict", cracked_at=float(np.mean(sorted(scores)[-2:])))
-    (scrap,) = add(site, long.read_bytes())
+    use_altered(site, "strict", cracked_at=0.9)
+    with monkeypatch.context() as patch:
+        patch.setattr(tracing, "_fused", lambda fine, _: fine.take((fine.xy[:, 1] > 520) & (fine.xy[:, 1] < 760)))
+        (scrap,) = add(site, long.read_bytes())
     site.run("verdict", "not-crack", scrap["id"])
     rescore(site, "shipped")
     assert ([each["standing"] for each in site.findings() if each["tiles"] > 3], "reopened" in alerts(site)) == (
@@ -137,7 +138,7 @@ def test_rejected_scrap_that_turns_out_to_be_a_long_crack_goes_back_to_review(si
 
 def test_rejected_finding_that_comes_apart_stays_rejected(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(tracing, "_apart", lambda grid, tiles, trace: [(tiles, trace)])
+        patch.setattr(tracing, "_groups", lambda lines: np.zeros(len(lines), int))
         use_altered(site, "lax", suspect_at=0, cracked_at=0)
         (whole,) = add(site, photo(0, ("short", "other")))
     site.run("verdict", "not-crack", whole["id"])

@@ -154,13 +154,15 @@ def test_confirmed_finding_does_not_make_a_clean_tile_cracked_and_audits_move_th
         ({"base_auc": Pair(0.95, 0.939)}, "other concrete"),
         ({"base_auc": Pair(0.942, 0.935)}, "other concrete"),
         ({"auc": Pair(0.8, 0.79)}, "no better"),
-        ({"recall": Pair(1, 0.7)}, "miss many"),
+        ({"recall": Pair(1, 0.97)}, "would miss"),
+        ({"false_alarms": Pair(1, 1)}, "no fewer"),
+        ({"false_alarms": Pair(1, 1), "recall": Pair(0.8, 0.9)}, None),
         ({"agreement": 0.2}, "swapped"),
     ],
 )
 def test_candidate_must_win_on_reviews_and_hold_on_the_base(change, objection):
     figures = {"error": Pair(0.2, 0.1), "auc": Pair(0.8, 0.9), "base_auc": Pair(0.95, 0.941), "agreement": 0.8}
-    figures["recall"] = Pair(0.9, 0.8)
+    figures |= {"recall": Pair(0.9, 0.89), "false_alarms": Pair(1, 0.5)}
     comparison = ModelComparison(
         against="", seed=0, verdicts_fitted=1, verdicts_held_out=1, first_base_auc=0.95, **figures | change
     )

@@ -1,11 +1,9 @@
 """What people say of a finding, and what later photos make of that."""
 
-from dataclasses import replace
-
 import pytest
 
 from spanwatch_cloud.actions.people import Person
-from spanwatch_cloud.vision.sightings import find_sightings
+from spanwatch_cloud.vision.sightings import sighting_of
 from spanwatch_shared.errors import SpanwatchError
 from tests.cloud.survey import add, alerts, photo, stream, table
 from tests.support.visits import day
@@ -103,11 +101,11 @@ def test_finding_cannot_be_kept_apart_from_itself(act, crack):
 def unverified(site, drone, monkeypatch):
     """It starts at a tile that the verifier will clear, so its sighting's id will change."""
 
-    def with_the_tile_before(*arguments):
-        return [replace(run, tiles=(run.tiles[0] - 1, *run.tiles)) for run in find_sightings(*arguments)]
+    def with_the_tile_before(grid, tiles, *others):
+        return sighting_of(grid, [tiles[0] - 1, *tiles], *others)
 
     with monkeypatch.context() as patch:
-        patch.setattr("spanwatch_cloud.vision.analysis.find_sightings", with_the_tile_before)
+        patch.setattr("spanwatch_cloud.vision.cracks.sighting_of", with_the_tile_before)
         stream(drone, photo(0, ("other",)), pixels=False)
     return site.findings()[0]["id"]
 

@@ -5,8 +5,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from spanwatch_cloud.vision.measuring.trace import trace_runs
-from spanwatch_shared.signatures.evidence import decode_evidence, encode_evidence
+from spanwatch_cloud.vision.analysis import ScreenedFrame
+from spanwatch_cloud.vision.cracks import retrace
+from spanwatch_cloud.vision.tracing import find_candidates
+from spanwatch_shared.signatures.evidence import encode_evidence, encode_overview
 from spanwatch_shared.signatures.tiles import grid_of
 
 _FINE = 4  # samples across a pixel
@@ -78,14 +80,20 @@ def draw_known_crack(gray, path, width_px, contrast=0.65, blur_px=0.7):
 
 
 def evidence_of(gray, tiles=None):
-    """What the server sees of those tiles, or of all."""
+    """What the server is sent of those tiles, or of all."""
     boxes = grid_of(gray).boxes
-    tiles = range(len(boxes)) if tiles is None else tiles
-    return {tile: decode_evidence(encode_evidence(gray, boxes[tile])) for tile in tiles}
+    return {tile: encode_evidence(gray, boxes[tile]) for tile in (range(len(boxes)) if tiles is None else tiles)}
 
 
-def trace_whole(gray):
-    """The trace of a picture whose tiles are all held and all cracked."""
-    pixels = evidence_of(gray)
-    (traced,), _ = trace_runs(grid_of(gray), pixels, [list(pixels)])
-    return traced.trace
+def trace_whole(gray, marked=()):
+    """The trace of a picture whose tiles are all held, and all one sighting's."""
+    evidence, grid = evidence_of(gray), grid_of(gray)
+    frame = ScreenedFrame(grid, np.empty(0), encode_overview(gray), b"", np.empty(0))
+    candidates = find_candidates(mosaic := frame.mosaic(evidence), evidence, frame.coarse, marked)
+    return retrace(mosaic, candidates, {"all": list(evidence)})["all"]
+
+
+def in_band(gray, path, width_px, gain):
+    """A copy with a soft band of damp (`gain` under 1) or of lime along the path."""
+    line = cv2.polylines(np.zeros(gray.shape, np.uint8), [np.int32(path)], False, 255, round(width_px))
+    return cv2.convertScaleAbs(gray * (1 + (gain - 1) * cv2.GaussianBlur(line / np.float32(255), (0, 0), width_px / 8)))

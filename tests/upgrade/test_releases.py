@@ -34,7 +34,7 @@ STORED = {
     "acts": "by at what",
 }
 """By table, the columns that an upgrade must keep. It may add rows and columns, and work out the rest anew."""
-SHOWN = ("bridge", "photos", "sightings", "standing", "rated_state", "gauge_mm", "measured_width_mm", "verdict_by")
+SHOWN = ("bridge", "photos", "sightings", "standing", "rated_state", "gauge_mm", "verdict_by")
 
 
 def stored(folder):
@@ -52,6 +52,9 @@ def assert_findings_are_kept(site, release):
     for finding in release.facts["findings"]:
         shown = {key: finding[key] for key in SHOWN if finding[key] is not None}
         assert {key: today[finding["id"]][key] for key in shown} == shown
+        if width_mm := finding["measured_width_mm"]:
+            assert today[finding["id"]]["measured_width_mm"] == pytest.approx(width_mm, rel=0.05)
+            assert all(each["width_at"] for each in today[finding["id"]]["seen"] if each["trace"]), "measured again"
 
 
 def assert_whole(site, release):

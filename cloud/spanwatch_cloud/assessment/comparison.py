@@ -8,7 +8,7 @@ from spanwatch_shared.console import count
 
 BASE_MARGIN = 0.01
 _UPSIDE_DOWN = 0.35
-_STILL_FOUND = 0.75
+RECALL_MARGIN = 0.02
 
 
 class Pair(NamedTuple):
@@ -28,7 +28,9 @@ class ModelComparison(msgspec.Struct, frozen=True, kw_only=True):
     """On the held-out verdicts: the mean squared gap between a verdict and its tiles' highest score."""
     auc: Pair
     recall: Pair
-    """The share of those that say "crack" whose place it flags."""
+    """The share of those that say "crack" whose place it flags, each counted by its tiles."""
+    false_alarms: Pair | None = None
+    """The share of the others that it flags."""
     base_auc: Pair
     first_base_auc: float
     """That of the model which was never retrained, so that small losses cannot add up."""
@@ -43,8 +45,12 @@ class ModelComparison(msgspec.Struct, frozen=True, kw_only=True):
             return f"it loses more than {BASE_MARGIN} of AUC on other concrete"
         if self.error.candidate >= self.error.active or self.auc.candidate < self.auc.active:
             return "it is no better on the verdicts that were held out"
-        if self.recall.candidate < _STILL_FOUND * self.recall.active:
-            return "it would miss many cracks that were confirmed; check that the verdicts agree with one another"
+        if self.recall.candidate < self.recall.active - RECALL_MARGIN:
+            return "it would miss cracks that were confirmed; check that the verdicts agree with one another"
+        if false := self.false_alarms:
+            finds_more = self.recall.candidate > self.recall.active and false.candidate == false.active
+            if false.candidate >= false.active and not finds_more:
+                return "it raises no fewer false alarms on the verdicts that were held out"
         return None
 
     @property
@@ -53,4 +59,7 @@ class ModelComparison(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def figures(self) -> str:
-        return f"held out: error {self.error}, AUC {self.auc}, recall {self.recall}; base set: AUC {self.base_auc}"
+        false = f", false alarms {self.false_alarms}" if self.false_alarms else ""
+        return (
+            f"held out: error {self.error}, AUC {self.auc}, recall {self.recall}{false}; base set: AUC {self.base_auc}"
+        )

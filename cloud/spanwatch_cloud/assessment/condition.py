@@ -1,11 +1,13 @@
 """Millimetres, and the condition state that they suggest."""
 
+from math import isnan
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from spanwatch_cloud.vision.measuring.measures import Measures, Width
+from spanwatch_cloud.vision.measuring.trace import Trace
 
 _Limit = Annotated[float, Meta(gt=0, le=100)]
 
@@ -34,17 +36,20 @@ class Limits(Struct, frozen=True):
 
 
 class Suggestion(NamedTuple):
-    state: int
+    state: int | None
     low: int
     high: int
     """These differ where the width's interval straddles a limit."""
 
 
 def suggest(limits: Limits, material: str | None, width_mm: Width | None) -> Suggestion | None:
+    """Suggest a state. A crack too fine for its photo gets the one that it is sure to be in, if that says anything."""
     if not material or not width_mm:
         return None
-    widths = (middle(width_mm), width_mm.low, width_mm.high)
-    return Suggestion(*(limits.state(material, width) for width in widths))
+    low, high = (limits.state(material, end) for end in (width_mm.low, width_mm.high))
+    if width_mm.best is not None:
+        return Suggestion(limits.state(material, width_mm.best), low, high)
+    return Suggestion(None if low == 1 < high else low, low, high)
 
 
 def middle(width: Width) -> float:
@@ -66,7 +71,7 @@ def stored_measures(measures: dict[str, Any]) -> Measures | None:
 
 
 def describe_measures(measures: Measures | None, mm_per_px: float | None, scale_error: float | None) -> dict[str, Any]:
-    """Give a sighting's measures under their JSON keys. `width` is the greatest."""
+    """Give a sighting's measures under their JSON keys. `width` is the rated one."""
     described: dict[str, Any] = {}
     for name, width in (("width", measures and measures.greatest), ("typical_width", measures and measures.typical)):
         assert not isinstance(width, Measures)
@@ -74,7 +79,16 @@ def describe_measures(measures: Measures | None, mm_per_px: float | None, scale_
             described[f"{name}_{unit}"] = round(each.best, digits) if each and each.best else None
             described[f"{name}_range_{unit}"] = [round(each.low, digits), round(each.high, digits)] if each else None
     return described | {
+        "width_at": measures.width_at if measures else None,
         "length_px": round(measures.length_px, 1) if measures else None,
         "length_mm": round(measures.length_px * mm_per_px, 1) if measures and mm_per_px else None,
         "direction_deg": round(measures.direction_deg) % 180 if measures else None,
+    }
+
+
+def describe_trace(trace: Trace) -> dict[str, Any]:
+    """Give a sighting's centre lines and its width at each of their points, under their JSON keys."""
+    return {
+        "trace": [line[:, :2].astype(float).round(1).tolist() for line in trace.lines],
+        "widths_px": [[None if isnan(w) else round(w, 2) for w in line[:, 2].tolist()] for line in trace.lines],
     }

@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.registration import transform_points, zoom_at
-from spanwatch_cloud.vision.tracing import tiles_at
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.signatures.tiles import Grid
@@ -71,7 +70,7 @@ class Overlay:
 
 def inspected(grid: Grid, skipped: bytes, xy: Array) -> Array:
     inside = ((xy >= _EDGE_PX) & (xy < [grid.width - _EDGE_PX, grid.height - _EDGE_PX])).all(axis=1)
-    return np.asarray(inside & (skips_of(skipped, len(grid))[tiles_at(grid, xy)] == 0))
+    return np.asarray(inside & (skips_of(skipped, len(grid))[grid.tiles_at(xy)] == 0))
 
 
 def overlay(one: Shape, other: Shape, transform: Array) -> Overlay:
@@ -94,7 +93,7 @@ def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] |
     """Tell whether two shapes are surely one crack, and their common length in px. None if they are unrelated."""
     area = transform_points(one.area, transform)
     inside = ((area >= 0) & (area < [other.grid.width, other.grid.height])).all(axis=1)
-    if not (shared := (inside & np.isin(tiles_at(other.grid, area), other.tiles)).sum()):
+    if not (shared := (inside & np.isin(other.grid.tiles_at(area), other.tiles)).sum()):
         return None
     shorter_px, longer_px = sorted((one.length_px, other.length_px))
     if not shorter_px or longer_px < _SHORT_PX:  # a stain or a hole has no line to go by

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from spanwatch_cloud.findings.derive import refresh_stale
+from spanwatch_cloud.ingest.remeasuring import finish_upgrade
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
 from spanwatch_cloud.store.places import MATERIALS
@@ -62,8 +62,8 @@ class Failures:
 
 
 def store_of(folder: DataFolder) -> Store:
-    """Open the folder's store until the command ends, and bring stale findings up to date."""
-    refresh_stale(store := click.get_current_context().with_resource(closing(open_store(folder))))
+    """Open the folder's store until the command ends, and bring its findings up to date with this release."""
+    finish_upgrade(store := click.get_current_context().with_resource(closing(open_store(folder))))
     return store
 
 

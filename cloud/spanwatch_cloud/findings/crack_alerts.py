@@ -53,9 +53,11 @@ def update_alerts(session: Session, bridge: BridgeRow, records: Records, chosen:
         for alert in alerts:
             alert.bridge, alert.finding_id = bridge.id, finding.id
             if alert.kind in texts and alert is latest[alert.kind]:
-                alert.text, alert.closed_at = one_line(texts[alert.kind]), None
+                alert.text, alert.closed_at, alert.remeasured = one_line(texts[alert.kind]), None, False
             else:
                 ended = _ENDS.get(finding.standing) or _ENDS[alert.kind].format(state_of(finding))
+                if alert.remeasured:
+                    ended = f"an upgrade measured it again with a better method, and {ended}"
                 _close(
                     alert, _subject(bridge, finding), "another alert stands for it" if alert.kind in texts else ended
                 )

@@ -18,7 +18,6 @@ from spanwatch_cloud.findings.nearby import Nearby, same_view, slid
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow, MatchRow, SightingRow
 from spanwatch_cloud.vision.registration import DOUBTFUL_FROM, SURE_FROM, Registration, transform_points, zoom_at
-from spanwatch_cloud.vision.tracing import tiles_at
 
 _LINKS = 2  # to each finding, so that its crack's other photos need not be tried
 _TRIES = 5
@@ -199,7 +198,7 @@ def _is_missed(shape: Shape, later: FrameRow, cracked: list[int], fits: list[Reg
     reach_px = max(shape.grid.width, shape.grid.height) / 4
     for fit in fits:
         there = transform_points(shape.place, fit.transform)
-        clear = inspected(later.grid, later.skipped, there) & ~np.isin(tiles_at(later.grid, there), cracked)
+        clear = inspected(later.grid, later.skipped, there) & ~np.isin(later.grid.tiles_at(there), cracked)
         if (
             clear.mean() >= _COVERED
             and np.median(zoom_at(shape.place, fit.transform)) >= _COARSEST

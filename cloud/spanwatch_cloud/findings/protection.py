@@ -12,9 +12,9 @@ from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
 from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, EntryRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.sightings import Sighting
-from spanwatch_cloud.vision.tracing import Crack
 from spanwatch_shared.arrays import Array
 
 

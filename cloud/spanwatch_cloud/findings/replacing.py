@@ -14,8 +14,10 @@ from spanwatch_cloud.findings.history import Geometry, History, read_histories
 from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
 from spanwatch_cloud.findings.protection import marks_in
 from spanwatch_cloud.store.tables import FindingRow, FrameRow, KeypointsRow, SightingRow
+from spanwatch_cloud.vision.cracks import Crack
+from spanwatch_cloud.vision.measuring.measures import Measures
+from spanwatch_cloud.vision.measuring.trace import METHOD, Trace
 from spanwatch_cloud.vision.registration import Keypoints
-from spanwatch_cloud.vision.tracing import Crack
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,11 @@ def _values(session: Session, frame: FrameRow, crack: Crack, old: Sequence[Sight
         "id": next((row.id for row in old if row.tiles[0] == first), None) or next(free),
         **sighting.box._asdict(),
         **{"tiles": list(sighting.tiles), "score": sighting.score, "verified": sighting.verified},
-        **{"method": crack.method, "trace": crack.trace.pack()},
-        "measures": msgspec.json.decode(msgspec.json.encode(crack.measures or {}, enc_hook=float)),
+        **trace_values(crack.trace, crack.measures, crack.method),
     }
+
+
+def trace_values(trace: Trace, measures: Measures | None, method: int = METHOD) -> dict[str, Any]:
+    """Give the columns of a sighting that hold its trace."""
+    plain = msgspec.json.decode(msgspec.json.encode(measures or {}, enc_hook=float))
+    return {"method": method, "trace": trace.pack(), "measures": plain}

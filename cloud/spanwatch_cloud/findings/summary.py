@@ -26,6 +26,10 @@ def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing
     finding.width_low_mm, finding.width_mm, finding.width_high_mm = width or (None, None, None)
     _date(history.session, finding, history.sightings)
     _take_entries(finding, standing := weigh_entries(finding, history, limits))
+    is_smooth = all(each.measures.get("may_be_joint") for each in history.sightings)
+    finding.may_be_joint = is_smooth and not (finding.standing == "confirmed" or standing.rating or standing.gauge)
+    if finding.may_be_joint:  # joints open and close
+        finding.growing, finding.wider = None, False
     set_state(finding, limits)
     is_now = finding.growing, finding.standing == "reopened"
     if finding.standing in CLOSED:
@@ -49,7 +53,8 @@ def _date(session: Session, finding: FindingRow, sightings: list[SightingRow]) -
 
 def set_state(finding: FindingRow, limits: Limits) -> None:
     """Set the states. A rating wins over a gauge, and that over the photos; once outdated, only if it is worse."""
-    suggestion = None if finding.standing == "rejected" else suggest(limits, finding.material, photo_width(finding))
+    no_crack = finding.standing == "rejected" or finding.may_be_joint
+    suggestion = None if no_crack else suggest(limits, finding.material, photo_width(finding))
     finding.suggested_state, finding.state_low, finding.state_high = suggestion or (None, None, None)
     gauged = limits.state(finding.material, finding.gauge_mm) if finding.material and finding.gauge_mm else None
     state = finding.suggested_state
@@ -73,7 +78,9 @@ def _take_entries(finding: FindingRow, standing: Standing) -> None:
 
 def _order(finding: FindingRow) -> None:
     size = counted_gauge_mm(finding) or (middle(width) if (width := photo_width(finding)) else finding.tiles / 1e5)
-    severity = max(finding.state or 1.5, 2.5 if finding.growing else 0) + 0.2 * bool(finding.growing)
+    severity = max(finding.state or (1.2 if finding.may_be_joint else 1.5), 2.5 if finding.growing else 0) + 0.2 * bool(
+        finding.growing
+    )
     finding.rank = (100 if finding.standing in CLOSED else 0) - severity - 0.1 * size / (1 + size)
     # What would change a bridge's rank comes first. Among equals, what the model is least sure of teaches most.
     urgency = {"disputed": 1, "reopened": 1}.get(finding.standing, 0) + severity + 0.4 * (1 - finding.score)

@@ -74,14 +74,20 @@ def place_of(thing: Placed) -> str:
 def state_of(finding: FindingRow) -> str:
     if finding.standing in CLOSED:
         return f"no state: {STANDINGS[finding.standing]}"
+    if finding.may_be_joint:
+        return "not rated: may be a joint"
+    span = f"{finding.state_low} to {finding.state_high}" if finding.state_low != finding.state_high else None
+    too_fine = f"state {span}: needs a gauge or a closer photo" if span and finding.width_mm is None else None
     if not finding.state:
         has_width = finding.gauge_mm or photo_width(finding)
-        return f"not rated: {'material not known' if has_width else 'not measured' if finding.scaled else 'no scale'}"
+        cause = "material not known" if has_width else "not measured" if finding.scaled else "no scale"
+        return too_fine or f"not rated: {cause}"
     if finding.state == finding.rated_state:
         return f"state {finding.state}, rated by a person"
-    said = f"state {finding.state}, {'from the gauge' if counted_gauge_mm(finding) else 'suggested'}"
-    if not counted_gauge_mm(finding) and finding.state_low != finding.state_high:
-        said += f" (could be {finding.state_low} to {finding.state_high})"
+    if counted_gauge_mm(finding):
+        said = f"state {finding.state}, from the gauge"
+    else:
+        said = too_fine or f"state {finding.state}, suggested{f' (could be {span})' if span else ''}"
     return f"{said}, against a rating of {finding.rated_state} before" if finding.rated_state else said
 
 

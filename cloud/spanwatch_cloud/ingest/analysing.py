@@ -12,7 +12,7 @@ from sqlalchemy.orm.attributes import flag_modified, set_committed_value
 from spanwatch_cloud.findings.alerts import alert_on_loss
 from spanwatch_cloud.findings.protection import ProtectedSightings, marks_in, with_spoken_for
 from spanwatch_cloud.findings.replacing import Plan, Planner, replace_sightings
-from spanwatch_cloud.ingest.evidence import missing_tiles, screened
+from spanwatch_cloud.ingest.evidence import missing_tiles, stored_frame
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, insert, site
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.registry import model_by_id
@@ -21,13 +21,10 @@ from spanwatch_cloud.vision.analysis import (
     Analysis,
     Guidance,
     Needed,
-    Progress,
-    ScreenedFrame,
     analyse,
     keypoints_around,
 )
 from spanwatch_cloud.vision.registration import Keypoints
-from spanwatch_shared.signatures.signing import unpack
 
 _ATTEMPTS = 4
 _ABANDONED_AFTER = timedelta(minutes=10)
@@ -60,33 +57,28 @@ class _Work:
         if not row.data or not is_due(session, row):
             return None
         model, held = model_by_id(session, row.model_id), {each.tile: each for each in evidence_of(session, row)}
-        frame = ScreenedFrame(row.grid, unpack(row.data.signatures), row.skipped, screened(row.data))
+        frame = stored_frame(row)
         protected, marked = ProtectedSightings(session, row), frozenset(marks_in(session, row))
-        guidance, progress = Guidance(marked, tuple(protected.cracked), bool(protected)), None
+        guidance = Guidance(marked, tuple(protected.cracked), bool(protected))
         gone = range(len(row.grid)) if row.state == FrameState.OUTDATED else frozenset(row.gone)
-        if row.state == FrameState.FOLLOWING:
-            progress = Progress(frame.screened.copy(), row.followed)
-            progress.scores[list(held)] = [each.score for each in held.values()]
         if (inputs := (row.sha256, model.id, frozenset(held), gone, guidance)) not in self.done:
             if self.given and not self.done and row.state == FrameState.WAITING and not row.rescored:
                 self.done[inputs] = self.given
             else:
-                result = analyse(frame, model, {t: each.jpeg for t, each in held.items()}, gone, guidance, progress)
+                result = analyse(frame, model, {t: each.jpeg for t, each in held.items()}, gone, guidance)
                 self.done[inputs] = result, keypoints_around(row.grid, row.data.overview, result)
         (result, keypoints), suspects, plan = self.done[inputs], model.suspects(frame.screened), None
-        progress = result.progress if isinstance(result, Needed) else result
-        scores = progress.scores if progress else frame.screened
+        scores = result.scores if isinstance(result, Analysis) else frame.screened
         # Pixels that an earlier model never asked for are a loss only where the screen alone sees a crack.
         doubted_at = model.calibration.cracked_at if row.rescored else 0
         unverified = sum(tile not in held and bool(frame.screened[tile] >= doubted_at) for tile in suspects)
         if isinstance(result, Analysis) and row.bridge:
             set_committed_value(row, "unverified", unverified)  # matching reads it, and this transaction must not write
+            set_committed_value(row, "skipped", result.skipped)
             cracks = with_spoken_for(session, row, protected.applied_to(result.cracks, scores, marked), scores)
             plan = self.planner.plan(session, row, cracks, keypoints)
         changed = {tile: float(scores[tile]) for tile, each in held.items() if each.score != float(scores[tile])}
-        return _Outcome(
-            result, changed, unverified, {*suspects, *marked, *(progress.followed if progress else ())}, plan
-        )
+        return _Outcome(result, changed, unverified, {*suspects, *marked, *result.followed}, plan)
 
 
 def is_due(session: Session, row: FrameRow) -> bool:
@@ -150,17 +142,17 @@ def _read(session: Session, frame_id: int, lock: bool) -> tuple[FrameRow, tuple[
 
 
 def _write(session: Session, row: FrameRow, outcome: _Outcome, planner: Planner) -> None:
-    if scores := [{"frame_id": row.id, "tile": tile, "score": score} for tile, score in outcome.scores.items()]:
-        session.execute(update(EvidenceRow), scores)
     result, row.unverified = outcome.result, outcome.unverified
     flag_modified(row, "unverified")
     if isinstance(result, Needed):
-        followed = result.progress.followed if result.progress else []
-        row.wanted = list(dict.fromkeys([*row.wanted, *followed, *result.tiles]))
-        if result.progress and not row.analysed:
-            row.state, row.followed = FrameState.FOLLOWING, followed
+        row.wanted = list(dict.fromkeys([*row.wanted, *result.followed, *result.tiles]))
+        if result.followed and not row.analysed:
+            row.state = FrameState.FOLLOWING
         return
-    row.wanted, row.followed = list(dict.fromkeys([*row.wanted, *result.followed])), []
+    if scores := [{"frame_id": row.id, "tile": tile, "score": score} for tile, score in outcome.scores.items()]:
+        session.execute(update(EvidenceRow), scores)
+    row.wanted, row.skipped = list(dict.fromkeys([*row.wanted, *result.followed])), result.skipped
+    flag_modified(row, "skipped")
     missing = missing_tiles(session, row) if row.state == FrameState.OUTDATED else []
     if missing and (not row.device or session.get_one(DeviceRow, row.device).revoked_at):
         row.gone, missing = row.gone + missing, []

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, FrameState
+from spanwatch_cloud.vision.analysis import ScreenedFrame
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.signing import unpack
 
@@ -49,6 +50,12 @@ def add_evidence(session: Session, row: FrameRow, tiles: Mapping[int, bytes], go
     if not missing and row.state == FrameState.SUPPLEMENTING:
         row.state = FrameState.COMPLETE
     return missing
+
+
+def stored_frame(row: FrameRow) -> ScreenedFrame:
+    """Read what an analysis needs of a frame that still has its signatures."""
+    assert row.data
+    return ScreenedFrame(row.grid, unpack(row.data.signatures), row.data.overview, row.skipped, screened(row.data))
 
 
 def screened(data: FrameDataRow) -> Array:

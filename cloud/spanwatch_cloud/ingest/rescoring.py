@@ -7,6 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.ingest.analysing import analysed, finish_abandoned
+from spanwatch_cloud.ingest.remeasuring import remeasure
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
@@ -18,6 +19,7 @@ from spanwatch_cloud.store.tables import (
     FrameState,
     SightingRow,
 )
+from spanwatch_cloud.vision.analysis import ScreenedFrame
 from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import count, one_line
@@ -54,6 +56,7 @@ class Rescored:
 
 def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float], None]) -> Rescored:
     """Score the outdated frames again. Each is committed by itself, so a run that is stopped can be started again."""
+    remeasure(store, on_progress)
     finish_abandoned(store)
     with store.reading() as session:
         ids = session.scalars(outdated(session, bridge).order_by(FrameRow.id)).all()
@@ -64,7 +67,9 @@ def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float]
             row = session.scalar(select(FrameRow).where(FrameRow.id.in_(_still_outdated(session, frame_id))))
             if not row or not row.data or not (model := registry.active_model(session, row.model.recipe)):
                 continue
-            scores = model.screen(unpack(row.data.signatures), row.grid, row.skipped)
+            scores = ScreenedFrame.of(
+                row.grid, unpack(row.data.signatures), row.data.overview, row.skipped, model
+            ).screened
         with store.writing() as session:
             query = select(FrameRow).where(FrameRow.id.in_(_still_outdated(session, frame_id)))
             if not (row := session.scalar(query.filter_by(sha256=row.sha256).with_for_update(key_share=True))):

@@ -23,11 +23,11 @@ def read_findings(data: str | os.PathLike[str] | None = None, *, bridge: str | N
     """
     with _opened(data) as store:
         from spanwatch_cloud.actions.bridges import find_bridge
-        from spanwatch_cloud.findings.derive import refresh_stale
+        from spanwatch_cloud.ingest.remeasuring import finish_upgrade
         from spanwatch_cloud.reports.export import as_json
         from spanwatch_cloud.store.findings import worst_findings
 
-        refresh_stale(store)
+        finish_upgrade(store)
         with store.reading() as session:
             only = None if bridge is None else find_bridge(session, str(bridge)).id
             return list(json.loads("".join(as_json(session, worst_findings(session, bridge=only)))))

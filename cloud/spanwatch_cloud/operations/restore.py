@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.revocations import revoke_again
 from spanwatch_cloud.broker import access
-from spanwatch_cloud.findings.derive import refresh_stale
+from spanwatch_cloud.ingest.remeasuring import finish_upgrade
 from spanwatch_cloud.operations.archived_originals import DAMAGE, missing_originals, unpack_originals
 from spanwatch_cloud.operations.backup import DATABASE, FILES, back_up, replace_rows, safety_copy_path
 from spanwatch_cloud.operations.carry_over import (
@@ -95,7 +95,7 @@ def restore(folder: DataFolder, archive: Path) -> Restored:
                 enrolled = set(session.scalars(select(DeviceRow.name).where(DeviceRow.revoked_at.is_(None))))
             _restore_files(unpacked, folder, replace_authority=another_site)
             access.wait_until_applied(folder, store)
-            refresh_stale(store)
+            finish_upgrade(store)
         # Only now does the database refer to them, so that retention cannot take them for leftovers.
         damaged = unpack_originals(folder, zipped, missing)
     return Restored(

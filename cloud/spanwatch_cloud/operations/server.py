@@ -20,6 +20,7 @@ from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.findings.alerts import alert_on_silence
 from spanwatch_cloud.ingest.analysing import finish_abandoned
+from spanwatch_cloud.ingest.remeasuring import remeasure
 from spanwatch_cloud.operations.dashboard import Dashboard
 from spanwatch_cloud.operations.jobs import LANES, JobKeeper
 from spanwatch_cloud.operations.retention import prune, prune_originals
@@ -165,6 +166,7 @@ class Server:
         while not stopped.wait(_ABANDONED_EVERY_S):
             try:
                 finish_abandoned(self._store)
+                remeasure(self._store, stopped=stopped.is_set)
             except (SpanwatchError, OSError) as error:
                 log.error("finishing frames: %s", error)
 

@@ -78,7 +78,7 @@ def read_details(
 def _facts(row: FindingRow, chosen: Preferences) -> dict[str, str | None]:
     width, overruled = wording.photo_width(row), row.state and (row.rated_state or row.gauge_mm)
     return {
-        "Greatest width": wording.width_of(row, chosen),
+        "Rated width": wording.width_of(row, chosen),
         "In the photos": wording.interval(width, chosen) if wording.counted_gauge_mm(row) and width else None,
         "Suggested": f"state {row.suggested_state}" if row.suggested_state and overruled else None,
         "Rated": f"state {row.rated_state}" if row.rated_state and not row.state else None,

@@ -1,15 +1,16 @@
 """A finding through time, for plots and pictures."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
 from spanwatch_cloud.assessment.shapes import inspected
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import History, length_px
+from spanwatch_cloud.findings.history import History, length_px, read_history, shape_of
 from spanwatch_cloud.findings.standing import not_undone
-from spanwatch_cloud.scanning import overlay
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import EntryRow, SightingRow
 from spanwatch_cloud.vision.measuring.measures import Width
@@ -46,10 +47,34 @@ def _readings(history: History) -> list[EntryRow]:
 
 
 def focus_of(sighting: SightingRow) -> Array:
-    """Give a sighting's widest point, or else the middle of a tile."""
-    point = overlay.widest_point(Trace.unpack(sighting.trace))
-    middle_tile = sighting.frame.grid.boxes[sighting.tiles[len(sighting.tiles) // 2]]
-    return np.add(middle_tile[:2], TILE_PX / 2) if point is None else point
+    """Give the place where a sighting's width was read, or else the middle of its line, or of a tile."""
+    if place := sighting.measures.get("width_at"):
+        return np.array(place)
+    if lines := Trace.unpack(sighting.trace).lines:
+        return np.asarray(lines[0][len(lines[0]) // 2, :2])
+    return np.add(sighting.frame.grid.boxes[sighting.tiles[len(sighting.tiles) // 2]][:2], TILE_PX / 2)
+
+
+class WidthProfile(NamedTuple):
+    """A sighting's widths along its lines, laid end to end. All is in mm if it is `scaled`, and else in px."""
+
+    along: Array
+    widths: Array
+    """NaN where none was read."""
+    rated_at: float
+    rated: Width
+    scaled: bool
+
+
+def width_profile(session: Session, sighting_id: str) -> WidthProfile | None:
+    sighting = session.get_one(SightingRow, sighting_id)
+    if not sighting.finding_id or not (measures := stored_measures(sighting.measures)):
+        return None
+    history, points = read_history(session, sighting.finding_id), shape_of(sighting).points
+    scale = history.scale_of(sighting)
+    along, widths = (each * (scale.mm_per_px if scale else 1) for each in (points[:, 3].cumsum(), points[:, 2]))
+    rated_at = float(along[np.hypot(*(points[:, :2] - focus_of(sighting)).T).argmin()])
+    return WidthProfile(along, widths, rated_at, history.width_mm(sighting) or measures.greatest, bool(scale))
 
 
 def first_and_latest(history: History) -> list[tuple[str, str, Array]]:
@@ -67,7 +92,7 @@ def first_and_latest(history: History) -> list[tuple[str, str, Array]]:
 
 def describe_sighting(history: History, sighting: SightingRow, chosen: Preferences) -> str:
     if not (measures := stored_measures(sighting.measures)):
-        return "no line could be traced"
+        return "no width could be read"
     scale, px = history.scale_of(sighting), measures.typical
     typical = in_mm(px, scale.mm_per_px, scale.error) if scale else None
     wide = wording.interval(typical, chosen) if typical else f"{px.low:.1f} to {px.high:.1f} px"

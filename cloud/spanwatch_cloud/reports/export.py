@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.assessment.condition import describe_measures, stored_measures
+from spanwatch_cloud.assessment.condition import describe_measures, describe_trace, stored_measures
 from spanwatch_cloud.findings.history import History, in_order, read_history
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
 from spanwatch_cloud.store.findings import photo_path, suggested_merges
 from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, EntryRow, FindingRow, SightingRow
+from spanwatch_cloud.vision.measuring.trace import Trace
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COLUMNS = (
@@ -24,11 +25,11 @@ _COLUMNS = (
 )
 
 
-def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
+def describe_finding(session: Session, finding: FindingRow, traces: bool = True) -> dict[str, Any]:
     """Describe a finding. Only its id and number depend on the order in which the photos arrived."""
     history, bridge = read_history(session, finding.id), session.get_one(BridgeRow, finding.bridge)
     has_width, entries = finding.width_low_mm is not None, history.record.entries
-    seen = [_describe_sighting(history, each) for each in history.sightings]
+    seen = [_describe_sighting(history, each, traces) for each in history.sightings]
     return {
         "id": finding.id,
         "bridge": finding.bridge,
@@ -44,8 +45,10 @@ def describe_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
         "length_mm": finding.length_mm,
         "condition_state": finding.state,
         "suggested_state": finding.suggested_state,
-        "suggested_state_range": [finding.state_low, finding.state_high] if finding.suggested_state else None,
+        "suggested_state_range": [finding.state_low, finding.state_high] if finding.state_low else None,
         "straddles_limit": finding.state_low != finding.state_high,
+        "needs_gauge": finding.width_mm is None and finding.state_low != finding.state_high and not finding.gauge_mm,
+        "may_be_joint": finding.may_be_joint,
         **{field: getattr(finding, field) for field in ("rated_state", "rating_outdated", "gauge_outdated")},
         "growing": bool(finding.growing),
         "growing_in": finding.growing,
@@ -72,7 +75,7 @@ def _describe_entries(entries: Sequence[EntryRow]) -> list[dict[str, Any]]:
     ]
 
 
-def _describe_sighting(history: History, sighting: SightingRow) -> dict[str, Any]:
+def _describe_sighting(history: History, sighting: SightingRow, traces: bool) -> dict[str, Any]:
     frame = sighting.frame
     mm_per_px, source, error = history.scale_of(sighting) or (None, None, None)
     return {
@@ -84,6 +87,7 @@ def _describe_sighting(history: History, sighting: SightingRow) -> dict[str, Any
         **{field: getattr(frame, field) for field in ("view", "captured_at", "latitude", "longitude", "camera")},
         **{"mm_per_px": mm_per_px, "scale_source": source, "scale_error": error},
         **describe_measures(stored_measures(sighting.measures), mm_per_px, error),
+        **(describe_trace(Trace.unpack(sighting.trace)) if traces else {}),
         "recipe": frame.model.recipe,
         "model": frame.model_id,
     }
@@ -94,7 +98,7 @@ def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
     bridge = session.get_one(BridgeRow, finding.bridge)
     camera = next(filter(None, (each.frame.position for each in sorted(finding.sightings, key=in_order))), None)
     latitude, longitude = camera or bridge.position or (None, None)
-    described = describe_finding(session, finding)
+    described = describe_finding(session, finding, traces=False)
     described |= {field: getattr(finding, field) for field in ("width_low_mm", "width_high_mm")}
     described |= {"bridge_name": bridge.name, "latitude": latitude, "longitude": longitude}
     described |= {"position_from": "camera" if camera else "bridge" if bridge.position else None}

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.assessment.condition import stored_measures
 from spanwatch_cloud.findings.wording import in_units
 from spanwatch_cloud.queries.series import focus_of as focus_of
 from spanwatch_cloud.scanning import overlay
@@ -32,7 +33,7 @@ def close_up(
     size: tuple[int, int] = (512, 384),
     at: Array | None = None,
 ) -> bytes:
-    """Draw a sighting pixel for pixel, around its widest point or `at`."""
+    """Draw a sighting pixel for pixel, around the place where its width was read, or `at`."""
     sighting = session.get_one(SightingRow, sighting) if isinstance(sighting, str) else sighting
     frame, (x, y) = sighting.frame, focus_of(sighting) if at is None else at
     width, height = min(size[0], frame.width), min(size[1], frame.height)
@@ -94,6 +95,7 @@ def _of_sighting(session: Session, sighting: SightingRow, window: Window, traced
     picture, weight = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), max(1, max(gray.shape) // 900)
     if traced and (trace := Trace.unpack(sighting.trace)).lines:
         overlay.draw_trace(picture, window, trace, weight)
+        overlay.draw_widths(picture, window, trace, stored_measures(sighting.measures), weight)
     elif traced:
         overlay.outline(picture, window, frame.grid, sighting.tiles, weight)
     chosen = preferences(session)

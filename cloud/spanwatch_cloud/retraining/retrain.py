@@ -90,6 +90,7 @@ def _try_candidate(
     candidate = Model(refit(origin, base, samples, seed, step("fitting", 0.45, 0.95)))
     on_progress("comparing", 0.95)
     said, scores = _said(test), [test.by_verdict(test.reviewed.scores(model)) for model in (active, candidate)]
+    flagged = [each >= model.calibration.cracked_at for each, model in zip(scores, (active, candidate), strict=True)]
     base_aucs = [
         _auc(base.check.cracked, base.check.scores(model), base.check.weight) for model in (active, candidate, origin)
     ]
@@ -101,7 +102,8 @@ def _try_candidate(
         verdicts_held_out=len(said),
         error=Pair(*(float(((each - said) ** 2).mean()) for each in scores)),
         auc=Pair(*(_auc(said, each) for each in scores)),
-        recall=Pair(*(float((each[said > 0.5] >= origin.calibration.cracked_at).mean()) for each in scores)),
+        recall=Pair(*(float(np.average(each, weights=said * np.bincount(test.verdict))) for each in flagged)),
+        false_alarms=Pair(*(float(each[said < 0.5].mean()) for each in flagged)),
         base_auc=Pair(*base_aucs[:2]),
         first_base_auc=base_aucs[2],
         agreement=_auc(np.concatenate([_said(train), said]), first_scores),

@@ -65,7 +65,7 @@ def scan(
     def work(caption: Caption, model: Model) -> ScanResult:
         read = _read_file(path) if path else _in_memory(photo)
         line, result, scale = scan_photo(name, read, model, caption)
-        return result_of(line, result.cracks, partial(marked_picture, read.gray, result, scale))
+        return result_of(line, partial(marked_picture, read.gray, result, scale))
 
     with _naming(name or getattr(photo, "filename", None) or f"the given {type(photo).__name__}"):
         return within_memory(work, _caption(mm_per_px, distance_m, timezone, taken_at), _model(model))
@@ -104,13 +104,13 @@ def _results(shots: Iterable[Shot], caption: Caption, model: Model) -> Iterator[
         line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
         # No pixels are kept, so that a whole flight's results fit in memory.
         shot, result = replace(shot, path=shot.path.absolute()), replace(result, evidence={})
-        return result_of(line, result.cracks, partial(_marked_from_file, shot, photo.sha256, result, scale))
+        return result_of(line, partial(_marked_from_file, shot, photo.sha256, result, scale))
 
     for shot, working in run_ahead(work, shots):
         try:
             result = working.result()
         except UnreadableError as error:
-            result = result_of(unreadable_line(str(shot), str(error)), [], None)
+            result = result_of(unreadable_line(str(shot), str(error)), None)
         yield result
 
 

@@ -6,8 +6,8 @@ import cv2
 
 from spanwatch_cloud.assessment.condition import in_mm
 from spanwatch_cloud.scanning import overlay
+from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.scan import Scan
-from spanwatch_cloud.vision.tracing import Crack
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.quality import caveats
 from spanwatch_shared.pictures.scale import Scale
@@ -15,7 +15,7 @@ from spanwatch_shared.signatures.tiles import Box
 
 
 def marked_picture(gray: Gray, result: Scan, scale: Scale | None) -> Array:
-    """Draw each crack's trace, and its width at its widest point, as BGR. What was not inspected is blue."""
+    """Draw each crack's trace, width profile and rated width, as BGR. What was not inspected is blue."""
     picture, window = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), overlay.Window(Box(0, 0, *gray.shape[::-1]))
     weight, size = max(1, max(gray.shape) // 1000), max(0.4, max(gray.shape) / 2200)
     for box in compress(result.grid.boxes, result.skipped):
@@ -23,13 +23,12 @@ def marked_picture(gray: Gray, result: Scan, scale: Scale | None) -> Array:
     for crack in result.cracks:
         if crack.trace.lines:
             overlay.draw_trace(picture, window, crack.trace, weight)
+            overlay.draw_widths(picture, window, crack.trace, crack.measures, weight)
         else:
             overlay.outline(picture, window, result.grid, crack.sighting.tiles, weight)
     for crack in result.cracks:
-        widest = overlay.widest_point(crack.trace)
-        x, y = crack.sighting.box[:2] if widest is None else widest.round().astype(int).tolist()
-        cv2.circle(picture, (x, y), round(22 * size), overlay.BLACK, weight, cv2.LINE_AA)
-        overlay.label(picture, _caption(crack, scale), x + 28 * size, y + 12 * size, size)
+        x, y = (crack.measures and crack.measures.width_at) or crack.sighting.box[:2]
+        overlay.label(picture, _caption(crack, scale), x + 40 * size, y + 20 * size, size)
     mm_per_px = scale.mm_per_px if scale else None
     notes = [f"not inspected: {result.unusable}"] if result.unusable else caveats(result.skipped, mm_per_px)
     for line, note in enumerate(notes):
@@ -45,4 +44,5 @@ def _caption(crack: Crack, scale: Scale | None) -> str:
     unit, digits = ("mm", 2) if scale else ("px", 1)
     span = f"{width.low:.{digits}f}-{width.high:.{digits}f}"
     wide = f"{span} {unit}" if width.best is None else f"{width.best:.{digits}f} {unit} ({span})"
-    return f"{wide}, {length_px * (scale.mm_per_px if scale else 1):.0f} {unit} long"
+    doubt = "joint or crack? " if crack.may_be_joint else ""
+    return f"{doubt}{wide}, {length_px * (scale.mm_per_px if scale else 1):.0f} {unit} long"

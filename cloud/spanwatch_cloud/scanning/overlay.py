@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
+from spanwatch_cloud.vision.measuring.measures import Measures
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Box, Grid
 
 ORANGE, WHITE, BLACK = (20, 90, 240), (255, 255, 255), (25, 25, 25)  # as blue, green, red
+YELLOW = (40, 215, 255)
+_COMB_PX = 12  # a tooth's length at the rated width
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -47,22 +51,35 @@ def draw_trace(picture: Array, window: Window, trace: Trace, weight: int = 1) ->
     """Draw a trace as a border on both sides, so that the crack itself stays in view."""
     band = np.zeros(picture.shape[:2], np.uint8)
     for line in trace.lines:
-        widths_px = line[np.isfinite(line[:, 2]), 2]
-        across = round(window.zoom * (np.quantile(widths_px, 0.8) if len(widths_px) else 2)) + 10 + 4 * weight
+        across = _band_px(window, line, weight)
         cv2.polylines(band, [np.rint(window.at(line[:, :2])).astype(np.int32)], False, 255, across)
     borders = cv2.findContours(band, cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_KCOS)[0]
     cv2.drawContours(picture, borders, -1, ORANGE, weight, cv2.LINE_AA)
 
 
-def widest_point(trace: Trace) -> Array | None:
-    """Find the middle of the widest stretch of about 50 px."""
-    best: tuple[float, Array | None] = (-1, None)
+def draw_widths(picture: Array, window: Window, trace: Trace, measures: Measures | None, weight: int = 1) -> None:
+    """Draw the width profile as a comb beside the crack, and a ring where the rated width was read."""
+    if not measures:
+        return
+    step = max(1, round(1.5 * (weight + 1) / window.zoom / 2))
     for line in trace.lines:
-        stretches = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(line[:, 2]), span := min(13, len(line)))
-        levels = np.quantile(stretches, 0.25, axis=1) * (span / 13) ** 2
-        if levels.max() > best[0]:
-            best = levels.max(), line[int(levels.argmax()) + span // 2, :2]
-    return best[1]
+        ahead = np.gradient(uniform_filter1d(line[:, :2], 15, axis=0, mode="nearest"), axis=0)
+        aside = (ahead[:, ::-1] * [1, -1] / (np.hypot(*ahead.T)[:, None] + 1e-6))[::step]
+        read = np.isfinite(widths_px := line[::step, 2:])[:, 0]
+        roots = window.at(line[::step, :2]) + aside * _band_px(window, line, weight) / 2
+        tips = roots + aside * (_COMB_PX * weight * widths_px / measures.greatest.high).clip(max=3 * _COMB_PX * weight)
+        teeth = np.rint(np.stack([roots[read], tips[read]], axis=1)).astype(np.int32)
+        cv2.polylines(picture, list(teeth), False, YELLOW, max(1, weight // 2), cv2.LINE_AA)
+    if measures.width_at:
+        centre = np.rint(window.at(np.array(measures.width_at))).astype(int).tolist()
+        for colour, thickness in ((BLACK, weight + 2), (WHITE, weight)):
+            radius = round(window.zoom * measures.greatest.high + 14 + 8 * weight)
+            cv2.circle(picture, centre, radius, colour, thickness, cv2.LINE_AA)
+
+
+def _band_px(window: Window, line: Array, weight: int) -> int:
+    widths_px = line[np.isfinite(line[:, 2]), 2]
+    return round(window.zoom * float(np.quantile(widths_px, 0.8) if len(widths_px) else 2)) + 10 + 4 * weight
 
 
 def label(picture: Array, text: str, x: float, y: float, size: float) -> None:

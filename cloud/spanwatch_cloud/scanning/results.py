@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanwatch_cloud.scanning.overlay import as_jpeg
-from spanwatch_cloud.vision.tracing import Crack
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
@@ -47,6 +46,8 @@ class Sighting:
     typical_width_range_px: tuple[float, float] | None
     typical_width_mm: float | None
     typical_width_range_mm: tuple[float, float] | None
+    width_at: tuple[float, float] | None
+    """Where `width_px` was read."""
     length_px: float | None
     length_mm: float | None
     direction_deg: int | None
@@ -87,6 +88,8 @@ class ScanResult:
     not_inspected: dict[str, int]
     tiles: list[Tile]
     sightings: list[Sighting]
+    possible_joints: list[Sighting]
+    """Wide, smooth lines. A person must say whether each is a joint or a crack."""
     _json: bytes = field(kw_only=True)
     _draw: Callable[[], Array] | None = field(kw_only=True)
 
@@ -130,19 +133,18 @@ class ScanResult:
         return self._draw()
 
 
-def result_of(line: dict[str, Any], cracks: list[Crack], draw: Callable[[], Array] | None) -> ScanResult:
+def result_of(line: dict[str, Any], draw: Callable[[], Array] | None) -> ScanResult:
     """Give a line of `scan --json` its types. `draw` makes the marked picture, if the file could be read."""
-    sightings = [_sighting(*each, line["mm_per_px"]) for each in zip(line["sightings"], cracks, strict=True)]
     typed: dict[str, Any] = {
         "size": tuple(line["size"]) if line["size"] else None,
         "tiles": [Tile(**_with_tuples(tile)) for tile in line["tiles"]],
-        "sightings": sightings,
+        **{key: [_sighting(each, line["mm_per_px"]) for each in line[key]] for key in ("sightings", "possible_joints")},
     }
     return ScanResult(**line | typed, _json=msgspec.json.encode(line), _draw=draw)
 
 
-def _sighting(described: dict[str, Any], crack: Crack, mm_per_px: float | None) -> Sighting:
-    widths_px = [line[:, 2].astype(float) for line in crack.trace.lines]
+def _sighting(described: dict[str, Any], mm_per_px: float | None) -> Sighting:
+    widths_px = [np.array(line, float) for line in described["widths_px"]]
     arrays: dict[str, Any] = {
         "trace": [np.array(line) for line in described["trace"]],
         "widths_px": widths_px,

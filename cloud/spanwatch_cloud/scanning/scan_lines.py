@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from spanwatch_cloud.assessment.condition import describe_measures
+from spanwatch_cloud.assessment.condition import describe_measures, describe_trace
+from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.scan import Scan, scan
-from spanwatch_cloud.vision.tracing import Crack
+from spanwatch_shared.console import count
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.quality import caveats, describe_skipped
@@ -25,17 +26,23 @@ def scan_photo(path: str | None, photo: Photo, model: Model, caption: Caption) -
     return line, result, scale
 
 
+def joints_note(joints: int) -> list[str]:
+    return [f"{count(joints, 'wide, smooth line')} to review: joint or crack"] if joints else []
+
+
 def unreadable_line(path: str, reason: str) -> Line:
     return _line(path, None, Metadata(), None) | {"reason": reason}
 
 
 def _line(path: str | None, result: Scan | None, metadata: Metadata, scale: Scale | None) -> Line:
     inspected, mm_per_px = result if result and not result.unusable else None, scale.mm_per_px if scale else None
+    cracks = result.cracks if result else []
+    joints = [_sighting(crack, scale) for crack in cracks if crack.may_be_joint]
     return {
         "path": path,
         "status": "inspected" if inspected else "unusable" if result else "unreadable",
         "reason": result.unusable if result else None,
-        "notes": caveats(inspected.skipped, mm_per_px) if inspected else [],
+        "notes": caveats(inspected.skipped, mm_per_px) + joints_note(len(joints)) if inspected else [],
         "size": [result.grid.width, result.grid.height] if result else None,
         **{key: getattr(metadata, key) for key in ("captured_at", "local_time", "latitude", "longitude", "camera")},
         "mm_per_px": mm_per_px,
@@ -45,7 +52,8 @@ def _line(path: str | None, result: Scan | None, metadata: Metadata, scale: Scal
         "too_coarse": bool(too_coarse(mm_per_px)) if scale else None,
         "not_inspected": describe_skipped(result.skipped) if result else {},
         "tiles": _tiles(inspected) if inspected else [],
-        "sightings": [_sighting(crack, scale) for crack in result.cracks] if result else [],
+        "sightings": [_sighting(crack, scale) for crack in cracks if not crack.may_be_joint],
+        "possible_joints": joints,
     }
 
 
@@ -58,5 +66,4 @@ def _tiles(result: Scan) -> list[dict[str, Any]]:
 
 def _sighting(crack: Crack, scale: Scale | None) -> dict[str, Any]:
     measures = describe_measures(crack.measures, *((scale.mm_per_px, scale.error) if scale else (None, None)))
-    trace = [line[:, :2].astype(float).round(1).tolist() for line in crack.trace.lines]
-    return {"box": crack.sighting.box, "score": crack.sighting.score, **measures, "trace": trace}
+    return {"box": crack.sighting.box, "score": crack.sighting.score, **measures, **describe_trace(crack.trace)}

@@ -88,6 +88,32 @@ def pits(rng: Generator, picture: Array) -> None:
     picture *= 1 - rng.uniform(0.25, 0.8) * cover + rng.uniform(0, 0.2) * _lip(rng, cover, 2)
 
 
+def fixture(rng: Generator, picture: Array) -> Array:
+    """Draw a plate, bracket or gauge with its shadow, and perhaps a printed scale. Returns the share that it hides."""
+    centre, size, degrees = rng.uniform(0, 1, 2) * picture.shape[::-1], rng.uniform(40, 400, 2), rng.uniform(0, 180)
+    plate, marks = np.zeros((2, *picture.shape), np.uint8)
+    corners = cv2.boxPoints((tuple(centre), tuple(size), degrees))
+    cv2.fillPoly(plate, [corners.astype(np.int32)], 255, cv2.LINE_AA)
+    for _ in range(rng.integers(3)):
+        first, second, third, fourth = np.roll(corners, rng.integers(4), axis=0)
+        reach, thickness = rng.choice([0.15, 1]), int(rng.integers(1, 4))
+        for share in np.linspace(0.1, 0.9, rng.integers(2, 20)):
+            start, end = first + share * (second - first), fourth + share * (third - fourth)
+            ends = np.array([start, start + reach * (end - start)], np.int32)
+            cv2.polylines(marks, [ends], False, 255, thickness, cv2.LINE_AA)
+    for _ in range(rng.integers(4)):
+        screw = (corners[rng.integers(4)] * 0.7 + centre * 0.3).astype(int).tolist()
+        cv2.circle(marks, screw, int(rng.integers(5, 30)), 255, int(rng.integers(1, 5)), cv2.LINE_AA)
+    cover, printed = (blurred(each.astype(np.float32) / 255, 0.8) for each in (plate, marks))
+    level = float(picture.mean()) * log_uniform(rng, 0.4, 1.6) * (1 - rng.uniform(0.3, 0.9) * printed)
+    shade = blurred(shifted(cover, *rng.integers(-10, 11, 2).tolist()), log_uniform(rng, 0.8, 4))
+    picture *= 1 - rng.uniform(0.2, 0.9) * shade
+    picture += cover * (
+        level * (1 + rng.uniform(0, 0.06) * clouds(rng, picture.shape, log_uniform(rng, 2, 40))) - picture
+    )
+    return cover
+
+
 LOOKALIKES: tuple[Callable[[Generator, Array], None], ...] = (joint, formwork, cable, twig, shadow, stain, pits)
 
 

@@ -39,7 +39,7 @@ def outcome(result: Scan, labels: Array) -> Outcome:
 def evaluate(photos: Iterable[LabelledPhoto], model: Model) -> dict[str, list[Outcome]]:
     """Scan photos, and group the outcomes by collection and by the word before a name's hyphen, such as `deck`."""
     groups = defaultdict(list)
-    for each, scanning in run_ahead(lambda each: scan(each.photo.gray, model, each.photo.thermal, trace=False), photos):
+    for each, scanning in run_ahead(lambda each: scan(each.photo.gray, model, each.photo.thermal), photos):
         word, hyphen, _ = each.photo.name.partition("-")
         group = f"{each.collection} {word}" if hyphen and word.isalpha() else each.collection
         groups[group].append(outcome(scanning.result(), each.labels))

@@ -18,14 +18,15 @@ from spanwatch_cloud.training.tile_set import split_tiles
 from spanwatch_cloud.training.training_set import TrainingSet
 from spanwatch_cloud.training.verifier_parts import VerifierParts
 from spanwatch_cloud.vision.model import Calibration, Card, Model, ModelFiles, calibration_inputs, log_odds, sigmoid
+from spanwatch_cloud.vision.segmented import segment_tile
 from spanwatch_cloud.vision.verifier_input import LOOK, verifier_features
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.signatures.crack_hash import CrackHasher
-from spanwatch_shared.signatures.evidence import decode_evidence
 
 SUSPECT_AT = 0.35  # lower costs bytes, and the verifier hardly ever lifts such a tile to a crack
 FOLDS = 5
+_FOLLOWED_FROM = 0.03
 _PLAIN_EVERY = 5
 _FALSE_ALARMS = 0.006  # the share of uncracked tiles that the default decision flags in validation
 
@@ -51,10 +52,10 @@ def fit(examples: Examples, hasher: CrackHasher) -> ModelFiles:
     screen_weight, screen_offset = calibrate(log_odds(votes)[:, None], cracked)
     scores = sigmoid(screen_weight * log_odds(votes) + screen_offset)
 
-    chosen = _for_verifier(scores, cracked)
+    chosen = _for_verifier(scores, examples)
     rows = np.stack(
         [
-            verifier_features(decode_evidence(examples.evidence[index]), features[index], hasher)
+            verifier_features(examples.evidence[index], features[index], hasher)
             for index in tqdm(chosen, "evidence", unit="tile", mininterval=1)
         ]
     )
@@ -94,7 +95,7 @@ def _base_set(model: Model, examples: Examples, check: Examples, reviewed: set[i
 
     def compact(of: Examples) -> TrainingSet:
         """Of the plainly uncracked tiles, a few stand for all."""
-        doubtful = _for_verifier(model.screen_rows(of.features), of.cracked)
+        doubtful = _for_verifier(model.screen_rows(of.features), of)
         reduced, weight = parts.blank(len(of.cracked)), np.where(of.cracked, 1.0, _PLAIN_EVERY)
         reduced[doubtful] = parts.reduce(((of.evidence[i], of.features[i]) for i in doubtful), model.hasher)
         weight[doubtful] = 1
@@ -108,9 +109,11 @@ def _base_set(model: Model, examples: Examples, check: Examples, reviewed: set[i
     )
 
 
-def _for_verifier(scores: Array, cracked: Array) -> Array:
-    """The suspects and near-suspects, topped up with the highest of each label where those are few."""
-    chosen = scores >= SUSPECT_AT / 2
+def _for_verifier(scores: Array, examples: Examples) -> Array:
+    """Near-suspects and tiles that a line may be followed into, and the highest of each label where those are few."""
+    cracked, chosen = examples.cracked, scores >= SUSPECT_AT / 2
+    for index in np.flatnonzero(~chosen & (scores >= _FOLLOWED_FROM)):
+        chosen[index] = (segment_tile(examples.evidence[index]).ridges.odds > 0).any()
     for label in (False, True):
         same = np.flatnonzero(cracked == label)
         chosen[same[np.argsort(-scores[same])[:100]]] = True

@@ -38,10 +38,10 @@ class TrainingSet:
     def scores(self, model: Model) -> Array:
         """Give the final scores of a model, which must share its kernel PCA with the one that reduced the evidence."""
         scores = model.screen_rows(self.features)
-        if (suspect := (scores >= model.calibration.suspect_at) & self.has_evidence).any():
-            looks, joined = self.reduced[suspect, 0], self.reduced[suspect, 1:]
+        if (seen := self.has_evidence).any():
+            looks, joined = self.reduced[seen, 0], self.reduced[seen, 1:]
             margins = VerifierParts(model.files.verifier).margins(joined)
-            scores[suspect] = model.calibration.verified(scores[suspect], margins, looks)
+            scores[seen] = model.calibration.verified(scores[seen], margins, looks)
         return scores
 
 

@@ -8,11 +8,10 @@ import onnx
 from onnx.helper import make_tensor_value_info
 from onnx.utils import Extractor
 
-from spanwatch_cloud.vision.verifier_input import LOOK, verifier_features
+from spanwatch_cloud.vision.verifier_input import LOOK, feed, verifier_features
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.inference import open_session
 from spanwatch_shared.signatures.crack_hash import CrackHasher
-from spanwatch_shared.signatures.evidence import decode_evidence
 
 _BATCH = 64
 
@@ -35,11 +34,11 @@ class VerifierParts:
 
     def reduce(self, evidence: Iterable[tuple[bytes, Array]], hasher: CrackHasher) -> Array:
         """Reduce each tile's JPEG and screen features to the second look's log-odds, then the SVM's input."""
-        rows = (verifier_features(decode_evidence(jpeg), features, hasher) for jpeg, features in evidence)
+        rows = (verifier_features(jpeg, features, hasher) for jpeg, features in evidence)
         parts = [self.blank(0)]
         while batch := list(islice(rows, _BATCH)):
             parts.append(
-                np.column_stack([(some := np.stack(batch))[:, LOOK], *self._head.run(None, {"features": some})])
+                np.column_stack([(some := np.stack(batch))[:, LOOK], *self._head.run(None, feed(self._head, some))])
             )
         return np.vstack(parts)
 

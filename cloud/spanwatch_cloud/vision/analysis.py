@@ -3,37 +3,61 @@
 It is pure. `scan`, `import`, uploads, the worker and rescoring differ only in how they fetch the tiles.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch_cloud.vision.measuring.trace import Trace
+from spanwatch_cloud.vision.coarse import CoarseLook, look_coarsely
+from spanwatch_cloud.vision.cracks import Crack, Verified, find_cracks
+from spanwatch_cloud.vision.following import coarse_suspects, onward_tiles
+from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.registration import Keypoints, find_keypoints
-from spanwatch_cloud.vision.sightings import Sighting, find_sightings
-from spanwatch_cloud.vision.tracing import Crack, trace_sightings
+from spanwatch_cloud.vision.tracing import find_candidates
 from spanwatch_shared.arrays import Array, Bytes, Gray
+from spanwatch_shared.pictures.quality import Skip, skips_of
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview, encode_evidence
 from spanwatch_shared.signatures.tiles import Grid
 
 _KEYPOINT_TILES = 32
+_ROUNDS, _MOST_FOLLOWED = 4, 32  # or as many tiles as there are suspects
+_CONCRETE_FROM = 0.0
+_SEEN_IN_OVERVIEW = 0.45  # makes a tile suspect, and no more
 
 
 @dataclass(frozen=True)
 class ScreenedFrame:
     grid: Grid
     signatures: Bytes
+    overview: bytes
     skipped: bytes
     screened: Array
-    """Each tile's chance of a crack, by the screen alone."""
+    """Each tile's chance of a crack, before any of its pixels are seen."""
 
     @classmethod
-    def of(cls, grid: Grid, signatures: Bytes, skipped: bytes, model: Model) -> "ScreenedFrame":
-        """Screen a frame's signatures. An unusable frame has none."""
-        return cls(
-            grid, signatures, skipped, model.screen(signatures, grid, skipped) if len(signatures) else np.empty(0)
-        )
+    def of(cls, grid: Grid, signatures: Bytes, overview: bytes, skipped: bytes, model: Model) -> "ScreenedFrame":
+        """Screen a frame's signatures, and add the suspects that its overview shows. An unusable frame has none."""
+        if not len(signatures):
+            return cls(grid, signatures, overview, skipped, np.empty(0))
+        frame = cls(grid, signatures, overview, skipped, screened := model.screen(signatures, grid))
+        tiles = coarse_suspects(grid, frame.coarse)
+        screened[tiles] = screened[tiles].clip(_SEEN_IN_OVERVIEW)
+        screened[frame.unfit > 0] = 0
+        return frame
+
+    @property
+    def unfit(self) -> Array:
+        """Each tile's `Skip` for its quality or a mask. Whether it is concrete is judged anew by each analysis."""
+        skips = skips_of(self.skipped, len(self.grid))
+        return np.where(skips == Skip.NOT_CONCRETE, 0, skips)
+
+    @property
+    def coarse(self) -> CoarseLook:
+        return look_coarsely(self.grid, self.overview, (self.unfit == Skip.MASKED).tobytes())
+
+    def mosaic(self, evidence: Mapping[int, bytes]) -> Mosaic:
+        return Mosaic(self.grid, {tile: decode_evidence(jpeg) for tile, jpeg in evidence.items()}, self.coarse.overview)
 
 
 @dataclass(frozen=True)
@@ -49,22 +73,18 @@ class Guidance:
 
 
 @dataclass(frozen=True)
-class Progress:
-    """What is known halfway. Passing it back saves time, and changes no result."""
-
-    scores: Array
-    followed: list[int]
-    """The tiles that cracks run on into."""
-
-
-@dataclass(frozen=True)
 class Needed:
     tiles: list[int]
-    progress: Progress | None = None
+    followed: list[int]
+    """The tiles that cracks are so far known to run on into."""
 
 
 @dataclass(frozen=True)
-class Analysis(Progress):
+class Analysis:
+    scores: Array
+    followed: list[int]
+    skipped: bytes
+    """The frame's own, and the tiles that show no concrete."""
     cracks: list[Crack]
     evidence: dict[int, bytes]
     """The pixels that they were traced in."""
@@ -76,46 +96,49 @@ def analyse(
     evidence: Mapping[int, bytes],
     gone: Container[int] = (),
     guidance: Guidance = Guidance(),
-    progress: Progress | None = None,
-    trace: bool = True,
 ) -> Needed | Analysis:
     """Verify a frame's suspects and trace its cracks, or say which tiles must come first.
 
-    It asks twice at most: for the suspects, and for the tiles that cracks run on into. It never asks for those that
-    are `gone`. Without `trace`, each run of cracked tiles is given as it is.
+    It asks for the suspects, and then a few times for the tiles that cracks run on into, but never for those that are
+    `gone`.
     """
 
     def lacking(tiles: list[int]) -> list[int]:
         return [tile for tile in tiles if tile not in evidence and tile not in gone]
 
-    def held(tiles: list[int]) -> dict[int, bytes]:
-        return dict(evidence) if guidance.all_pixels else {tile: evidence[tile] for tile in tiles if tile in evidence}
+    def held(tiles: Iterable[int]) -> dict[int, bytes]:
+        return {tile: evidence[tile] for tile in (evidence if guidance.all_pixels else tiles) if tile in evidence}
 
-    grid, suspects = frame.grid, model.suspects(frame.screened)
-    if tiles := lacking(suspects + (progress.followed if progress else [])):
-        return Needed(tiles, progress)
-    if not (shown := [*suspects, *sorted(guidance.marked)]) and not guidance.cracked:
-        return Analysis(frame.screened, [], [], {})
-    scores = progress.scores if progress else model.verify(frame.signatures, grid, frame.screened, evidence)
-    runs = _runs(grid, scores, model.calibration.cracked_at, evidence, guidance)
-    if not trace:
-        return Analysis(scores, [], [Crack(run, Trace(()), None) for run in runs], held(shown))
-    followed = progress.followed if progress else []
-    cracks, onward = trace_sightings(grid, scores, frame.skipped, runs, held(shown + followed))
-    if not progress:
-        if tiles := lacking(followed := onward):
-            return Needed(tiles, Progress(scores, followed))
-        if any(tile in evidence for tile in followed):
-            cracks, _ = trace_sightings(grid, scores, frame.skipped, runs, held(shown + followed))
-    return Analysis(scores, followed, cracks, held(shown + followed))
+    if not len(frame.signatures):
+        return Analysis(frame.screened, [], frame.skipped, [], {})
+    grid, unfit, suspects, followed = frame.grid, frame.unfit, model.suspects(frame.screened), list[int]()
+    if tiles := lacking(suspects):
+        return Needed(tiles, [])
+    pixels = newest = held([*suspects, *guidance.marked])
+    for _ in range(_ROUNDS):
+        known = {*pixels, *suspects, *followed}
+        onward = [tile for tile in onward_tiles(grid, newest) if not unfit[tile] and tile not in known]
+        followed += (onward := onward[: max(_MOST_FOLLOWED, len(suspects)) - len(followed)])
+        if tiles := lacking(onward):
+            return Needed(tiles, followed)
+        pixels = pixels | (newest := held(onward))
+    scores, cracked_at = model.verify(frame.signatures, grid, frame.screened, pixels), model.calibration.cracked_at
+    mosaic, unseen = frame.mosaic(pixels), set(suspects).difference(pixels)
+    candidates = find_candidates(mosaic, pixels, frame.coarse, guidance.marked)
+    verified = Verified(mosaic, scores, cracked_at, unseen, guidance.marked, guidance.cracked)
+    cracks = find_cracks(verified, candidates, frame.coarse)
+    # A tile with a crack is concrete, whatever the overview makes of it.
+    is_concrete = frame.coarse.concrete >= _CONCRETE_FROM
+    is_concrete[[tile for crack in cracks for tile in crack.sighting.tiles]] = True
+    skips = np.where((unfit == 0) & ~is_concrete, Skip.NOT_CONCRETE, unfit).astype(np.uint8)
+    return Analysis(scores, followed, skips.tobytes() if skips.any() else b"", cracks, pixels)
 
 
-def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray, trace: bool = True) -> Analysis:
+def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray) -> Analysis:
     """Analyse a frame whose picture is at hand. Tiles are compressed as on the link, to give the same scores."""
-    evidence, progress = dict[int, bytes](), None
-    while isinstance(result := analyse(frame, model, evidence, progress=progress, trace=trace), Needed):
+    evidence = dict[int, bytes]()
+    while isinstance(result := analyse(frame, model, evidence), Needed):
         evidence |= {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in result.tiles}
-        progress = result.progress
     return result
 
 
@@ -127,10 +150,3 @@ def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> 
     spread = tiles[:: -(-len(tiles) // _KEYPOINT_TILES) or 1]
     pixels = ((grid.boxes[tile], decode_evidence(result.evidence[tile])) for tile in spread)
     return find_keypoints(decode_overview(overview), (grid.width, grid.height), pixels)
-
-
-def _runs(grid: Grid, scores: Array, cracked_at: float, held: Container[int], guidance: Guidance) -> list[Sighting]:
-    runs = find_sightings(grid, scores, cracked_at, held, guidance.cracked)
-    # Each stands alone, so that a mark joins its neighbours only where a line does.
-    alone = sorted(tile for tile in guidance.marked.difference(guidance.cracked) if scores[tile] < cracked_at)
-    return runs + [Sighting((tile,), grid.boxes[tile], float(scores[tile]), tile in held) for tile in alone]

@@ -11,12 +11,11 @@ import numpy as np
 
 from spanwatch_cloud.vision.context import screen_features
 from spanwatch_cloud.vision.drift import DriftReference
-from spanwatch_cloud.vision.verifier_input import LOOK, verifier_features
+from spanwatch_cloud.vision.verifier_input import LOOK, feed, verifier_features
 from spanwatch_shared.arrays import Array, Bytes
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.inference import open_session
 from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS, CrackHasher
-from spanwatch_shared.signatures.evidence import decode_evidence
 from spanwatch_shared.signatures.tiles import Grid
 
 _FILE_NAMES = ("crack_hash.onnx", "screen.onnx", "verifier.onnx", "model.json", "base.npz")
@@ -89,11 +88,9 @@ class Model:
     def familiar(self) -> DriftReference:
         return DriftReference.unpack(self.files.base)
 
-    def screen(self, signatures: Bytes, grid: Grid, skipped: bytes = b"") -> Array:
-        """Score each tile's chance of being cracked, from signatures alone, as float32. A skipped one has 0."""
-        screened = self.screen_rows(screen_features(signatures, grid))
-        screened[np.flatnonzero(np.frombuffer(skipped, np.uint8))] = 0
-        return screened
+    def screen(self, signatures: Bytes, grid: Grid) -> Array:
+        """Score each tile's chance of being cracked, from signatures alone, as float32."""
+        return self.screen_rows(screen_features(signatures, grid))
 
     def screen_rows(self, features: Array) -> Array:
         return self.calibration.screened(self._screen.run(["probabilities"], {"features": features})[0][:, 1])
@@ -104,14 +101,13 @@ class Model:
         return [int(tile) for tile in order[screened[order] >= self.calibration.suspect_at]]
 
     def verify(self, signatures: Bytes, grid: Grid, screened: Array, evidence: Mapping[int, bytes]) -> Array:
-        """Give the final scores. Only suspects with evidence change, so an audit tile never makes a finding."""
-        scores, features = screened.copy(), screen_features(signatures, grid)
-        tiles = [tile for tile in self.suspects(screened) if tile in evidence]
+        """Give the final scores. Only the tiles of `evidence` change."""
+        scores, features, tiles = screened.copy(), screen_features(signatures, grid), sorted(evidence)
         for start in range(0, len(tiles), _VERIFY_BATCH):
             some = tiles[start : start + _VERIFY_BATCH]
-            rows = np.stack([verifier_features(decode_evidence(evidence[i]), features[i], self.hasher) for i in some])
-            margins = self._verifier.run(["probabilities"], {"features": rows})[0][:, 1]
-            scores[some] = self.calibration.verified(screened[some], margins, rows[:, LOOK])
+            rows = np.stack([verifier_features(evidence[tile], features[tile], self.hasher) for tile in some])
+            margins = self._verifier.run(["probabilities"], feed(self._verifier, rows))[0][:, 1]
+            scores[some] = self.calibration.verified(self.screen_rows(features[some]), margins, rows[:, LOOK])
         return scores
 
 

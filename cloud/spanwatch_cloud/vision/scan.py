@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch_cloud.vision.analysis import ScreenedFrame, analyse_picture
+from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.sightings import Sighting
-from spanwatch_cloud.vision.tracing import Crack
 from spanwatch_shared.arrays import Array, Gray
-from spanwatch_shared.pictures.quality import assess_quality
+from spanwatch_shared.pictures.quality import REASONS, Skip, assess_quality, skips_of
+from spanwatch_shared.signatures.evidence import encode_overview
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import Grid, grid_of
 
@@ -27,7 +28,7 @@ class Scan:
 
     @property
     def sightings(self) -> list[Sighting]:
-        return [crack.sighting for crack in self.cracks]
+        return [crack.sighting for crack in self.cracks if not crack.may_be_joint]
 
     @property
     def cracked(self) -> Array:
@@ -36,11 +37,14 @@ class Scan:
         return cracked
 
 
-def scan(gray: Gray, model: Model, thermal: bool = False, trace: bool = True) -> Scan:
-    """Assess, sign and analyse a picture. Without `trace`, only its tiles are scored."""
+def scan(gray: Gray, model: Model, thermal: bool = False) -> Scan:
+    """Assess, sign and analyse a picture."""
     grid = grid_of(gray)
     if (quality := assess_quality(gray, thermal)).unusable:
         return Scan(grid, quality.unusable, b"", np.empty(0), np.empty(0), [], {})
-    frame = ScreenedFrame.of(grid, sign(gray, model.hasher), quality.skipped.tobytes(), model)
-    found = analyse_picture(frame, model, gray, trace)
-    return Scan(grid, None, frame.skipped, frame.screened, found.scores, found.cracks, found.evidence)
+    frame = ScreenedFrame.of(grid, sign(gray, model.hasher), encode_overview(gray), quality.skipped.tobytes(), model)
+    found = analyse_picture(frame, model, gray)
+    skipped = skips_of(found.skipped, len(grid)).tobytes()
+    if Skip.NONE not in skipped:
+        return Scan(grid, REASONS[Skip.NOT_CONCRETE], b"", np.empty(0), np.empty(0), [], {})
+    return Scan(grid, None, skipped, frame.screened, found.scores, found.cracks, found.evidence)

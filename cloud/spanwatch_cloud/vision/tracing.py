@@ -1,90 +1,129 @@
-"""Give a frame's runs of cracked tiles their traces, so that each sighting is one crack."""
+"""Find a frame's lines in its tiles and its overview, and group them, so that each group may be one crack."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csgraph
+from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
-from spanwatch_cloud.vision.measuring.measures import Measures, measure
-from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, trace_runs
-from spanwatch_cloud.vision.sightings import Sighting, sighting_of
+from spanwatch_cloud.vision.coarse import GAPING_PX, CoarseLook
+from spanwatch_cloud.vision.joints import ruled_stretches
+from spanwatch_cloud.vision.measuring.mosaic import Mosaic, sample_overview
+from spanwatch_cloud.vision.measuring.paths import find_paths
+from spanwatch_cloud.vision.measuring.ridges import Ridges, join_ridges
+from spanwatch_cloud.vision.segmented import any_lines, segment_tile
 from spanwatch_shared.arrays import Array
-from spanwatch_shared.signatures.evidence import decode_evidence
-from spanwatch_shared.signatures.tiles import TILE_PX, Grid
+from spanwatch_shared.signatures.tiles import Grid
 
-_MOST_ONWARD = 32
-_TOUCH_PX, _GAP_PX = 48, 160  # from a line's end: to any line, and to one that it points at
+_TOUCH_PX, _GAP_PX = 48, 200  # from a line's end: to any line, and to one that it points at
 _POINTS_AT = 0.8
-_OWN_POINTS = 50
+_HEADING_POINTS = 25
+_LEAST_GAIN = 35
+_FINE_ODDS = -0.5  # from here, a tile's own line stands for what the overview shows there
+_COARSE_DOUBT = 1.5
+_COARSE_SAY, _COARSE_EVEN, _VISIBLE = 0.5, -0.5, 1.0
+_LEAST_ODDS = 0.8
+_MARKED_FAVOUR = 2.5
+_GAPING_GAIN = 40
+_BESIDE_RULED_PX = 8
 
 
-@dataclass(frozen=True)
-class Crack:
-    sighting: Sighting
-    trace: Trace
-    measures: Measures | None
-    method: int = METHOD
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Lines that belong together, the most convincing first."""
+
+    lines: list[Ridges]
+    gains: list[float]
+    ruled: bool = False
+    """Whether it keeps to a straight line, as the marks of formwork do and cracks do not."""
+
+    @cached_property
+    def points(self) -> Ridges:
+        return join_ridges(self.lines)
+
+    @property
+    def gain(self) -> float:
+        return sum(self.gains)
+
+    @property
+    def gaping(self) -> bool:
+        """Whether it is too wide for any one tile to show it."""
+        shares = (np.mean((line.zoom > 1) & (line.width_px > GAPING_PX)) for line in self.lines)
+        return bool(sum(gain * share for gain, share in zip(self.gains, shares, strict=True)) >= _GAPING_GAIN)
 
 
-def trace_sightings(
-    grid: Grid, scores: Array, skipped: bytes, runs: list[Sighting], evidence: Mapping[int, bytes]
-) -> tuple[list[Crack], list[int]]:
-    """Trace and measure runs. Those that one line joins become one sighting; one with two cracks becomes two.
-
-    Also returns the inspected tiles that a crack runs on into, and that `evidence` lacks.
-    """
-    pixels = {tile: decode_evidence(jpeg) for tile, jpeg in evidence.items()} if runs else {}
-    traced, onward = trace_runs(grid, pixels, [run.tiles for run in runs])
-    cracks = []
-    for each in traced:
-        for tiles, trace in _apart(grid, sorted(tile for run in each.runs for tile in runs[run].tiles), each.trace):
-            cracks.append(Crack(sighting_of(grid, tiles, scores, evidence), trace, measure(trace)))
-    wanted = [tile for tile in onward if not (skipped and skipped[tile])][:_MOST_ONWARD]
-    return sorted(cracks, key=lambda crack: crack.sighting.tiles), wanted
-
-
-def tiles_at(grid: Grid, xy: Array) -> Array:
-    rows, columns = grid.shape
-    cells = (xy[:, :2] // TILE_PX).astype(int).clip(0, [columns - 1, rows - 1])
-    return np.asarray(cells[:, 1] * columns + cells[:, 0])
-
-
-def _apart(grid: Grid, tiles: list[int], trace: Trace) -> list[tuple[list[int], Trace]]:
-    """A group of lines is a crack of its own if it is the main one in a tile. The rest go to the nearest."""
-    if len(trace.lines) < 2:
-        return [(tiles, trace)]
-    points = np.vstack(trace.lines)[:, :2]
-    line_of = np.repeat(np.arange(len(trace.lines)), [len(line) for line in trace.lines])
-    group_of = _groups(trace, points, line_of)[line_of]
-    counted = Counter(zip(tiles_at(grid, points).tolist(), group_of.tolist(), strict=True))
-    main = {tile: group for (tile, group), _ in reversed(counted.most_common()) if tile in tiles}
-    sizes = np.bincount(group_of)
-    own = sorted(group for group in set(main.values()) if sizes[group] >= _OWN_POINTS)
-    if len(own) < 2:
-        return [(tiles, trace)]
-    tree, owners = KDTree(points[np.isin(group_of, own)]), group_of[np.isin(group_of, own)]
-    line_owners = owners[tree.query([line[len(line) // 2, :2] for line in trace.lines])[1]]
-    nearest = owners[tree.query([np.add(grid.boxes[tile][:2], TILE_PX / 2) for tile in tiles])[1]]
-    tile_owners = [main[tile] if main.get(tile) in own else near for tile, near in zip(tiles, nearest, strict=True)]
-    return [
-        (
-            [tile for tile, owner in zip(tiles, tile_owners, strict=True) if owner == group],
-            replace(trace, lines=tuple(line for line, o in zip(trace.lines, line_owners, strict=True) if o == group)),
-        )
-        for group in own
-    ]
+def find_candidates(
+    mosaic: Mosaic, evidence: Mapping[int, bytes], coarse: CoarseLook, marked: Collection[int] = ()
+) -> list[Candidate]:
+    """Trace and group a frame's lines, the most convincing first. A person has seen a crack in the `marked` tiles."""
+    fine = join_ridges(_in_tile(mosaic, tile, evidence[tile], tile in marked) for tile in sorted(evidence))
+    ridges = _fused(_with_second_opinion(mosaic.grid, fine, coarse), coarse.cracks)
+    paths = find_paths(ridges)
+    is_ruled = np.zeros(len(ridges.xy), bool)
+    ruled = []
+    for path in paths:
+        for stretch in ruled_stretches(mosaic.grid, ridges.take(path.points)):
+            if not np.isin(mosaic.grid.tiles_at(ridges.xy[points := path.points[stretch]]), list(marked)).any():
+                ruled.append(Candidate([ridges.take(points)], [path.gain], ruled=True))
+                is_ruled[points] = True
+    if ruled:
+        paths = find_paths(ridges := ridges.take(KDTree(ridges.xy[is_ruled]).query(ridges.xy)[0] > _BESIDE_RULED_PX))
+    paths = sorted(
+        (path for path in paths if path.gain >= _LEAST_GAIN and ridges.odds[path.points].mean() >= _LEAST_ODDS),
+        key=lambda path: -path.gain,
+    )
+    lines, groups = [ridges.take(path.points) for path in paths], dict[int, Candidate]()
+    for group, line, path in zip(_groups(lines).tolist(), lines, paths, strict=True):
+        groups.setdefault(group, Candidate([], [])).lines.append(line)
+        groups[group].gains.append(path.gain)
+    return sorted(groups.values(), key=lambda each: -each.gain) + ruled
 
 
-def _groups(trace: Trace, points: Array, line_of: Array) -> Array:
+def _in_tile(mosaic: Mosaic, tile: int, jpeg: bytes, marked: bool) -> Ridges:
+    ridges = segment_tile(jpeg).ridges
+    if marked and not any(path.gain >= _LEAST_GAIN for path in find_paths(ridges)):
+        ridges = any_lines(jpeg)
+        ridges = ridges._replace(odds=ridges.odds + _MARKED_FAVOUR)
+    ridges = ridges.placed(mosaic.grid.boxes[tile][:2])
+    return ridges.take(mosaic.holders(ridges.xy) == tile)
+
+
+def _with_second_opinion(grid: Grid, fine: Ridges, coarse: CoarseLook) -> Ridges:
+    """The overview sees a line among its company. It may doubt only one that is wide enough for it to see."""
+    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(-5, 2) - _COARSE_EVEN
+    visible = (fine.width_px * coarse.overview.shape[1] / grid.width / _VISIBLE).clip(max=1)
+    return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion))
+
+
+def _fused(fine: Ridges, coarse: Ridges) -> Ridges:
+    """The overview counts where a crack gapes, and where the tiles show none."""
+    coarse = coarse.take(coarse.zoom > 1)
+    gaping = (coarse.width_px > GAPING_PX) & (coarse.odds > 0)
+    if gaping.any():  # what looks like a fine line there is its rim, or rubble
+        away_px, near = KDTree(coarse.xy[gaping]).query(fine.xy)
+        width_px = coarse.width_px[gaping][near]
+        fine = fine.take((away_px > 0.7 * width_px) | (fine.width_px > width_px / 2))
+    away_px = KDTree(fine.xy[fine.odds > _FINE_ODDS]).query(coarse.xy)[0]
+    coarse = coarse._replace(odds=np.where(gaping, coarse.odds, coarse.odds - _COARSE_DOUBT))
+    return join_ridges([fine, coarse.take(away_px > np.maximum(coarse.width_px / 2, 4 * coarse.zoom))])
+
+
+def _groups(lines: list[Ridges]) -> Array:
     """Each line's group. A hairline fades in and out, so a gap that it points across does not part it."""
-    tree, joined = KDTree(points), np.zeros((len(trace.lines),) * 2, bool)
-    for index, line in enumerate(trace.lines):
-        for end in (line[:25, :2], line[::-1][:25, :2]):
+    if not lines:
+        return np.zeros(0, int)
+    points = np.vstack([line.xy for line in lines])
+    line_of = np.repeat(np.arange(len(lines)), [len(line.xy) for line in lines])
+    tree, links = KDTree(points), set[tuple[int, int]]()
+    for index, line in enumerate(lines):
+        width_px = float(np.median(line.width_px))
+        for end in (line.xy[:_HEADING_POINTS], line.xy[::-1][:_HEADING_POINTS]):
             heading = (end[0] - end[-1]) / (np.hypot(*(end[0] - end[-1])) + 1e-6)
-            near = np.array(tree.query_ball_point(end[0], _GAP_PX), int)
+            near = np.array(tree.query_ball_point(end[0], _GAP_PX + width_px), int)
             distances = np.hypot(*(offsets := points[near] - end[0]).T)
-            joined[index, line_of[near[(distances < _TOUCH_PX) | (offsets @ heading > _POINTS_AT * distances)]]] = True
-    return np.asarray(csgraph.connected_components(joined, directed=False)[1])
+            reached = (distances < _TOUCH_PX + width_px) | (offsets @ heading > _POINTS_AT * distances)
+            links.update((index, other) for other in np.unique(line_of[near[reached]]).tolist())
+    graph = coo_array((np.ones(len(links)), np.array(sorted(links)).T), (len(lines),) * 2)
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1])

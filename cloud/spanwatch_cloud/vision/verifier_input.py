@@ -3,9 +3,12 @@
 import cv2
 import numpy as np
 
+from spanwatch_cloud.vision.segmented import segment_tile
 from spanwatch_cloud.vision.texture import HOG_SIZE, ULBP_SIZE, hog, ulbp
 from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.inference import Session
 from spanwatch_shared.signatures.crack_hash import EXTENT, PEAK, STEPS_PER_LOGIT, WHOLE, CrackHasher
+from spanwatch_shared.signatures.evidence import decode_evidence
 from spanwatch_shared.signatures.tiles import TILE_PX
 
 HOG_COLUMNS = slice(0, HOG_SIZE)
@@ -15,10 +18,16 @@ LOOK = LOOK_COLUMNS.start
 """The second look's log-odds of a crack."""
 
 
-def verifier_features(evidence: Gray, screen_features: Array, hasher: CrackHasher) -> Array:
-    """Give one float32 row: HOG, ULBP, the second look, then the signature as the screen saw it."""
-    parts = [hog(evidence), ulbp(evidence), _second_look(evidence, hasher), screen_features]
+def verifier_features(jpeg: bytes, screen_features: Array, hasher: CrackHasher) -> Array:
+    """Give one float32 row: HOG, ULBP, the second look, the signature as the screen saw it, and the lines' figures."""
+    tile = decode_evidence(jpeg)
+    parts = [hog(tile), ulbp(tile), _second_look(tile, hasher), screen_features, segment_tile(jpeg).statistics]
     return np.concatenate(parts, dtype=np.float32)
+
+
+def feed(verifier: Session, rows: Array) -> dict[str, Array]:
+    """Give a verifier the columns that it was fitted on. New ones are added at the end, so stored models still run."""
+    return {"features": rows[:, : verifier.get_inputs()[0].shape[1]]}
 
 
 def _second_look(tile: Gray, hasher: CrackHasher) -> Array:

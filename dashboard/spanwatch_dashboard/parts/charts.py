@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import cos, radians
+from math import cos, isnan, radians
 from typing import Any
 
 import streamlit as st
 
 from spanwatch_cloud.assessment.condition import middle
 from spanwatch_cloud.queries.bridges import Bridge
+from spanwatch_cloud.queries.series import WidthProfile
 from spanwatch_cloud.queries.values import Preferences
 from spanwatch_cloud.queries.wording import GROUPS, in_units
 from spanwatch_cloud.vision.measuring.measures import Width
@@ -18,6 +19,7 @@ _COLOURS = ("#7f1d1d", "#dc2626", "#9333ea", "#d97706", "#2563eb", "#9aa1ad", "#
 _SHAPES = ("diamond", "triangle-up", "triangle-right", "square", "cross", "circle", "triangle-down", "triangle-left")
 _MAP_HEIGHT, _MAP_ASPECT = 380, 1.15
 _NAMED = 8
+_PROFILE_POINTS = 1500
 _KM_IN_DEGREE = 111.2
 
 
@@ -136,7 +138,7 @@ def width_over_time(
         "axis": {"title": None, "format": "%Y-%m-%d", "tickCount": 5},
         "scale": {"padding": 24},
     }
-    y = {"type": "quantitative", "title": f"Greatest width ({unit})", "scale": {"domain": [0, top]}}
+    y = {"type": "quantitative", "title": f"Rated width ({unit})", "scale": {"domain": [0, top]}}
     source = {"field": "from", "legend": {"title": None, "orient": "bottom"}}
     layers: list[dict[str, Any]] = [
         {
@@ -169,3 +171,25 @@ def width_over_time(
                 level | {"mark": text},
             ]
     _draw(rows, height=280, layer=layers)
+
+
+def width_along(profile: WidthProfile, chosen: Preferences) -> None:
+    """Plot a crack's width along its length, with the rated width at the place where it was read."""
+    unit, per = (chosen.units, in_units(1, chosen)) if profile.scaled else ("px", 1)
+    step = 1 + len(profile.along) // _PROFILE_POINTS
+    rows = [
+        {"along": round(along * per, 2), "width": None if isnan(width) else round(width * per, 4)}
+        for along, width in zip(profile.along[::step].tolist(), profile.widths[::step].tolist(), strict=True)
+    ]
+    low, rated, high = (per * each for each in (profile.rated.low, middle(profile.rated), profile.rated.high))
+    x = {"field": "along", "type": "quantitative", "title": f"Along the crack and its branches ({unit})"}
+    y = {"field": "width", "type": "quantitative", "title": f"Width ({unit})", "scale": {"domain": [0, 2 * high]}}
+    place = {"values": [{"along": profile.rated_at * per, "width": rated, "low": low, "high": high, "top": 1.8 * high}]}
+    marks = (
+        ({"type": "rule", "size": 4}, {"y": y | {"field": "low"}, "y2": {"field": "high"}}),
+        ({"type": "rule", "strokeDash": [2, 3]}, {"y": y, "y2": {"field": "top"}}),
+        ({"type": "text", "text": "rated here", "dy": -7}, {"y": y | {"field": "top"}}),
+    )
+    line = {"type": "line", "color": "#8a909c", "size": 1, "clip": True, "invalid": "break-paths-show-domains"}
+    layers = [{"data": place, "mark": mark | {"color": "#c2410c"}, "encoding": {"x": x} | at} for mark, at in marks]
+    _draw(rows, height=200, layer=[{"mark": line, "encoding": {"x": x, "y": y}}, *layers])

@@ -39,7 +39,7 @@ def finding_table(findings: Iterable[Finding]) -> None:
         where, verdict = each.place or html.faint("not given"), html.faint(each.verdict)
         return finding_link(each), where, state_badges(each), each.width, each.length, last_seen(each), verdict
 
-    html.table(("", "Where", "Condition", "Greatest width", "Length", "Last seen", "Verdict"), map(row, findings))
+    html.table(("", "Where", "Condition", "Rated width", "Length", "Last seen", "Verdict"), map(row, findings))
 
 
 def export_links(label: str, bridge: str | None = None) -> None:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from spanwatch_cloud.queries.details import Details, Sighting, read_details
+from spanwatch_cloud.queries.series import width_profile
 from spanwatch_cloud.reports import pictures
 from spanwatch_dashboard.parts import charts, html
 from spanwatch_dashboard.parts.context import PageContext, sentence
@@ -60,8 +61,11 @@ def _draw_picture(context: PageContext, details: Details) -> tuple[Sighting, boo
         st.image(context.read(pictures.close_up, chosen, traced, (760, 560)))
     address = downloads.picture_address(chosen, traced)
     download = html.tag("a", "Download the whole at full resolution", href=address, download="")
-    close = None if shown == "Whole" else "Pixel for pixel, where it is widest."
+    close = None if shown == "Whole" else "Pixel for pixel, where its width was read."
     html.note(close, "Soft, darker parts were not kept.", download)
+    if profile := context.read(width_profile, chosen):
+        html.heading("Width along the crack", "No width is read on a chip, hole, stain or pen stroke.")
+        charts.width_along(profile, context.chosen)
     return by_id[chosen], traced
 
 

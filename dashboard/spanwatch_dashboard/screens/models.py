@@ -105,6 +105,7 @@ def _row(version: models.Version, record: models.TrackRecord) -> tuple[object, .
             f"error {comparison.error}",
             f"AUC {comparison.auc}",
             f"recall {comparison.recall}",
+            comparison.false_alarms and f"false alarms {comparison.false_alarms}",
             html.faint(f"on other concrete {comparison.base_auc}"),
             comparison.objection and html.faint(sentence(comparison.objection)),
         ),

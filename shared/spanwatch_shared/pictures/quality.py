@@ -34,6 +34,8 @@ class Skip(IntEnum):
     BLANK = 4
     BLURRED = 5
     FOGGED = 6
+    NOT_CONCRETE = 7
+    """Only the server says so."""
 
 
 REASONS = {
@@ -43,6 +45,7 @@ REASONS = {
     Skip.BLANK: "blank",
     Skip.BLURRED: "blurred",
     Skip.FOGGED: "fogged",
+    Skip.NOT_CONCRETE: "not concrete",
 }
 
 

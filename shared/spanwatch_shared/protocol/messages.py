@@ -100,7 +100,7 @@ class Frame(Envelope, frozen=True, kw_only=True):
         expected = 0 if self.unusable else len(self.grid) * SIGNATURE_BYTES
         if len(self.signatures) != expected:
             raise ValueError(f"{len(self.signatures)} bytes of signatures, where its size calls for {expected}")
-        if self.skipped and (self.unusable or len(self.skipped) != len(self.grid) or max(self.skipped) > max(Skip)):
+        if self.skipped and (self.unusable or len(self.skipped) != len(self.grid) or max(self.skipped) > Skip.FOGGED):
             raise ValueError("the skipped tiles do not fit its size")
         if self.skipped and Skip.NONE not in self.skipped:
             raise ValueError("every tile is skipped, yet it is not marked as unusable")

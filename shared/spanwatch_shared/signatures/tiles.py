@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
-from spanwatch_shared.arrays import Gray
+from spanwatch_shared.arrays import Array, Gray
 
 TILE_PX = 256
 
@@ -39,6 +40,12 @@ class Grid:
 
     def tile_at(self, x: float, y: float) -> int:
         return int(y // TILE_PX) * self.shape[1] + int(x // TILE_PX)
+
+    def tiles_at(self, xy: Array) -> Array:
+        """Give the tile of each of (points, 2), or the nearest for one outside the picture."""
+        rows, columns = self.shape
+        cells = (xy[:, :2] // TILE_PX).astype(int).clip(0, [columns - 1, rows - 1])
+        return np.asarray(cells[:, 1] * columns + cells[:, 0])
 
     @cached_property
     def boxes(self) -> list[Box]:

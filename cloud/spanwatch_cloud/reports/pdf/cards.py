@@ -100,7 +100,7 @@ def _size(entry: ReportedFinding, chosen: Preferences) -> str:
     width = wording.photo_width(finding)
     if not width and not finding.gauge_mm:
         return wording.width_of(finding, chosen)
-    said = f"greatest width {wording.width_of(finding, chosen)}"
+    said = f"rated width {wording.width_of(finding, chosen)}"
     if width and wording.counted_gauge_mm(finding):
         said += f", and {wording.interval(width, chosen)} in the photo"
     if finding.length_mm:

@@ -35,7 +35,7 @@ def absent(entries: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[
         ]
         for each in entries
     ]
-    header = "No.", "This time", "Where", "Last seen", "Greatest width", "State", "Verdict"
+    header = "No.", "This time", "Where", "Last seen", "Rated width", "State", "Verdict"
     yield table(header, rows, (6, 11, 14, 16, 18, 20, 15))
 
 

@@ -28,11 +28,11 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
         "Detection.",
     )
     yield point(
-        "The width is that of the dark band at the crack’s widest stretch of about 40 px, with the blur taken out, so "
-        "chipped edges count as crack. Its range is a 90% interval, which includes the error of the scale. Under about "
-        "2 px there is only the range, and with no scale there is no size. The method was checked on drawn cracks of "
-        "known width, not against a gauge: gauge a crack whose state depends on it. A length includes branches, and "
-        "only what was photographed.",
+        "The rated width is the crack’s own opening over its widest stretch of about 200 px, with the blur taken out. "
+        "None is read on chips, holes, stains or pen strokes. In a picture, a ring marks the place, and a yellow comb "
+        "shows the width along the crack. The range is a 90% interval, which includes the error of the scale. Under "
+        "about 2 px there is only the range, and with no scale there is no size. Gauge a crack whose state depends on "
+        "it. A length includes branches, and only what was photographed.",
         "Measurement.",
     )
     yield point(
@@ -48,7 +48,7 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
     )
     own = " This installation has set limits of its own, which are below." if chosen.limits != Limits() else ""
     yield point(
-        "A state is suggested from the greatest width alone; spacing, which also counts, is not assessed. State 4 "
+        "A state is suggested from the rated width alone; spacing, which also counts, is not assessed. State 4 "
         "needs a structural review, and is never suggested. The default limits are those for defects 1130 and 1110, "
         f"and come from agencies’ summaries of AASHTO’s element inspection, not from the standard’s own text.{own}",
         "Condition states.",

@@ -131,7 +131,7 @@ def _worst(session: Session, seen: Sequence[ReportedFinding], chosen: Preference
         ]
         for each in first
     ]
-    yield layout.table(("No.", "Where", "Greatest width", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
+    yield layout.table(("No.", "Where", "Rated width", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
     more = f" The other {len(seen) - len(rows):,} are under Findings." if len(seen) > len(rows) else ""
     yield text(f"The range of a width is its 90% interval.{more}", NOTE)
     width_pt = layout.WIDTH_PT / _PICTURES

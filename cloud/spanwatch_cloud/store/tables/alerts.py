@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from spanwatch_cloud.store.tables.base import Row
@@ -24,6 +24,8 @@ class AlertRow(Row):
     raised_at: Mapped[datetime]
     acknowledged_by: Mapped[str | None]
     acknowledged_at: Mapped[datetime | None]
+    remeasured: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It held until an upgrade measured its finding again."""
     closed_at: Mapped[datetime | None]
     """When it stopped being true. Its text then says why."""
 

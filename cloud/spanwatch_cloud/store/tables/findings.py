@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from spanwatch_cloud.store.tables.base import Placed, Row
@@ -34,7 +34,7 @@ class SightingRow(Row):
     height: Mapped[int]
     score: Mapped[float]
     verified: Mapped[bool]
-    method: Mapped[int]
+    method: Mapped[int] = mapped_column(index=True)
     trace: Mapped[bytes] = mapped_column(deferred=True)
     measures: Mapped[dict[str, Any]]
     """In pixels, so that a new scale changes nothing here. Empty if it could not be traced."""
@@ -107,6 +107,8 @@ class FindingRow(Row, Placed):
     tiles: Mapped[int]
     verified: Mapped[bool]
     scaled: Mapped[bool] = mapped_column(default=False)
+    may_be_joint: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Its photos show only a wide, smooth line, and no person has said that it is a crack."""
     width_mm: Mapped[float | None]
     width_low_mm: Mapped[float | None]
     width_high_mm: Mapped[float | None]

@@ -107,8 +107,6 @@ class FrameRow(Row, Located, Placed):
     state: Mapped[str] = mapped_column(default=FrameState.WAITING)
     rescored: Mapped[bool] = mapped_column(default=False)
     """Another model saw it first, so pixels that this one lacks were never asked for, and are no loss."""
-    followed: Mapped[list[int]] = mapped_column(default=list)
-    """While it is `FOLLOWING`, the tiles that its cracks run on into."""
     wanted: Mapped[list[int]]
     """Suspects, most suspect first; then audits; then those followed; then what people asked for."""
     audits: Mapped[list[int]]

@@ -1,21 +1,24 @@
 """A trace in a few numbers: its length, its direction, and its typical and greatest width."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import hypot
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from spanwatch_cloud.vision.measuring.blur import apparent_width_px, true_width_px
+from spanwatch_cloud.vision.measuring.profiles import SPACING_PX
 from spanwatch_cloud.vision.measuring.trace import Trace, length_px
 from spanwatch_shared.arrays import Array
 
 _RESOLVED_PX = 1.5  # an interval that reaches under this may be a blurred hairline's
-_STRETCH = 13  # points, which is about 50 px
-_NARROW_POINTS = 3  # so many in a stretch may be narrower than it counts as
-_LUCK = 2.0  # by how many times the noise of a point a stretch can lead by chance
+_STRETCH_PX, _STRETCH_WIDTHS = 200, 8  # a crack's opening changes slowly, so a shorter bulge is a chip
+_READ_SHARE = 0.5  # of a stretch's points, at least
+_NARROW_SHARE = 0.3  # of those, so many may be narrower than it counts as
+_LUCK = 1.0  # by how many times the noise of a point a stretch can lead by chance
 _ERROR_PX, _ERROR_SHARE = 0.15, 0.026  # what averaging does not remove, at 90%
+_COARSE_PX, _COARSE_ERROR_SHARE = 45, 0.12  # such a crack is read in the overview
 
 
 class Width(NamedTuple):
@@ -34,22 +37,25 @@ class Measures:
     """0 is horizontal in the picture and 90 vertical, counter-clockwise up to 180."""
     typical: Width
     greatest: Width
-    """Of the widest stretch of about 40 px or more, so that a pit does not count."""
+    """The rated width: the crack's own opening, over its widest stretch of about 200 px."""
+    width_at: tuple[float, float] | None = None
+    """The middle of that stretch."""
+    may_be_joint: bool = False
 
 
 def measure(trace: Trace) -> Measures | None:
     """Measure a trace's length, direction and widths. None if nothing was traced, or no width could be read."""
-    by_line = [widths for line in trace.lines if len(widths := line[np.isfinite(line[:, 2]), 2].astype(float))]
-    if not by_line:
+    points = np.vstack([np.empty((0, 3)), *trace.lines])
+    if not len(read := np.flatnonzero(np.isfinite(widths := points[:, 2]))):
         return None
-    every = np.concatenate(by_line)
-    widest = _widest(by_line)
-    return Measures(
-        sum(length_px(line) for line in trace.lines),
-        _direction_deg(trace),
-        typical := _width(trace, every),
-        _no_less(_width(trace, widest), typical) if np.median(widest) > np.median(every) else typical,
-    )
+    typical = _width(trace, widths[read])
+    widest, pooled = _widest(trace, widths) or (read, read)
+    is_wider = np.median(widths[pooled]) > np.median(widths[read])
+    # Of the points near its middle, the one that is most like the stretch.
+    middle = widest[len(widest) // 3 : len(widest) - len(widest) // 3]
+    x, y = points[middle[np.abs(widths[middle] - np.median(widths[pooled])).argmin()], :2].round(1).tolist()
+    greatest = _no_less(_width(trace, widths[pooled]), typical) if is_wider else typical
+    return Measures(sum(length_px(line) for line in trace.lines), _direction_deg(trace), typical, greatest, (x, y))
 
 
 def _direction_deg(trace: Trace) -> float:
@@ -58,19 +64,26 @@ def _direction_deg(trace: Trace) -> float:
     return round(float(np.degrees(np.arctan2(-2 * spread[0, 1], spread[0, 0] - spread[1, 1]))) / 2, 2) % 180
 
 
-def _widest(by_line: list[Array]) -> Array:
-    """The widths in every stretch that cannot be told from the widest. That one alone would be the luckiest noise."""
-    long_enough = [widths for widths in by_line if len(widths) >= _STRETCH]
-    if not long_enough:
-        return np.concatenate(by_line)
-    every = np.concatenate(long_enough)
-    starts = np.cumsum([0, *(len(widths) for widths in long_enough)])
-    stretches = np.vstack([sliding_window_view(np.arange(*ends), _STRETCH) for ends in sliding_window_view(starts, 2)])
-    levels = np.sort(every[stretches], axis=1)[:, _NARROW_POINTS]
-    near = every[stretches[levels >= 0.8 * levels.max()]]
-    noise_px = 1.05 * np.median(np.abs(near[:, 3:] - near[:, :-3]))
-    margin_px = min(_LUCK * noise_px, 0.2 * levels.max())
-    return np.asarray(every[np.unique(stretches[levels >= levels.max() - margin_px])])
+def _widest(trace: Trace, widths: Array) -> tuple[Array, Array] | None:
+    """The points read in the widest stretch, and in all that noise cannot tell from it: it may lead by luck."""
+    is_read, ends = np.isfinite(widths), np.cumsum([0, *(len(line) for line in trace.lines)])
+    span, found = round(_STRETCH_PX / SPACING_PX), []
+    while not found or span * SPACING_PX < 2 * _STRETCH_WIDTHS * np.nanmax(widths):
+        starts = np.concatenate([np.arange(start, end - span + 1, 1 + span // 25) for start, end in pairwise(ends)])
+        stretches = starts[:, None] + np.arange(span)
+        stretches = stretches[is_read[stretches].mean(axis=1) >= _READ_SHARE]
+        ranks = (_NARROW_SHARE * is_read[stretches].sum(axis=1)).astype(int)
+        levels = np.sort(widths[stretches], axis=1)[np.arange(len(stretches)), ranks]
+        slender = levels * _STRETCH_WIDTHS <= span * SPACING_PX
+        found.append((stretches[slender], levels[slender]))
+        span *= 2
+    stretches, levels = max(found, key=lambda each: each[1].max(initial=-1))
+    if not len(stretches):
+        return None
+    widest = (top := stretches[levels.argmax()])[is_read[top]]
+    noise_px = 1.05 * np.median(np.abs(widths[widest[3:]] - widths[widest[:-3]]))
+    pooled = np.unique(stretches[levels >= levels.max() - min(_LUCK * noise_px, 0.15 * levels.max())])
+    return widest, pooled[is_read[pooled]]
 
 
 def _width(trace: Trace, widths: Array) -> Width:
@@ -79,7 +92,8 @@ def _width(trace: Trace, widths: Array) -> Width:
     apparent_px = apparent_width_px(best, blur_px)
     scatter_px = 1.48 * float(np.median(np.abs(widths - best)))
     # The median's standard error at 90%, with every third point taken as independent.
-    error_px = hypot(_ERROR_PX + _ERROR_SHARE * best, 1.64 * 1.25 * scatter_px / np.sqrt(max(len(widths) / 3, 1)))
+    share = _COARSE_ERROR_SHARE if best > _COARSE_PX else _ERROR_SHARE
+    error_px = hypot(_ERROR_PX + share * best, 1.64 * 1.25 * scatter_px / np.sqrt(max(len(widths) / 3, 1)))
     # A line cannot be thinner than a black one that swallows as much light.
     black_px = best * trace.darkness
     low = max(float(true_width_px(apparent_px, most_blur_px)), black_px) - error_px

@@ -1,6 +1,5 @@
 """Read a frame of which only some tiles are held, without ever laying out the whole of it."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,19 +21,12 @@ _Slices = tuple[slice, slice]
 class Mosaic:
     grid: Grid
     pixels: Mapping[int, Gray]
+    overview: Gray
 
     @cached_property
     def _held(self) -> Array:
         """By tile, with a last False for -1."""
         return np.isin(np.arange(len(self.grid) + 1), list(self.pixels))
-
-    @cached_property
-    def _digests(self) -> dict[int, bytes]:
-        return {tile: hashlib.sha256(np.ascontiguousarray(gray).data).digest() for tile, gray in self.pixels.items()}
-
-    def fingerprint(self, tile: int) -> tuple[object, ...]:
-        """Give a cache key that is equal only for equal windows at the same place in frames of one size."""
-        return self.grid.width, self.grid.height, tile, *((near, self._digests[near]) for near, *_ in self._parts(tile))
 
     def around(self, tile: int) -> Iterator[int]:
         """Yield the held tiles that can reach into a tile's window, itself among them, in rising order."""
@@ -81,9 +73,14 @@ class Mosaic:
         return np.where(held.any(axis=0), tiles[held.argmax(axis=0), np.arange(len(xy))], -1)
 
     def sample(self, xy: Array, offsets: Array) -> Array:
-        """Read gray at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held."""
+        """Read gray at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held.
+
+        A point whose offsets reach too far for a tile's window is read in the overview.
+        """
         levels = np.full(offsets.shape, np.nan, np.float32)
-        holders = self.holders(xy)
+        far = np.abs(offsets[:, [0, -1]]).max(axis=1) > APRON_PX
+        levels[far] = sample_overview(self.grid, self.overview, (xy[far] @ [1, 1j])[:, None] + offsets[far])
+        holders = np.where(far, -1, self.holders(xy))
         order = np.argsort(holders, kind="stable")
         tiles, starts = np.unique(holders[order], return_index=True)
         for tile, points in zip(tiles.tolist(), np.split(order, starts[1:]), strict=False):
@@ -91,6 +88,12 @@ class Mosaic:
                 places = ((xy[points] - self.grid.boxes[tile][:2] + APRON_PX) @ [1, 1j]).astype(np.complex64)
                 levels[points] = look_up(self.window(tile), places[:, None] + offsets[points])
         return levels
+
+
+def sample_overview(grid: Grid, overview: Gray, places: Array) -> Array:
+    """Read an overview at places x + iy of its frame. Beyond the frame, its border goes on."""
+    x, y = (places.real + 0.5) * overview.shape[1] / grid.width, (places.imag + 0.5) * overview.shape[0] / grid.height
+    return look_up(overview.astype(np.float32), x - 0.5 + 1j * (y - 0.5)) if places.size else places.real
 
 
 def look_up(picture: Array, places: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
 
 from spanwatch_cloud.vision.measuring.blur import PLACES
-from spanwatch_cloud.vision.measuring.mosaic import APRON_PX, Mosaic
+from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_shared.arrays import Array
 
 SPACING_PX = 4.0
@@ -60,7 +60,7 @@ def _to_tips(mosaic: Mosaic, lines: list[Array]) -> list[Array]:
     ends = np.array([line[::way][[0, min(3, len(line) - 1)]] for line in lines for way in (1, -1)])
     headings = (ends[:, 0, :2] - ends[:, 1, :2]) @ [1, 1j]
     headings /= np.abs(headings) + 1e-9
-    width_px = ends[:, :, 2].mean(axis=1).clip(max=APRON_PX / 3)
+    width_px = ends[:, :, 2].mean(axis=1)
     onward = np.linspace(-1, 2, 25)
     rays = np.add.outer([-1.2j, 0, 1.2j], onward).ravel()
     gray = mosaic.sample(ends[:, 0, :2], np.outer(headings * width_px, rays)).reshape(len(ends), 3, -1)
@@ -105,7 +105,7 @@ def _read_lines(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
 
 
 def _read(mosaic: Mosaic, points: Array) -> Profiles:
-    xy, unit_px = points[:, :2], points[:, 2].clip(2, 0.6 * APRON_PX)
+    xy, unit_px = points[:, :2], points[:, 2].clip(2)
     along = (points[:, 3:] / (np.hypot(*points[:, 3:].T)[:, None] + 1e-9)).astype(np.float32)
     across = along[:, ::-1] * np.array([-1, 1], np.float32)
     # Three parallel cuts, so that every pixel along the line counts.

@@ -1,0 +1,68 @@
+"""Fit the shipped models again, and write them into the source.
+
+python -m spanwatch_cloud.training.rebuild DATA WORK
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import click
+import numpy as np
+
+from spanwatch_cloud.training.crack_maps import CrackMap, read_crack_maps
+from spanwatch_cloud.training.labelled import UNLABELLED, LabelledPhoto, find_labellings, read_labelled, select
+from spanwatch_cloud.training.self_labels import label_unmarked
+from spanwatch_cloud.training.tile_set import is_held_out
+from spanwatch_cloud.training.train import fit_crack_hash, fit_model
+from spanwatch_cloud.vision.measuring.segmenter import SHIPPED_SEGMENTER, open_segmenter
+from spanwatch_shared.pictures.photos import read_photo
+from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS, shipped_hasher
+from spanwatch_shared.signatures.tiles import grid_of
+
+log = logging.getLogger(__name__)
+
+_FIRST_SAMPLES, _SAMPLES, _HASH_SAMPLES = 72_000, 432_000, 896_000
+_MASKED = ("plaster", "grooved", "tunnel", "mdmcs", "graffiti")
+_SURE_POINTS = 40
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("work", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--crack-hash", is_flag=True, help="Fit the crack hash too, which makes a new recipe.")
+@click.option("--keep-segmenter", is_flag=True, help="Fit only the screen and the verifier.")
+def rebuild(data: Path, work: Path, crack_hash: bool, keep_segmenter: bool) -> None:
+    """Fit the segmenter, the screen and the verifier on the public sets in DATA. WORK holds the checkpoints."""
+    work.mkdir(parents=True, exist_ok=True)
+    maps = list(read_crack_maps(data))
+    if not keep_segmenter:
+        SHIPPED_SEGMENTER.write_bytes(_fit_twice([each for each in maps if not is_held_out(each.sha256)], work))
+    maps = [each for each in maps if each.kind in _MASKED and is_held_out(each.sha256)]
+    found = find_labellings([data / "sdnet/train", data / "metu"], [], [data / "scenes/train"], log.warning)
+    labellings, hasher = select(found, [], ["metu/*[05].jpg"]), shipped_hasher()
+    if crack_hash:
+        hasher = fit_crack_hash(read_labelled(labellings, log.warning, "tiles"), _HASH_SAMPLES, work / "crack_hash")
+    fit_model(chain(read_labelled(labellings, log.warning, "signatures"), _by_tile(maps)), hasher).write(SHIPPED_MODELS)
+
+
+def _fit_twice(maps: Sequence[CrackMap], work: Path) -> bytes:
+    """A first segmenter, fitted on the masks alone, traces the cracks that have none."""
+    from spanwatch_cloud.training.network.segmenter import fit_segmenter
+
+    first = open_segmenter(fit_segmenter(maps, _FIRST_SAMPLES, work / "first_segmenter"))
+    return fit_segmenter([label_unmarked(each, first) for each in maps], _SAMPLES, work / "segmenter")
+
+
+def _by_tile(maps: Sequence[CrackMap]) -> Iterator[LabelledPhoto]:
+    for each in maps:
+        boxes, xy = np.array(grid_of(each.gray).boxes)[:, None], each.points[:, :2]
+        points = ((xy >= boxes[..., :2]) & (xy < boxes[..., :2] + boxes[..., 2:])).all(axis=2).sum(axis=1)
+        labels = np.select([points >= _SURE_POINTS, points == 0], [1, 0], UNLABELLED).astype(np.int8)
+        yield LabelledPhoto(read_photo(each.path), each.kind, labels)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO)
+    rebuild()

@@ -1,0 +1,129 @@
+"""Decide which groups of lines are cracks, and make each a sighting with tiles of its own."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from spanwatch_cloud.vision import joints
+from spanwatch_cloud.vision.coarse import CoarseLook
+from spanwatch_cloud.vision.measuring.measures import Measures, measure
+from spanwatch_cloud.vision.measuring.mosaic import Mosaic
+from spanwatch_cloud.vision.measuring.ridges import Ridges
+from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, read_traces
+from spanwatch_cloud.vision.sightings import Sighting, runs_of, sighting_of
+from spanwatch_cloud.vision.tracing import Candidate
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.signatures.tiles import Grid
+
+_LEAST_GAIN = 200  # anything less is a speck
+_LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
+_IN_TILE_PX = 24
+_ALONG_CRACK_PX = 24
+
+
+@dataclass(frozen=True)
+class Crack:
+    sighting: Sighting
+    trace: Trace
+    measures: Measures | None
+    method: int = METHOD
+
+    @property
+    def may_be_joint(self) -> bool:
+        return bool(self.measures and self.measures.may_be_joint)
+
+
+@dataclass
+class _Draft:
+    tiles: list[int]
+    lines: list[Ridges] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verified:
+    """A frame's tiles, with what the model and people make of each."""
+
+    mosaic: Mosaic
+    scores: Array
+    cracked_at: float
+    gone: Collection[int]
+    """Suspects that only the screen has seen."""
+    marked: Collection[int]
+    cracked: Collection[int]
+    """Tiles that count as cracked whatever they show: each by itself, and as runs."""
+
+
+def find_cracks(frame: Verified, candidates: Sequence[Candidate], coarse: CoarseLook) -> list[Crack]:
+    """Give a frame's sightings, in the order of their tiles. No tile is in two of them."""
+    grid, drafts = frame.mosaic.grid, _drafts(frame, candidates)
+    _add_untraced(frame, drafts)
+    traces = read_traces(frame.mosaic, [each.lines for each in drafts])
+    found = [(each.tiles, trace, measure(trace)) for each, trace in zip(drafts, traces, strict=True)]
+    taken = {tile for each in drafts for tile in each.tiles}
+    on_cracks = KDTree(np.vstack([np.empty((0, 2)), *(line.xy for each in drafts for line in each.lines)]))
+    for line in [*joints.smooth_lines(grid, coarse), *(each.lines[0] for each in candidates if each.ruled)]:
+        tiles = [tile for tile in _tiles_of(grid, line) if tile not in taken]
+        if tiles and np.median(on_cracks.query(line.xy)[0]) > _ALONG_CRACK_PX:
+            (trace,) = read_traces(frame.mosaic, [[line]])
+            if (measures := measure(trace)) and _is_wide(trace, measures):
+                found.append((tiles, trace, replace(measures, may_be_joint=True)))
+                taken.update(tiles)
+    cracks = [Crack(sighting_of(grid, sorted(each[0]), frame.scores, frame.gone), *each[1:]) for each in found]
+    return sorted(cracks, key=lambda crack: crack.sighting.tiles)
+
+
+def retrace(
+    mosaic: Mosaic, candidates: Sequence[Candidate], sightings: Mapping[str, Collection[int]]
+) -> dict[str, Trace]:
+    """Trace sightings whose tiles are settled. Each gets the stretches of line that lie in them."""
+    lines: dict[str, list[Ridges]] = {name: [] for name in sightings}
+    for line in (line for each in candidates if not each.ruled for line in each.lines):
+        tiles = mosaic.grid.tiles_at(line.xy)
+        owners = [name for name, own in sightings.items() if np.isin(tiles, list(own)).sum() > 1]
+        for name in owners:
+            inside = np.flatnonzero(np.isin(tiles, list(sightings[name])))
+            lines[name].append(line.take(np.arange(inside[0], inside[-1] + 1)) if owners[1:] else line)
+    return dict(zip(lines, read_traces(mosaic, list(lines.values())), strict=True))
+
+
+def _drafts(frame: Verified, candidates: Sequence[Candidate]) -> list[_Draft]:
+    """A crack that has no tile to itself joins the one that it shares most with."""
+    grid, drafts, owners = frame.mosaic.grid, list[_Draft](), dict[int, _Draft]()
+    least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(grid.width, grid.height))
+    for candidate in (each for each in candidates if not each.ruled):
+        tiles = _tiles_of(grid, candidate.points)
+        own = [tile for tile in tiles if tile not in owners]
+        is_sure = candidate.gaping or frame.scores[tiles].max() >= frame.cracked_at
+        is_named = any(tile in frame.marked or tile in frame.cracked for tile in own)
+        if (is_sure and candidate.gain >= least_gain) or is_named:
+            if own:
+                drafts.append(_Draft(own))
+                owners |= dict.fromkeys(own, drafts[-1])
+            owners[(own or tiles)[0]].lines += candidate.lines
+    return drafts
+
+
+def _add_untraced(frame: Verified, drafts: list[_Draft]) -> None:
+    """Tiles that count as cracked without a line. A mark stands alone, and the others join a crack beside them."""
+    grid, owners = frame.mosaic.grid, {tile: each for each in drafts for tile in each.tiles}
+    unseen = {tile for tile in frame.gone if frame.scores[tile] >= frame.cracked_at}
+    untraced = {*unseen, *frame.cracked}.difference(owners)
+    for run in runs_of(grid, [*untraced, *owners]) if untraced else ():
+        if tiles := [tile for tile in run if tile in untraced]:
+            if not (beside := next((owners[tile] for tile in run if tile in owners), None)):
+                drafts.append(beside := _Draft([]))
+            beside.tiles += tiles
+    drafts += [_Draft([tile]) for tile in frame.marked if tile not in owners and tile not in untraced]
+
+
+def _tiles_of(grid: Grid, points: Ridges) -> list[int]:
+    """Those that a line does more than clip, the one with most of it first."""
+    lengths_px = np.bincount(grid.tiles_at(points.xy), 4 * points.zoom)
+    order = np.argsort(-lengths_px, kind="stable")
+    return list(order[lengths_px[order] >= min(_IN_TILE_PX, lengths_px.max())].tolist())
+
+
+def _is_wide(trace: Trace, measures: Measures) -> bool:
+    return (measures.typical.best or 0) >= joints.LEAST_WIDTH_PX and trace.darkness >= joints.LEAST_DARKNESS

@@ -1,0 +1,49 @@
+"""Wide, smooth lines. Nothing in a photo tells a joint from a clean break, so a person must say which it is."""
+
+import numpy as np
+
+from spanwatch_cloud.vision.coarse import CoarseLook
+from spanwatch_cloud.vision.measuring.paths import find_paths
+from spanwatch_cloud.vision.measuring.ridges import Ridges
+from spanwatch_cloud.vision.measuring.trace import length_px
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.signatures.tiles import Grid
+
+LEAST_WIDTH_PX, LEAST_DARKNESS = 5, 0.4
+
+_LEAST_LENGTH_PX, _LEAST_SHARE = 600, 0.5  # or else that share of the frame's shorter side
+_STRAIGHT = 0.93  # from end to end, over the length: lettering and tags turn
+_RULED_PX, _RULED_STRAY = 500, 0.004
+_MOST_LINES = 4
+_SAMPLES = (0.3, 0.7)
+
+
+def smooth_lines(grid: Grid, coarse: CoarseLook) -> list[Ridges]:
+    """Find the longest nearly straight lines on the concrete that an overview shows."""
+    least_px, lines = min(_LEAST_LENGTH_PX, _LEAST_SHARE * min(grid.width, grid.height)), []
+    for path in sorted(find_paths(coarse.smooth), key=lambda path: -path.gain):
+        line = coarse.smooth.take(path.points)
+        is_long = length_px(line.xy[[0, -1]]) >= max(least_px, _STRAIGHT * length_px(line.xy[::4]))
+        if is_long and np.median(coarse.concrete[grid.tiles_at(line.xy)]) > 0:
+            lines.append(line._replace(width_px=np.maximum(line.zoom, 2 * LEAST_WIDTH_PX)))
+    return lines[:_MOST_LINES]
+
+
+def ruled_stretches(grid: Grid, line: Ridges) -> list[Array]:
+    """Find the long stretches of a line that hardly stray from a straight one, as indices of its points."""
+    span_px = min(_RULED_PX, 0.7 * min(grid.width, grid.height))
+    way, z = np.r_[0, np.cumsum(np.hypot(*np.diff(line.xy, axis=0).T))], (line.xy - line.xy[0]).astype(float) @ [1, 1j]
+    starts = np.flatnonzero(way <= way[-1] - span_px)
+    ends = np.searchsorted(way, way[starts] + span_px) + 1
+    sums = np.pad(np.cumsum([z, z * z, z * z.conj()], axis=1), ((0, 0), (1, 0)))
+    mean, square, size = (sums[:, ends.clip(max=len(z))] - sums[:, starts]) / (ends - starts)
+    strays = (size.real - np.abs(mean) ** 2 - np.abs(square - mean**2)) / 2  # the lesser variance
+    ruled = np.zeros(len(z) + 2, bool)
+    for start, end in np.column_stack([starts, ends])[strays < (_RULED_STRAY * span_px) ** 2]:
+        ruled[start + 1 : end + 1] = True
+    return [np.arange(*each) for each in np.flatnonzero(np.diff(ruled)).reshape(-1, 2)]
+
+
+def sample_tiles(grid: Grid, line: Ridges) -> list[int]:
+    """Choose the few tiles in which to measure a smooth line."""
+    return list(grid.tiles_at(line.xy[[int(share * len(line.xy)) for share in _SAMPLES]]).tolist())
