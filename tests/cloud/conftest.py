@@ -20,11 +20,14 @@ class Sender:
         return decode_down(encode(self.handler.handle(device, kind_of(message), encode(message))))
 
     def deliver(self, seed=0, cracks=1, device="drone"):
-        receipt = self(frame := photos.frame(seed, cracks), device)
+        self.answer(frame := photos.frame(seed, cracks), self(frame, device), seed, device)
+        return frame
+
+    def answer(self, frame, receipt, seed=0, device="drone"):
+        """Send the tiles that are wanted, until the frame is complete."""
         while receipt.kind == "wanted":
             receipt = self(photos.evidence(frame, receipt.tiles, seed), device)
         assert receipt.kind == "complete"
-        return frame
 
 
 @pytest.fixture

@@ -121,8 +121,9 @@ def test_an_upgrade_measures_again_keeps_the_record_and_closes_false_alerts(any_
 
 
 def test_pen_strokes_and_digits_on_a_real_bridge_are_no_cracks(real_data):
-    (found,) = spanwatch.scan(real_data / "bridges/photos/bridge-0639.jpg", mm_per_px=0.146).sightings
-    assert 0.85 <= found.width_mm <= 1.25
+    parts = spanwatch.scan(real_data / "bridges/photos/bridge-0639.jpg", mm_per_px=0.146).sightings
+    assert len(parts) <= 2, "a gauge hides the crack between them"
+    assert 0.85 <= max(each.width_mm for each in parts) <= 1.25
 
 
 def test_a_burnt_in_clock_changes_nothing(real_data):

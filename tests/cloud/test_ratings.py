@@ -17,7 +17,7 @@ from tests.cloud.survey import add, alerts, photo
         ("prestressed", (0.004 * 25.4, 0.15, 0.009 * 25.4), (2, 2, 2)),
         ("reinforced", (0.012 * 25.4, 0.5, 1.27), (2, 2, 2)),
         ("reinforced", (1.2, 1.3, 1.4), (3, 2, 3)),
-        ("reinforced", (0.1, None, 0.4), (1, 1, 2)),
+        ("reinforced", (0.1, None, 0.4), (None, 1, 2)),
         ("reinforced", (20, 25, 30), (3, 3, 3)),
         ("prestressed", (0.09, 0.15, 0.25), (2, 1, 3)),
     ],

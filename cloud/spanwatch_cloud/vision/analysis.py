@@ -22,7 +22,6 @@ from spanwatch_shared.signatures.tiles import Grid
 
 _KEYPOINT_TILES = 32
 _ROUNDS, _MOST_FOLLOWED = 4, 32  # or as many tiles as there are suspects
-_CONCRETE_FROM = 0.0
 _SEEN_IN_OVERVIEW = 0.45  # makes a tile suspect, and no more
 
 
@@ -128,7 +127,7 @@ def analyse(
     verified = Verified(mosaic, scores, cracked_at, unseen, guidance.marked, guidance.cracked)
     cracks = find_cracks(verified, candidates, frame.coarse)
     # A tile with a crack is concrete, whatever the overview makes of it.
-    is_concrete = frame.coarse.concrete >= _CONCRETE_FROM
+    is_concrete = frame.coarse.concrete >= 0
     is_concrete[[tile for crack in cracks for tile in crack.sighting.tiles]] = True
     skips = np.where((unfit == 0) & ~is_concrete, Skip.NOT_CONCRETE, unfit).astype(np.uint8)
     return Analysis(scores, followed, skips.tobytes() if skips.any() else b"", cracks, pixels)

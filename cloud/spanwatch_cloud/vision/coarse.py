@@ -1,24 +1,24 @@
 """What the segmenter makes of a frame's overview: gaping and stained cracks, joints, and where the concrete is."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from spanwatch_cloud.vision.measuring.mosaic import sample_overview
+from spanwatch_cloud.vision.gaps import GAPING_PX, find_gaps, gaping_cracks, sections
 from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges, join_ridges
 from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, WIDEST_PX, shipped_segmenter
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import decode_overview
 from spanwatch_shared.signatures.tiles import Grid
 
-GAPING_PX = 0.8 * WIDEST_PX
-
-_GAPING_DEPTH, _SMOOTH_DEPTH = 0.35, 0.15
-_LIKE_BANKS, _STEEP = 0.7, 2.2
+_SMOOTH_DARKNESS = 0.15
+_GAP_DOUBT = 1.5  # a gap is rare enough to be reported though its sides are smooth
+_FRAME_SAY, _CONCRETE_BIAS = 0.35, 1.3  # nine in ten of the segmenter's samples are concrete
 _SHRINK = 3
-_WIDEST_CRACK_PX = 400
+_WIDEST_CRACK_PX = 600
 _LEAST_SIDE_PX = 32
 
 
@@ -39,42 +39,40 @@ def look_coarsely(grid: Grid, jpeg: bytes, masked: bytes) -> CoarseLook:
 
     `masked` has a byte for each tile. No line is taken from those for which it is 1.
     """
-    picture = overview = decode_overview(jpeg)
-    size = np.array([grid.width, grid.height])
-    heads, zoom = shipped_segmenter()(picture), size / picture.shape[::-1]
-    cracks, smooth = [find_ridges(heads).placed(zoom=zoom)], find_ridges(heads, any_line=True).placed(zoom=zoom)
-    concrete = _by_tile(grid, heads[CONCRETE], zoom)
-    while (seen_px := WIDEST_PX * zoom.max()) < _WIDEST_CRACK_PX and min(picture.shape) >= _SHRINK * _LEAST_SIDE_PX:
+    overview = decode_overview(jpeg)
+    levels, shown = list(_levels(grid, overview)), ~np.frombuffer(masked, bool)
+
+    def found(smooth_doubt: float, levels: list[tuple[Array, Array]]) -> Ridges:
+        ridges = join_ridges(find_ridges(heads, smooth_doubt).placed(zoom=zoom) for heads, zoom in levels)
+        return ridges.take(shown[grid.tiles_at(ridges.xy)])
+
+    (heads, zoom), cracks, smooth = levels[0], found(np.inf, levels[:1]), found(0, levels[:1])
+    gaps = find_gaps(grid, overview, found(_GAP_DOUBT, levels))
+    return CoarseLook(
+        overview,
+        cv2.dilate(heads[CRACK], np.ones((2, 2))),
+        join_ridges([cracks.take(cracks.width_px <= GAPING_PX), gaping_cracks(grid, overview, gaps)]),
+        join_ridges([smooth.take(sections(grid, overview, smooth).darkness > _SMOOTH_DARKNESS), gaps]),
+        _concrete(grid, heads[CONCRETE], zoom),
+    )
+
+
+def _levels(grid: Grid, picture: Gray) -> Iterator[tuple[Array, Array]]:
+    """The segmenter's heads for ever smaller copies, each with its zoom across and down."""
+    while True:
+        yield shipped_segmenter()(picture), (zoom := np.array([grid.width, grid.height]) / picture.shape[::-1])
+        if WIDEST_PX * zoom.max() >= _WIDEST_CRACK_PX or min(picture.shape) < _SHRINK * _LEAST_SIDE_PX:
+            return
         picture = cv2.resize(picture, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
-        ridges = find_ridges(shipped_segmenter()(picture)).placed(zoom=(zoom := size / picture.shape[::-1]))
-        cracks.append(ridges.take(ridges.width_px > seen_px / 2))
-    shown = ~np.frombuffer(masked, bool)
-    every, smooth = (each.take(shown[grid.tiles_at(each.xy)]) for each in (join_ridges(cracks), smooth))
-    lines = smooth.take(_across(grid, overview, smooth)[0] > _SMOOTH_DEPTH)
-    darkness, likeness, steepness = _across(grid, overview, every)
-    # A wide line that is pale is a stain, a soft one is spray, and one between unlike surfaces is an edge's shadow.
-    is_gap = (darkness >= _GAPING_DEPTH) & (steepness >= _STEEP) & (likeness >= _LIKE_BANKS)
-    odds = cv2.dilate(heads[CRACK], np.ones((2, 2)))
-    return CoarseLook(overview, odds, every.take((every.width_px <= GAPING_PX) | is_gap), lines, concrete)
 
 
-def _across(grid: Grid, overview: Gray, ridges: Ridges) -> tuple[Array, Array, Array]:
-    """For each point: the share of light that it loses, how alike its banks are, and how steep its sides.
-
-    A side that falls by the whole depth over the width at half depth has a steepness of 1.
-    """
-    across = 1j * (ridges.along @ [1, 1j]) * (ridges.width_px + 2 * ridges.zoom)
-    gray = sample_overview(grid, overview, (ridges.xy @ [1, 1j]) + np.outer(np.linspace(-1.25, 1.25, 25), across))
-    darker, lighter = np.sort([gray[:3].mean(axis=0), gray[-3:].mean(axis=0)], axis=0).clip(1)
-    depth, slopes = darker - gray[9:16].min(axis=0), np.diff(gray, axis=0)
-    steepness = np.minimum(slopes.max(axis=0), -slopes.min(axis=0)) * (gray < darker - depth / 2).sum(axis=0)
-    return depth / darker, darker / lighter, steepness / depth.clip(1)
-
-
-def _by_tile(grid: Grid, cells: Array, zoom: Array) -> Array:
+def _concrete(grid: Grid, cells: Array, zoom: Array) -> Array:
+    """Each tile's mean, drawn toward the frame's: a roof or a road in a landscape looks like concrete by itself."""
     boxes, sums = np.array(grid.boxes), cv2.integral(cells, sdepth=cv2.CV_64F)
     last = np.array(cells.shape[::-1])
     left, top = (boxes[:, :2] / zoom / CELL_PX).astype(int).clip(0, last - 1).T
     right, bottom = np.ceil((boxes[:, :2] + boxes[:, 2:]) / zoom / CELL_PX).astype(int).clip(1, last).T
     inside = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-    return np.asarray(inside / ((right - left) * (bottom - top)))
+    return np.asarray(
+        (1 - _FRAME_SAY) * inside / ((right - left) * (bottom - top)) + _FRAME_SAY * cells.mean() - _CONCRETE_BIAS
+    )

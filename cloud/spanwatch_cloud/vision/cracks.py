@@ -19,6 +19,7 @@ from spanwatch_shared.signatures.tiles import Grid
 
 _LEAST_GAIN = 200  # anything less is a speck
 _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
+_NO_CONCRETE = -0.5  # log-odds, under which only a plain crack counts
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
 
@@ -57,7 +58,7 @@ class Verified:
 
 def find_cracks(frame: Verified, candidates: Sequence[Candidate], coarse: CoarseLook) -> list[Crack]:
     """Give a frame's sightings, in the order of their tiles. No tile is in two of them."""
-    grid, drafts = frame.mosaic.grid, _drafts(frame, candidates)
+    grid, drafts = frame.mosaic.grid, _drafts(frame, candidates, coarse.concrete)
     _add_untraced(frame, drafts)
     traces = read_traces(frame.mosaic, [each.lines for each in drafts])
     found = [(each.tiles, trace, measure(trace)) for each, trace in zip(drafts, traces, strict=True)]
@@ -88,16 +89,19 @@ def retrace(
     return dict(zip(lines, read_traces(mosaic, list(lines.values())), strict=True))
 
 
-def _drafts(frame: Verified, candidates: Sequence[Candidate]) -> list[_Draft]:
+def _drafts(frame: Verified, candidates: Sequence[Candidate], concrete: Array) -> list[_Draft]:
     """A crack that has no tile to itself joins the one that it shares most with."""
     grid, drafts, owners = frame.mosaic.grid, list[_Draft](), dict[int, _Draft]()
     least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(grid.width, grid.height))
     for candidate in (each for each in candidates if not each.ruled):
         tiles = _tiles_of(grid, candidate.points)
         own = [tile for tile in tiles if tile not in owners]
-        is_sure = candidate.gaping or frame.scores[tiles].max() >= frame.cracked_at
+        if np.median(concrete[tiles]) > _NO_CONCRETE:
+            is_sure = candidate.gaping or frame.scores[tiles].max() >= frame.cracked_at
+        else:
+            is_sure = frame.scores[tiles].mean() >= frame.cracked_at and candidate.gain >= 2 * least_gain
         is_named = any(tile in frame.marked or tile in frame.cracked for tile in own)
-        if (is_sure and candidate.gain >= least_gain) or is_named:
+        if (is_sure and (candidate.gain >= least_gain or candidate.gaping)) or is_named:
             if own:
                 drafts.append(_Draft(own))
                 owners |= dict.fromkeys(own, drafts[-1])

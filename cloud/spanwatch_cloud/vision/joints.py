@@ -5,15 +5,17 @@ import numpy as np
 from spanwatch_cloud.vision.coarse import CoarseLook
 from spanwatch_cloud.vision.measuring.paths import find_paths
 from spanwatch_cloud.vision.measuring.ridges import Ridges
+from spanwatch_cloud.vision.measuring.segmenter import CELL_PX
 from spanwatch_cloud.vision.measuring.trace import length_px
 from spanwatch_shared.arrays import Array
-from spanwatch_shared.signatures.tiles import Grid
+from spanwatch_shared.signatures.tiles import TILE_PX, Grid
 
 LEAST_WIDTH_PX, LEAST_DARKNESS = 5, 0.4
 
 _LEAST_LENGTH_PX, _LEAST_SHARE = 600, 0.5  # or else that share of the frame's shorter side
 _STRAIGHT = 0.93  # from end to end, over the length: lettering and tags turn
 _RULED_PX, _RULED_STRAY = 500, 0.004
+_RULED_WIDTHS = 12
 _MOST_LINES = 4
 _SAMPLES = (0.3, 0.7)
 
@@ -25,14 +27,15 @@ def smooth_lines(grid: Grid, coarse: CoarseLook) -> list[Ridges]:
         line = coarse.smooth.take(path.points)
         is_long = length_px(line.xy[[0, -1]]) >= max(least_px, _STRAIGHT * length_px(line.xy[::4]))
         if is_long and np.median(coarse.concrete[grid.tiles_at(line.xy)]) > 0:
-            lines.append(line._replace(width_px=np.maximum(line.zoom, 2 * LEAST_WIDTH_PX)))
+            lines.append(line._replace(width_px=line.width_px.clip(LEAST_WIDTH_PX)))
     return lines[:_MOST_LINES]
 
 
 def ruled_stretches(grid: Grid, line: Ridges) -> list[Array]:
     """Find the long stretches of a line that hardly stray from a straight one, as indices of its points."""
-    span_px = min(_RULED_PX, 0.7 * min(grid.width, grid.height))
     way, z = np.r_[0, np.cumsum(np.hypot(*np.diff(line.xy, axis=0).T))], (line.xy - line.xy[0]).astype(float) @ [1, 1j]
+    least_px = min(_RULED_PX, 0.7 * min(grid.width, grid.height))
+    span_px = max(least_px, min(_RULED_WIDTHS * float(np.median(line.width_px)), 0.9 * way[-1]))
     starts = np.flatnonzero(way <= way[-1] - span_px)
     ends = np.searchsorted(way, way[starts] + span_px) + 1
     sums = np.pad(np.cumsum([z, z * z, z * z.conj()], axis=1), ((0, 0), (1, 0)))
@@ -41,9 +44,14 @@ def ruled_stretches(grid: Grid, line: Ridges) -> list[Array]:
     ruled = np.zeros(len(z) + 2, bool)
     for start, end in np.column_stack([starts, ends])[strays < (_RULED_STRAY * span_px) ** 2]:
         ruled[start + 1 : end + 1] = True
-    return [np.arange(*each) for each in np.flatnonzero(np.diff(ruled)).reshape(-1, 2)]
+    # A tile's border pulls a line straight.
+    is_free = (np.abs((line.xy + TILE_PX / 2) % TILE_PX - TILE_PX / 2) > CELL_PX).all(axis=1) | (line.zoom > 1)
+    stretches = (np.arange(*each) for each in np.flatnonzero(np.diff(ruled)).reshape(-1, 2))
+    return [each for each in stretches if is_free[each].mean() > 0.3]
 
 
 def sample_tiles(grid: Grid, line: Ridges) -> list[int]:
     """Choose the few tiles in which to measure a smooth line."""
-    return list(grid.tiles_at(line.xy[[int(share * len(line.xy)) for share in _SAMPLES]]).tolist())
+    some = line.take((np.array(_SAMPLES) * len(line.xy)).astype(int))
+    aside = some.along[:, ::-1] * [-1, 1] * (8 + 2 * some.width_px[:, None])
+    return list(grid.tiles_at(np.vstack([some.xy - aside, some.xy + aside])).tolist())

@@ -30,7 +30,7 @@ def segment_tile(jpeg: bytes) -> SegmentedTile:
 
 def any_lines(jpeg: bytes) -> Ridges:
     """Find a tile's lines of every kind, for a crack that a person has seen and that looks like a joint."""
-    return find_ridges(shipped_segmenter()(decode_evidence(jpeg)), any_line=True)
+    return find_ridges(shipped_segmenter()(decode_evidence(jpeg)), smooth_doubt=0)
 
 
 def _statistics(heads: Array, ridges: Ridges) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
-from spanwatch_cloud.vision.coarse import GAPING_PX, CoarseLook
+from spanwatch_cloud.vision.coarse import CoarseLook
+from spanwatch_cloud.vision.gaps import GAPING_PX
 from spanwatch_cloud.vision.joints import ruled_stretches
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic, sample_overview
 from spanwatch_cloud.vision.measuring.paths import find_paths
@@ -26,7 +27,7 @@ _COARSE_DOUBT = 1.5
 _COARSE_SAY, _COARSE_EVEN, _VISIBLE = 0.5, -0.5, 1.0
 _LEAST_ODDS = 0.8
 _MARKED_FAVOUR = 2.5
-_GAPING_GAIN = 40
+_GAPING_GAIN = 100
 _BESIDE_RULED_PX = 8
 
 
@@ -70,10 +71,8 @@ def find_candidates(
                 is_ruled[points] = True
     if ruled:
         paths = find_paths(ridges := ridges.take(KDTree(ridges.xy[is_ruled]).query(ridges.xy)[0] > _BESIDE_RULED_PX))
-    paths = sorted(
-        (path for path in paths if path.gain >= _LEAST_GAIN and ridges.odds[path.points].mean() >= _LEAST_ODDS),
-        key=lambda path: -path.gain,
-    )
+    paths = [path for path in paths if path.gain >= _LEAST_GAIN and ridges.odds[path.points].mean() >= _LEAST_ODDS]
+    paths.sort(key=lambda path: -path.gain)
     lines, groups = [ridges.take(path.points) for path in paths], dict[int, Candidate]()
     for group, line, path in zip(_groups(lines).tolist(), lines, paths, strict=True):
         groups.setdefault(group, Candidate([], [])).lines.append(line)

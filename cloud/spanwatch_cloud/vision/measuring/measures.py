@@ -6,6 +6,7 @@ from math import hypot
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from spanwatch_cloud.vision.measuring.blur import apparent_width_px, true_width_px
 from spanwatch_cloud.vision.measuring.profiles import SPACING_PX
@@ -13,9 +14,12 @@ from spanwatch_cloud.vision.measuring.trace import Trace, length_px
 from spanwatch_shared.arrays import Array
 
 _RESOLVED_PX = 1.5  # an interval that reaches under this may be a blurred hairline's
+_LEAST_DARKNESS = 0.4  # a crack is a hollow, so a faint hairline is a thin one
 _STRETCH_PX, _STRETCH_WIDTHS = 200, 8  # a crack's opening changes slowly, so a shorter bulge is a chip
 _READ_SHARE = 0.5  # of a stretch's points, at least
 _NARROW_SHARE = 0.3  # of those, so many may be narrower than it counts as
+_WIDE_PLACES, _MOST_SWELL = 0.85, 0.25
+_NOISE_PX, _NOISE_SHARE = 0.25, 0.02
 _LUCK = 1.0  # by how many times the noise of a point a stretch can lead by chance
 _ERROR_PX, _ERROR_SHARE = 0.15, 0.026  # what averaging does not remove, at 90%
 _COARSE_PX, _COARSE_ERROR_SHARE = 45, 0.12  # such a crack is read in the overview
@@ -50,11 +54,13 @@ def measure(trace: Trace) -> Measures | None:
         return None
     typical = _width(trace, widths[read])
     widest, pooled = _widest(trace, widths) or (read, read)
-    is_wider = np.median(widths[pooled]) > np.median(widths[read])
-    # Of the points near its middle, the one that is most like the stretch.
-    middle = widest[len(widest) // 3 : len(widest) - len(widest) // 3]
-    x, y = points[middle[np.abs(widths[middle] - np.median(widths[pooled])).argmin()], :2].round(1).tolist()
-    greatest = _no_less(_width(trace, widths[pooled]), typical) if is_wider else typical
+    level_px = float(np.median(widths[pooled]))
+    rated_px = level_px * _swell(widths[widest], level_px)
+    # Of the points near its middle, the one that is most like the figure.
+    middle = widest[len(widest) // 4 : len(widest) - len(widest) // 4]
+    x, y = points[middle[np.abs(widths[middle] - rated_px).argmin()], :2].round(1).tolist()
+    is_wider = rated_px > np.median(widths[read])
+    greatest = _no_less(_width(trace, widths[pooled] + rated_px - level_px), typical) if is_wider else typical
     return Measures(sum(length_px(line) for line in trace.lines), _direction_deg(trace), typical, greatest, (x, y))
 
 
@@ -86,6 +92,16 @@ def _widest(trace: Trace, widths: Array) -> tuple[Array, Array] | None:
     return widest, pooled[is_read[pooled]]
 
 
+def _swell(widths: Array, level_px: float) -> float:
+    """How much wider than its median a stretch is in its wide places, where an inspector would hold the gauge.
+
+    Noise is taken out, and so is all of it for a hairline.
+    """
+    low, high = np.quantile(median_filter(widths, 3, mode="mirror"), [0.5, _WIDE_PLACES])
+    swell = np.sqrt(max((high - low) ** 2 - (_NOISE_PX + _NOISE_SHARE * low) ** 2, 0)) / max(low, 1)
+    return 1 + float(min(swell, _MOST_SWELL) * np.interp(level_px, (2.5, 4), (0, 1)))
+
+
 def _width(trace: Trace, widths: Array) -> Width:
     best = float(np.median(widths))
     least_blur_px, blur_px, most_blur_px = trace.blur_px
@@ -99,6 +115,7 @@ def _width(trace: Trace, widths: Array) -> Width:
     low = max(float(true_width_px(apparent_px, most_blur_px)), black_px) - error_px
     high = best + hypot(float(true_width_px(apparent_px, least_blur_px)) - best, error_px)
     if low < _RESOLVED_PX:
+        high = min(high, black_px / _LEAST_DARKNESS + error_px)
         return Width(max(min(low, black_px - error_px), 0.0), None, high)
     return Width(low, best, high)
 

@@ -15,6 +15,7 @@ _MIDDLE = len(PLACES) // 2
 _BANK = 6  # samples at each end of a profile that are taken for the surface
 _LEAST_DEPTH = 0.02
 _STRIDE = 0.55  # in widths
+_OVERSHOOT = 8  # points
 _CHUNK = 8192
 
 
@@ -38,8 +39,21 @@ def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
         found = _read_lines(mosaic, [_respaced(_without_knots(line), sigma) for line in lines])
         # Unchecked, each wider look at a stain would find it wider still.
         lines = [np.column_stack([each.xy, np.minimum(_steadied(each), growth * each.unit_px)]) for each in found]
+    lines = [line[_dark_part(each)] for line, each in zip(lines, found, strict=True)]
     lines = _to_tips(mosaic, [_evenly(_without_knots(line)) for line in lines])
     return _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
+
+
+def _dark_part(profiles: Profiles) -> slice:
+    """The segmenter carries a line a little beyond its tip."""
+    depth, reach = (
+        np.nan_to_num(profiles.depth),
+        min(_OVERSHOOT + int(profiles.unit_px.mean() / 4), len(profiles.xy) // 3),
+    )
+    start, end = (
+        int(np.argmax(each[: reach + 1] >= 0.5 * np.median(each[reach : reach + 8]))) for each in (depth, depth[::-1])
+    )
+    return slice(start, len(depth) - end)
 
 
 def _without_knots(line: Array) -> Array:

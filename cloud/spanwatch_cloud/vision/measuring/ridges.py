@@ -50,9 +50,12 @@ def join_ridges(parts: Iterable[Ridges]) -> Ridges:
     return Ridges(*(np.concatenate(column) for column in zip(NO_RIDGES, *parts, strict=True)))
 
 
-def find_ridges(heads: Array, any_line: bool = False) -> Ridges:
-    """Find the segmenter's centre lines, in the pixels that it saw: of cracks, or with `any_line` of joints too."""
-    odds = np.logaddexp(heads[CRACK], heads[SMOOTH]) if any_line else heads[CRACK]
+def find_ridges(heads: Array, smooth_doubt: float = np.inf) -> Ridges:
+    """Find the segmenter's centre lines, in the pixels that it saw.
+
+    Joints, cables and ink count too if `smooth_doubt`, which is taken from their log-odds, is finite.
+    """
+    odds = np.maximum(heads[CRACK], heads[SMOOTH] - smooth_doubt)
     if odds.max() < _LEAST_ODDS:
         return NO_RIDGES
     likely = odds > _LEAST_ODDS
