@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec.structs import replace
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
@@ -19,6 +19,7 @@ from spanwatch_cloud.ingest import captions, flights, frames
 from spanwatch_cloud.ingest.analysing import analysed
 from spanwatch_cloud.ingest.evidence import add_evidence, missing_tiles
 from spanwatch_cloud.queries.inspections import why_fly_again
+from spanwatch_cloud.scanning.scan_lines import joints_note
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
@@ -34,7 +35,7 @@ from spanwatch_shared.console import count
 from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.parallel import run_ahead
 from spanwatch_shared.pictures.masks import joined, paint, without
-from spanwatch_shared.pictures.quality import caveats
+from spanwatch_shared.pictures.quality import caveats, no_concrete
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Frame
@@ -200,10 +201,12 @@ def _supply_pixels(session: Session, row: FrameRow, photo: _Prepared) -> bool:
 def _outcome(
     session: Session, row: FrameRow, new: bool, filled: list[str], not_applied: list[str], moved: bool = False
 ) -> Imported:
-    sightings = session.scalars(select(func.count()).where(SightingRow.frame_id == row.id)).one()
-    limits = [] if row.unusable else caveats(row.skipped, row.mm_per_px)
+    measures = session.scalars(select(SightingRow.measures).where(SightingRow.frame_id == row.id)).all()
+    joints = sum(bool(each.get("may_be_joint")) for each in measures)
+    sightings, unusable = len(measures) - joints, row.unusable or no_concrete(row.skipped)
+    limits = [] if unusable else caveats(row.skipped, row.mm_per_px) + joints_note(joints)
     fly_again = None if moved else why_fly_again(row)
-    return Imported(new, row.unusable, sightings, bool(row.mm_per_px), limits, fly_again, filled, not_applied, moved)
+    return Imported(new, unusable, sightings, bool(row.mm_per_px), limits, fly_again, filled, not_applied, moved)
 
 
 def _keep(store: Store, folder: DataFolder, photo: _Prepared, imported: Imported) -> Imported:

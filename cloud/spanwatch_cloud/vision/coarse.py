@@ -9,7 +9,7 @@ import numpy as np
 
 from spanwatch_cloud.vision.gaps import GAPING_PX, find_gaps, gaping_cracks, sections
 from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges, join_ridges
-from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, WIDEST_PX, shipped_segmenter
+from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, SMOOTH, WIDEST_PX, shipped_segmenter
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import decode_overview
 from spanwatch_shared.signatures.tiles import Grid
@@ -25,7 +25,8 @@ _LEAST_SIDE_PX = 32
 class CoarseLook(NamedTuple):
     overview: Gray
     odds: Array
-    """Of a crack, for each of its cells."""
+    smooth_odds: Array
+    """Of a crack, and of a smooth line, for each of its cells."""
     cracks: Ridges
     smooth: Ridges
     """Both are in the frame's pixels."""
@@ -51,6 +52,7 @@ def look_coarsely(grid: Grid, jpeg: bytes, masked: bytes) -> CoarseLook:
     return CoarseLook(
         overview,
         cv2.dilate(heads[CRACK], np.ones((2, 2))),
+        heads[SMOOTH],
         join_ridges([cracks.take(cracks.width_px <= GAPING_PX), gaping_cracks(grid, overview, gaps)]),
         join_ridges([smooth.take(sections(grid, overview, smooth).darkness > _SMOOTH_DARKNESS), gaps]),
         _concrete(grid, heads[CONCRETE], zoom),

@@ -17,9 +17,11 @@ from spanwatch_cloud.vision.tracing import Candidate
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_LEAST_GAIN = 200  # anything less is a speck
+_LEAST_GAIN = 260  # anything less is a speck
 _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
 _NO_CONCRETE = -0.5  # log-odds, under which only a plain crack counts
+_PLAIN_ODDS = 1.5
+_WITHOUT_LINE = 0.5
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
 
@@ -57,11 +59,17 @@ class Verified:
 
 
 def find_cracks(frame: Verified, candidates: Sequence[Candidate], coarse: CoarseLook) -> list[Crack]:
-    """Give a frame's sightings, in the order of their tiles. No tile is in two of them."""
+    """Give a frame's sightings, in the order of their tiles. No tile is in two of them.
+
+    The scores of the tiles that they run through are raised, in place.
+    """
     grid, drafts = frame.mosaic.grid, _drafts(frame, candidates, coarse.concrete)
     _add_untraced(frame, drafts)
     traces = read_traces(frame.mosaic, [each.lines for each in drafts])
     found = [(each.tiles, trace, measure(trace)) for each, trace in zip(drafts, traces, strict=True)]
+    # A line that runs through a tile is evidence beside the tile's own.
+    traced = [tile for each in drafts if each.lines for tile in each.tiles]
+    frame.scores[traced] = 1 - (1 - frame.scores[traced]) * _WITHOUT_LINE
     taken = {tile for each in drafts for tile in each.tiles}
     on_cracks = KDTree(np.vstack([np.empty((0, 2)), *(line.xy for each in drafts for line in each.lines)]))
     for line in [*joints.smooth_lines(grid, coarse), *(each.lines[0] for each in candidates if each.ruled)]:
@@ -99,7 +107,7 @@ def _drafts(frame: Verified, candidates: Sequence[Candidate], concrete: Array) -
         if np.median(concrete[tiles]) > _NO_CONCRETE:
             is_sure = candidate.gaping or frame.scores[tiles].max() >= frame.cracked_at
         else:
-            is_sure = frame.scores[tiles].mean() >= frame.cracked_at and candidate.gain >= 2 * least_gain
+            is_sure = frame.scores[tiles].max() >= frame.cracked_at and candidate.points.odds.mean() >= _PLAIN_ODDS
         is_named = any(tile in frame.marked or tile in frame.cracked for tile in own)
         if (is_sure and (candidate.gain >= least_gain or candidate.gaping)) or is_named:
             if own:

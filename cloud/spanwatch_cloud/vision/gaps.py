@@ -18,7 +18,7 @@ _PLACES = np.linspace(-1.25, 1.25, 25)  # in widths
 _LEAST_DARKNESS, _LIKE_BANKS, _STEEP = 0.35, 0.7, 2.2
 _FAVOUR = 1.5  # log-odds, for having a gap's shape
 _EVEN_STEEPNESS, _EVEN_DARKNESS = 4.0, 0.7
-_CRACK_ODDS, _CRACK_DARKNESS, _SLENDER = 2.5, 0.48, 5.5
+_CRACK_ODDS, _CRACK_DARKNESS, _SLENDER = 3.0, 0.48, 5.5
 
 
 class Section(NamedTuple):
@@ -55,7 +55,7 @@ def gaping_cracks(grid: Grid, overview: Gray, gaps: Ridges) -> Ridges:
             np.median(found.darkness),
             min(_SLENDER * np.median(line.width_px), 0.7 * min(grid.width, grid.height)),
         )
-        odds = line.odds.mean() + np.median(found.steepness) - _EVEN_STEEPNESS + 4 * (darkness - _EVEN_DARKNESS)
+        odds = line.odds.mean() + np.median(found.steepness) - _EVEN_STEEPNESS + 6 * (darkness - _EVEN_DARKNESS)
         if odds >= _CRACK_ODDS and darkness >= _CRACK_DARKNESS and length_px(line.xy) >= least_px:
             kept.append(line)
     return join_ridges(kept)

@@ -15,6 +15,7 @@ LEAST_WIDTH_PX, LEAST_DARKNESS = 5, 0.4
 _LEAST_LENGTH_PX, _LEAST_SHARE = 600, 0.5  # or else that share of the frame's shorter side
 _STRAIGHT = 0.93  # from end to end, over the length: lettering and tags turn
 _RULED_PX, _RULED_STRAY = 500, 0.004
+_LONG, _LONG_STRAY = 2, 0.005
 _RULED_WIDTHS = 12
 _MOST_LINES = 4
 _SAMPLES = (0.3, 0.7)
@@ -34,16 +35,16 @@ def smooth_lines(grid: Grid, coarse: CoarseLook) -> list[Ridges]:
 def ruled_stretches(grid: Grid, line: Ridges) -> list[Array]:
     """Find the long stretches of a line that hardly stray from a straight one, as indices of its points."""
     way, z = np.r_[0, np.cumsum(np.hypot(*np.diff(line.xy, axis=0).T))], (line.xy - line.xy[0]).astype(float) @ [1, 1j]
-    least_px = min(_RULED_PX, 0.7 * min(grid.width, grid.height))
-    span_px = max(least_px, min(_RULED_WIDTHS * float(np.median(line.width_px)), 0.9 * way[-1]))
-    starts = np.flatnonzero(way <= way[-1] - span_px)
-    ends = np.searchsorted(way, way[starts] + span_px) + 1
+    ruled, side_px = np.zeros(len(z) + 2, bool), min(grid.width, grid.height)
+    least_px = max(min(_RULED_PX, 0.7 * side_px), min(_RULED_WIDTHS * float(np.median(line.width_px)), 0.9 * way[-1]))
     sums = np.pad(np.cumsum([z, z * z, z * z.conj()], axis=1), ((0, 0), (1, 0)))
-    mean, square, size = (sums[:, ends.clip(max=len(z))] - sums[:, starts]) / (ends - starts)
-    strays = (size.real - np.abs(mean) ** 2 - np.abs(square - mean**2)) / 2  # the lesser variance
-    ruled = np.zeros(len(z) + 2, bool)
-    for start, end in np.column_stack([starts, ends])[strays < (_RULED_STRAY * span_px) ** 2]:
-        ruled[start + 1 : end + 1] = True
+    for span_px, share in ((least_px, _RULED_STRAY), (_LONG * least_px, _LONG_STRAY)):
+        starts = np.flatnonzero(way <= way[-1] - span_px)
+        ends = np.searchsorted(way, way[starts] + span_px) + 1
+        mean, square, size = (sums[:, ends.clip(max=len(z))] - sums[:, starts]) / (ends - starts)
+        strays = (size.real - np.abs(mean) ** 2 - np.abs(square - mean**2)) / 2  # the lesser variance
+        for start, end in np.column_stack([starts, ends])[strays < (share * span_px) ** 2]:
+            ruled[start + 1 : end + 1] = True
     # A tile's border pulls a line straight.
     is_free = (np.abs((line.xy + TILE_PX / 2) % TILE_PX - TILE_PX / 2) > CELL_PX).all(axis=1) | (line.zoom > 1)
     stretches = (np.arange(*each) for each in np.flatnonzero(np.diff(ruled)).reshape(-1, 2))

@@ -9,7 +9,7 @@ from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.sightings import Sighting
 from spanwatch_shared.arrays import Array, Gray
-from spanwatch_shared.pictures.quality import REASONS, Skip, assess_quality, skips_of
+from spanwatch_shared.pictures.quality import assess_quality, no_concrete, skips_of
 from spanwatch_shared.signatures.evidence import encode_overview
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import Grid, grid_of
@@ -45,6 +45,6 @@ def scan(gray: Gray, model: Model, thermal: bool = False) -> Scan:
     frame = ScreenedFrame.of(grid, sign(gray, model.hasher), encode_overview(gray), quality.skipped.tobytes(), model)
     found = analyse_picture(frame, model, gray)
     skipped = skips_of(found.skipped, len(grid)).tobytes()
-    if Skip.NONE not in skipped:
-        return Scan(grid, REASONS[Skip.NOT_CONCRETE], b"", np.empty(0), np.empty(0), [], {})
+    if reason := no_concrete(skipped):
+        return Scan(grid, reason, b"", np.empty(0), np.empty(0), [], {})
     return Scan(grid, None, skipped, frame.screened, found.scores, found.cracks, found.evidence)

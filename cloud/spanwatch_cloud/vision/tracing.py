@@ -18,14 +18,15 @@ from spanwatch_cloud.vision.segmented import any_lines, segment_tile
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_TOUCH_PX, _GAP_PX = 48, 200  # from a line's end: to any line, and to one that it points at
+_TOUCH_PX, _GAP_PX = 48, 240  # from a line's end: to any line, and to one that it points at
 _POINTS_AT = 0.8
 _HEADING_POINTS = 25
-_LEAST_GAIN = 35
+_LEAST_GAIN = 25
 _FINE_ODDS = -0.5  # from here, a tile's own line stands for what the overview shows there
 _COARSE_DOUBT = 1.5
-_COARSE_SAY, _COARSE_EVEN, _VISIBLE = 0.5, -0.5, 1.0
-_LEAST_ODDS = 0.8
+_COARSE_SAY, _COARSE_EVEN, _VISIBLE = 0.5, -0.5, 2.0
+_SMOOTH_SAY, _SMOOTH_FROM = 0.8, -1.5
+_LEAST_ODDS, _ODDS_FOR_LENGTH = 0.8, 0.3
 _MARKED_FAVOUR = 2.5
 _GAPING_GAIN = 100
 _BESIDE_RULED_PX = 8
@@ -71,7 +72,12 @@ def find_candidates(
                 is_ruled[points] = True
     if ruled:
         paths = find_paths(ridges := ridges.take(KDTree(ridges.xy[is_ruled]).query(ridges.xy)[0] > _BESIDE_RULED_PX))
-    paths = [path for path in paths if path.gain >= _LEAST_GAIN and ridges.odds[path.points].mean() >= _LEAST_ODDS]
+    paths = [
+        path
+        for path in paths
+        if path.gain >= _LEAST_GAIN
+        and ridges.odds[path.points].mean() >= _LEAST_ODDS - _ODDS_FOR_LENGTH * np.log(path.gain / 200)
+    ]
     paths.sort(key=lambda path: -path.gain)
     lines, groups = [ridges.take(path.points) for path in paths], dict[int, Candidate]()
     for group, line, path in zip(_groups(lines).tolist(), lines, paths, strict=True):
@@ -91,9 +97,13 @@ def _in_tile(mosaic: Mosaic, tile: int, jpeg: bytes, marked: bool) -> Ridges:
 
 def _with_second_opinion(grid: Grid, fine: Ridges, coarse: CoarseLook) -> Ridges:
     """The overview sees a line among its company. It may doubt only one that is wide enough for it to see."""
-    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(-5, 2) - _COARSE_EVEN
+    crack, smooth = (
+        sample_overview(grid, each, (fine.xy @ [1, 1j])[None])[0] for each in (coarse.odds, coarse.smooth_odds)
+    )
+    opinion = crack.clip(-5, 2) - _COARSE_EVEN
     visible = (fine.width_px * coarse.overview.shape[1] / grid.width / _VISIBLE).clip(max=1)
-    return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion))
+    doubt = _SMOOTH_SAY * (smooth - _SMOOTH_FROM).clip(0, 4)
+    return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion) - doubt)
 
 
 def _fused(fine: Ridges, coarse: Ridges) -> Ridges:

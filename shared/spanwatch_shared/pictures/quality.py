@@ -103,6 +103,11 @@ def assess_quality(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Qual
     return Quality(REASONS[Skip(int(causes.argmax()))], nothing, sharpness)
 
 
+def no_concrete(skipped: bytes) -> str | None:
+    """Give the reason why a usable frame was not inspected after all, if none of its tiles is left."""
+    return REASONS[Skip.NOT_CONCRETE] if skipped and Skip.NONE not in skipped else None
+
+
 def describe_skipped(skipped: bytes) -> dict[str, int]:
     """Count the skipped tiles by reason."""
     return {reason: number for skip, reason in REASONS.items() if (number := skipped.count(skip))}

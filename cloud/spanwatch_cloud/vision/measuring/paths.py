@@ -16,9 +16,9 @@ from spanwatch_shared.arrays import Array
 
 _NEIGHBOURS = 10
 _STEP = 6.5  # times a point's scale: anything longer holds a gap
-_GAP_PX = 32
-_EVEN_ODDS = -0.3  # neither earns nor pays
-_FULL_ODDS = 2.5  # earns 1 a pixel; more would let a short, plain mark pay for the way to it
+_GAP_PX = 20
+_EVEN_ODDS = -0.6  # neither earns nor pays
+_FULL_ODDS = 3.0  # earns 1 a pixel; more would let a short, plain mark pay for the way to it
 _GAP_COST = 0.35  # a pixel
 _LEAST_GAIN = 10
 _ROUNDS = 8  # each takes one path from every tree, which splits it for the next

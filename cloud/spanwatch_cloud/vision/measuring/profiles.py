@@ -41,7 +41,8 @@ def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
         lines = [np.column_stack([each.xy, np.minimum(_steadied(each), growth * each.unit_px)]) for each in found]
     lines = [line[_dark_part(each)] for line, each in zip(lines, found, strict=True)]
     lines = _to_tips(mosaic, [_evenly(_without_knots(line)) for line in lines])
-    return _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
+    found = _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
+    return [each._replace(xy=_smoothed(each.xy, float(np.median(each.unit_px)) / SPACING_PX / 4)) for each in found]
 
 
 def _dark_part(profiles: Profiles) -> slice:
@@ -96,12 +97,15 @@ def _steadied(profiles: Profiles) -> Array:
 
 def _respaced(line: Array, sigma: float) -> Array:
     """Even steps, smoothed by `sigma` steps or more: the middle of a wide crack cannot turn sharply."""
-    sigma = max(sigma, float(np.median(line[:, 2])) / SPACING_PX / 4)
+    sigma, line = max(sigma, float(np.median(line[:, 2])) / SPACING_PX / 4), _evenly(line)
+    return np.column_stack([_smoothed(line[:, :2], sigma), line[:, 2]])
+
+
+def _smoothed(xy: Array, sigma: float) -> Array:
+    """Mirrored through its ends, which keeps them where they are."""
     reach = int(4 * sigma + 1)
-    line = _evenly(line)
-    # Mirrored through its ends, which keeps them where they are.
-    padded = np.pad(line[:, :2], ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
-    return np.column_stack([gaussian_filter1d(padded, sigma, axis=0)[reach:-reach], line[:, 2]])
+    padded = np.pad(xy, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return np.asarray(gaussian_filter1d(padded, sigma, axis=0)[reach:-reach])
 
 
 def _evenly(line: Array) -> Array:

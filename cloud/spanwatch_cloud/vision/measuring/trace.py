@@ -17,7 +17,7 @@ from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
 METHOD = 3
-"""Raised whenever a change would move widths or lengths. A migration must then have stored sightings measured again."""
+"""Raised whenever a change would move widths or lengths. Stored sightings are then measured again."""
 
 _HEADER = struct.Struct("<4dI")
 _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
