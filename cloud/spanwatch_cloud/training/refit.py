@@ -19,7 +19,7 @@ from spanwatch_shared.arrays import Array
 _FOLDS, _TREES_IN_FOLD = 3, 40
 _MOST_WEIGHT = 2  # times the base set's, however many verdicts there are
 _MOST_ROWS = 40_000
-_LEAST_SUSPECT_AT = 0.15  # lower would cost the link too much
+_LEAST_SUSPECT_AT = 0.25  # lower would cost the link too much
 
 
 def refit(origin: Model, base: BaseSet, site: TrainingSet, seed: int, on_step: Callable[[float], None]) -> ModelFiles:

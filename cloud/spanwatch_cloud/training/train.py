@@ -24,7 +24,7 @@ from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.signatures.crack_hash import CrackHasher
 
-SUSPECT_AT = 0.35  # lower costs bytes, and the verifier hardly ever lifts such a tile to a crack
+SUSPECT_AT = 0.5  # lower costs bytes, and a crack is followed into the tiles that the screen doubts
 FOLDS = 5
 _FOLLOWED_FROM = 0.03
 _PLAIN_EVERY = 5
@@ -111,7 +111,7 @@ def _base_set(model: Model, examples: Examples, check: Examples, reviewed: set[i
 
 def _for_verifier(scores: Array, examples: Examples) -> Array:
     """Near-suspects and tiles that a line may be followed into, and the highest of each label where those are few."""
-    cracked, chosen = examples.cracked, scores >= SUSPECT_AT / 2
+    cracked, chosen = examples.cracked, scores >= SUSPECT_AT / 3
     for index in np.flatnonzero(~chosen & (scores >= _FOLLOWED_FROM)):
         chosen[index] = (segment_tile(examples.evidence[index]).ridges.odds > 0).any()
     for label in (False, True):

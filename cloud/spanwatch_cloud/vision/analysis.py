@@ -22,7 +22,7 @@ from spanwatch_shared.signatures.tiles import Grid
 
 _KEYPOINT_TILES = 32
 _ROUNDS, _MOST_FOLLOWED = 4, 32  # or as many tiles as there are suspects
-_SEEN_IN_OVERVIEW = 0.45  # makes a tile suspect, and no more
+_SEEN_IN_OVERVIEW = 0.55  # makes a tile suspect, and no more
 
 
 @dataclass(frozen=True)

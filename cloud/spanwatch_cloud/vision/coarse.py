@@ -9,14 +9,14 @@ import numpy as np
 
 from spanwatch_cloud.vision.gaps import GAPING_PX, find_gaps, gaping_cracks, sections
 from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges, join_ridges
-from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, SMOOTH, WIDEST_PX, shipped_segmenter
+from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, WIDEST_PX, shipped_segmenter
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import decode_overview
 from spanwatch_shared.signatures.tiles import Grid
 
 _SMOOTH_DARKNESS = 0.15
 _GAP_DOUBT = 1.5  # a gap is rare enough to be reported though its sides are smooth
-_FRAME_SAY, _CONCRETE_BIAS = 0.35, 1.3  # nine in ten of the segmenter's samples are concrete
+_FRAME_SAY, _CONCRETE_BIAS = 0.35, 0.7  # nine in ten of the segmenter's samples are concrete
 _SHRINK = 3
 _WIDEST_CRACK_PX = 600
 _LEAST_SIDE_PX = 32
@@ -25,8 +25,7 @@ _LEAST_SIDE_PX = 32
 class CoarseLook(NamedTuple):
     overview: Gray
     odds: Array
-    smooth_odds: Array
-    """Of a crack, and of a smooth line, for each of its cells."""
+    """Of a crack, for each of its cells."""
     cracks: Ridges
     smooth: Ridges
     """Both are in the frame's pixels."""
@@ -52,7 +51,6 @@ def look_coarsely(grid: Grid, jpeg: bytes, masked: bytes) -> CoarseLook:
     return CoarseLook(
         overview,
         cv2.dilate(heads[CRACK], np.ones((2, 2))),
-        heads[SMOOTH],
         join_ridges([cracks.take(cracks.width_px <= GAPING_PX), gaping_cracks(grid, overview, gaps)]),
         join_ridges([smooth.take(sections(grid, overview, smooth).darkness > _SMOOTH_DARKNESS), gaps]),
         _concrete(grid, heads[CONCRETE], zoom),

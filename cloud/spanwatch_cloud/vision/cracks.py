@@ -12,6 +12,7 @@ from spanwatch_cloud.vision.measuring.measures import Measures, measure
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.ridges import Ridges
 from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, read_traces
+from spanwatch_cloud.vision.model import log_odds
 from spanwatch_cloud.vision.sightings import Sighting, runs_of, sighting_of
 from spanwatch_cloud.vision.tracing import Candidate
 from spanwatch_shared.arrays import Array
@@ -19,8 +20,7 @@ from spanwatch_shared.signatures.tiles import Grid
 
 _LEAST_GAIN = 260  # anything less is a speck
 _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
-_NO_CONCRETE = -0.5  # log-odds, under which only a plain crack counts
-_PLAIN_ODDS = 1.5
+_PLAIN_ODDS, _MOST_SAY = 1.5, 1.0  # how far a line's own log-odds may move the verifier's
 _WITHOUT_LINE = 0.5
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
@@ -74,8 +74,8 @@ def find_cracks(frame: Verified, candidates: Sequence[Candidate], coarse: Coarse
     on_cracks = KDTree(np.vstack([np.empty((0, 2)), *(line.xy for each in drafts for line in each.lines)]))
     for line in [*joints.smooth_lines(grid, coarse), *(each.lines[0] for each in candidates if each.ruled)]:
         tiles = [tile for tile in _tiles_of(grid, line) if tile not in taken]
-        if tiles and np.median(on_cracks.query(line.xy)[0]) > _ALONG_CRACK_PX:
-            (trace,) = read_traces(frame.mosaic, [[line]])
+        if tiles and np.median(coarse.concrete[tiles]) > 0 and np.median(on_cracks.query(line.xy)[0]) > _ALONG_CRACK_PX:
+            (trace,) = read_traces(frame.mosaic, [[line.as_clean()]])
             if (measures := measure(trace)) and _is_wide(trace, measures):
                 found.append((tiles, trace, replace(measures, may_be_joint=True)))
                 taken.update(tiles)
@@ -104,10 +104,12 @@ def _drafts(frame: Verified, candidates: Sequence[Candidate], concrete: Array) -
     for candidate in (each for each in candidates if not each.ruled):
         tiles = _tiles_of(grid, candidate.points)
         own = [tile for tile in tiles if tile not in owners]
-        if np.median(concrete[tiles]) > _NO_CONCRETE:
-            is_sure = candidate.gaping or frame.scores[tiles].max() >= frame.cracked_at
-        else:
-            is_sure = frame.scores[tiles].max() >= frame.cracked_at and candidate.points.odds.mean() >= _PLAIN_ODDS
+        plainness = float(np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, -_MOST_SAY, _MOST_SAY))
+        is_sure = (
+            log_odds(frame.scores[tiles].max()) + plainness >= log_odds(np.array(frame.cracked_at)) or candidate.gaping
+        )
+        if np.median(concrete[tiles]) < 0:
+            is_sure = is_sure and plainness > 0 and candidate.gain >= 2 * least_gain and not candidate.gaping
         is_named = any(tile in frame.marked or tile in frame.cracked for tile in own)
         if (is_sure and (candidate.gain >= least_gain or candidate.gaping)) or is_named:
             if own:

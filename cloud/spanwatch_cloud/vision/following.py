@@ -11,14 +11,15 @@ from spanwatch_cloud.vision.segmented import segment_tile
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_COARSE_GAIN = 80
-_SURE_ODDS, _SURE_POINTS = 1.0, 10  # what a tile must show for its lines to be followed
-_ONWARD_ODDS, _ONWARD_PX = 0.0, 14
+_COARSE_GAIN, _COARSE_SHARE = 150, 0.1  # or that share of a small picture's side
+_SURE_ODDS, _SURE_POINTS = 1.5, 10  # what a tile must show for its lines to be followed
+_ONWARD_ODDS, _ONWARD_PX = 0.5, 14
 
 
 def coarse_suspects(grid: Grid, coarse: CoarseLook) -> list[int]:
     """List the tiles in which the overview shows a crack, and a few along each line that may be a joint."""
-    points = [coarse.cracks.xy[path.points] for path in find_paths(coarse.cracks) if path.gain >= _COARSE_GAIN]
+    least_gain = min(_COARSE_GAIN, _COARSE_SHARE * min(grid.width, grid.height))
+    points = [coarse.cracks.xy[path.points] for path in find_paths(coarse.cracks) if path.gain >= least_gain]
     samples = {tile for line in smooth_lines(grid, coarse) for tile in sample_tiles(grid, line)}
     return sorted(samples.union(*(grid.tiles_at(each).tolist() for each in points)))
 

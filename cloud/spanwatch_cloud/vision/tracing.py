@@ -12,7 +12,7 @@ from spanwatch_cloud.vision.coarse import CoarseLook
 from spanwatch_cloud.vision.gaps import GAPING_PX
 from spanwatch_cloud.vision.joints import ruled_stretches
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic, sample_overview
-from spanwatch_cloud.vision.measuring.paths import find_paths
+from spanwatch_cloud.vision.measuring.paths import Path, find_paths
 from spanwatch_cloud.vision.measuring.ridges import Ridges, join_ridges
 from spanwatch_cloud.vision.segmented import any_lines, segment_tile
 from spanwatch_shared.arrays import Array
@@ -23,11 +23,10 @@ _POINTS_AT = 0.8
 _HEADING_POINTS = 25
 _LEAST_GAIN = 25
 _FINE_ODDS = -0.5  # from here, a tile's own line stands for what the overview shows there
-_COARSE_DOUBT = 1.5
-_COARSE_SAY, _COARSE_EVEN, _VISIBLE = 0.5, -0.5, 2.0
-_SMOOTH_SAY, _SMOOTH_FROM = 0.8, -1.5
-_LEAST_ODDS, _ODDS_FOR_LENGTH = 0.8, 0.3
-_MARKED_FAVOUR = 2.5
+_COARSE_DOUBT, _SUREST = 1.5, 4
+_COARSE_SAY, _COARSE_EVEN = 0.5, -0.5
+_LEAST_ODDS, _ODDS_FOR_LENGTH = 2.4, 0.3
+_MARKED_FAVOUR = 3.0
 _GAPING_GAIN = 100
 _BESIDE_RULED_PX = 8
 
@@ -60,8 +59,8 @@ def find_candidates(
     mosaic: Mosaic, evidence: Mapping[int, bytes], coarse: CoarseLook, marked: Collection[int] = ()
 ) -> list[Candidate]:
     """Trace and group a frame's lines, the most convincing first. A person has seen a crack in the `marked` tiles."""
-    fine = join_ridges(_in_tile(mosaic, tile, evidence[tile], tile in marked) for tile in sorted(evidence))
-    ridges = _fused(_with_second_opinion(mosaic.grid, fine, coarse), coarse.cracks)
+    fine = join_ridges(_in_tile(mosaic, coarse, tile, evidence[tile], tile in marked) for tile in sorted(evidence))
+    ridges = _fused(fine, coarse.cracks)
     paths = find_paths(ridges)
     is_ruled = np.zeros(len(ridges.xy), bool)
     ruled = []
@@ -72,13 +71,7 @@ def find_candidates(
                 is_ruled[points] = True
     if ruled:
         paths = find_paths(ridges := ridges.take(KDTree(ridges.xy[is_ruled]).query(ridges.xy)[0] > _BESIDE_RULED_PX))
-    paths = [
-        path
-        for path in paths
-        if path.gain >= _LEAST_GAIN
-        and ridges.odds[path.points].mean() >= _LEAST_ODDS - _ODDS_FOR_LENGTH * np.log(path.gain / 200)
-    ]
-    paths.sort(key=lambda path: -path.gain)
+    paths = _convincing(ridges, paths)
     lines, groups = [ridges.take(path.points) for path in paths], dict[int, Candidate]()
     for group, line, path in zip(_groups(lines).tolist(), lines, paths, strict=True):
         groups.setdefault(group, Candidate([], [])).lines.append(line)
@@ -86,36 +79,41 @@ def find_candidates(
     return sorted(groups.values(), key=lambda each: -each.gain) + ruled
 
 
-def _in_tile(mosaic: Mosaic, tile: int, jpeg: bytes, marked: bool) -> Ridges:
-    ridges = segment_tile(jpeg).ridges
-    if marked and not any(path.gain >= _LEAST_GAIN for path in find_paths(ridges)):
-        ridges = any_lines(jpeg)
+def _in_tile(mosaic: Mosaic, coarse: CoarseLook, tile: int, jpeg: bytes, marked: bool) -> Ridges:
+    corner = mosaic.grid.boxes[tile][:2]
+    ridges = _with_second_opinion(mosaic.grid, segment_tile(jpeg).ridges.placed(corner), coarse)
+    if marked and not _convincing(ridges, find_paths(ridges)):
+        ridges = any_lines(jpeg).placed(corner).as_clean()
         ridges = ridges._replace(odds=ridges.odds + _MARKED_FAVOUR)
-    ridges = ridges.placed(mosaic.grid.boxes[tile][:2])
     return ridges.take(mosaic.holders(ridges.xy) == tile)
+
+
+def _convincing(ridges: Ridges, paths: list[Path]) -> list[Path]:
+    """The most convincing first. A short path must be surer than a long one."""
+    return [
+        path
+        for path in sorted(paths, key=lambda path: -path.gain)
+        if path.gain >= _LEAST_GAIN
+        and ridges.odds[path.points].mean() + _ODDS_FOR_LENGTH * np.log(path.gain) >= _LEAST_ODDS
+    ]
 
 
 def _with_second_opinion(grid: Grid, fine: Ridges, coarse: CoarseLook) -> Ridges:
     """The overview sees a line among its company. It may doubt only one that is wide enough for it to see."""
-    crack, smooth = (
-        sample_overview(grid, each, (fine.xy @ [1, 1j])[None])[0] for each in (coarse.odds, coarse.smooth_odds)
-    )
-    opinion = crack.clip(-5, 2) - _COARSE_EVEN
-    visible = (fine.width_px * coarse.overview.shape[1] / grid.width / _VISIBLE).clip(max=1)
-    doubt = _SMOOTH_SAY * (smooth - _SMOOTH_FROM).clip(0, 4)
-    return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion) - doubt)
+    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(-5, _SUREST) - _COARSE_EVEN
+    visible = (fine.width_px * coarse.overview.shape[1] / grid.width).clip(max=1)
+    return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion))
 
 
 def _fused(fine: Ridges, coarse: Ridges) -> Ridges:
     """The overview counts where a crack gapes, and where the tiles show none."""
-    coarse = coarse.take(coarse.zoom > 1)
     gaping = (coarse.width_px > GAPING_PX) & (coarse.odds > 0)
     if gaping.any():  # what looks like a fine line there is its rim, or rubble
         away_px, near = KDTree(coarse.xy[gaping]).query(fine.xy)
         width_px = coarse.width_px[gaping][near]
         fine = fine.take((away_px > 0.7 * width_px) | (fine.width_px > width_px / 2))
     away_px = KDTree(fine.xy[fine.odds > _FINE_ODDS]).query(coarse.xy)[0]
-    coarse = coarse._replace(odds=np.where(gaping, coarse.odds, coarse.odds - _COARSE_DOUBT))
+    coarse = coarse._replace(odds=np.where(gaping | (coarse.zoom == 1), coarse.odds, coarse.odds - _COARSE_DOUBT))
     return join_ridges([fine, coarse.take(away_px > np.maximum(coarse.width_px / 2, 4 * coarse.zoom))])
 
 

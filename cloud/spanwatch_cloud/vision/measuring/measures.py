@@ -18,7 +18,7 @@ _LEAST_DARKNESS = 0.4  # a crack is a hollow, so a faint hairline is a thin one
 _STRETCH_PX, _STRETCH_WIDTHS = 200, 8  # a crack's opening changes slowly, so a shorter bulge is a chip
 _READ_SHARE = 0.5  # of a stretch's points, at least
 _NARROW_SHARE = 0.3  # of those, so many may be narrower than it counts as
-_WIDE_PLACES, _MOST_SWELL = 0.85, 0.25
+_WIDE_PLACES, _MOST_SWELL, _CHIP_FROM = 0.9, 0.3, 1.5
 _NOISE_PX, _NOISE_SHARE = 0.25, 0.02
 _LUCK = 1.0  # by how many times the noise of a point a stretch can lead by chance
 _ERROR_PX, _ERROR_SHARE = 0.15, 0.026  # what averaging does not remove, at 90%
@@ -97,7 +97,8 @@ def _swell(widths: Array, level_px: float) -> float:
 
     Noise is taken out, and so is all of it for a hairline.
     """
-    low, high = np.quantile(median_filter(widths, 3, mode="mirror"), [0.5, _WIDE_PLACES])
+    steady = median_filter(widths, 3, mode="mirror")
+    low, high = np.quantile(steady[steady <= _CHIP_FROM * np.median(steady)], [0.5, _WIDE_PLACES])
     swell = np.sqrt(max((high - low) ** 2 - (_NOISE_PX + _NOISE_SHARE * low) ** 2, 0)) / max(low, 1)
     return 1 + float(min(swell, _MOST_SWELL) * np.interp(level_px, (2.5, 4), (0, 1)))
 

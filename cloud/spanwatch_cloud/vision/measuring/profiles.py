@@ -15,7 +15,7 @@ _MIDDLE = len(PLACES) // 2
 _BANK = 6  # samples at each end of a profile that are taken for the surface
 _LEAST_DEPTH = 0.02
 _STRIDE = 0.55  # in widths
-_OVERSHOOT = 8  # points
+_TAIL, _TAIL_DEPTH = 40, 0.15  # points, and a share of the depth further in
 _CHUNK = 8192
 
 
@@ -46,15 +46,17 @@ def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
 
 
 def _dark_part(profiles: Profiles) -> slice:
-    """The segmenter carries a line a little beyond its tip."""
-    depth, reach = (
-        np.nan_to_num(profiles.depth),
-        min(_OVERSHOOT + int(profiles.unit_px.mean() / 4), len(profiles.xy) // 3),
-    )
-    start, end = (
-        int(np.argmax(each[: reach + 1] >= 0.5 * np.median(each[reach : reach + 8]))) for each in (depth, depth[::-1])
-    )
-    return slice(start, len(depth) - end)
+    """The segmenter carries a line on beyond its tip, where nothing is dark."""
+
+    def overshoot(depth: Array) -> int:
+        depth = depth[: min(2 * _TAIL, len(depth) // 2 + 1)]
+        is_dark = depth[:_TAIL] >= max(_LEAST_DEPTH, _TAIL_DEPTH * np.quantile(depth, 0.75))
+        start = int(np.argmin(np.r_[0, np.cumsum(np.where(is_dark, 3, -1))][:-1]))
+        return start + int(np.argmax(depth[start : start + 5] >= np.median(depth[start : start + 12]) / 2))
+
+    depth = np.nan_to_num(profiles.depth)
+    start, end = overshoot(depth), len(depth) - overshoot(depth[::-1])
+    return slice(start, end) if end - start >= 3 else slice(None)
 
 
 def _without_knots(line: Array) -> Array:

@@ -36,6 +36,10 @@ class Ridges(NamedTuple):
     def take(self, chosen: Array) -> "Ridges":
         return Ridges(*(column[chosen] for column in self))
 
+    def as_clean(self) -> "Ridges":
+        """Let a smooth line's width be read: on a crack, the segmenter takes such a line for a pen stroke."""
+        return self._replace(blemish=np.full_like(self.blemish, -9))
+
     def placed(self, corner: Iterable[float] = (0, 0), zoom: Iterable[float] = (1, 1)) -> "Ridges":
         """Move points from a part or a smaller copy of a frame to the frame."""
         shift, scale = np.array(corner, np.float32), np.array(zoom, np.float32)
