@@ -12,8 +12,7 @@ from numpy.random import Generator
 
 from spanwatch_cloud.synthetic.blemishes import band, roughen
 from spanwatch_cloud.synthetic.cracks import draw_crack
-from spanwatch_cloud.synthetic.ink import burnt_in, handwriting, scribble
-from spanwatch_cloud.synthetic.lookalikes import cable, fixture, formwork, joint, shadow, stain, twig
+from spanwatch_cloud.synthetic.lookalikes import cable, formwork, joint, shadow, stain, twig
 from spanwatch_cloud.synthetic.strokes import log_uniform
 from spanwatch_cloud.training.labelled import UNLABELLED, LabelledPhoto
 from spanwatch_cloud.training.samples import photograph
@@ -21,7 +20,7 @@ from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.tiles import TILE_PX
 
 _TILES_PER_PATCH = 4
-_LOOKALIKES = (joint, joint, formwork, formwork, cable, twig, shadow, stain, fixture, handwriting, scribble, burnt_in)
+_LOOKALIKES = (joint, joint, formwork, formwork, cable, twig, shadow, stain)
 _SURE_LENGTH_PX = 60
 
 

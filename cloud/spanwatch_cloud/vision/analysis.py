@@ -14,10 +14,11 @@ from spanwatch_cloud.vision.following import coarse_suspects, onward_tiles
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.registration import Keypoints, find_keypoints
+from spanwatch_cloud.vision.segmented import pixels_of
 from spanwatch_cloud.vision.tracing import find_candidates
 from spanwatch_shared.arrays import Array, Bytes, Gray
 from spanwatch_shared.pictures.quality import Skip, skips_of
-from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview, encode_evidence
+from spanwatch_shared.signatures.evidence import decode_overview, encode_evidence
 from spanwatch_shared.signatures.tiles import Grid
 
 _KEYPOINT_TILES = 32
@@ -56,7 +57,7 @@ class ScreenedFrame:
         return look_coarsely(self.grid, self.overview, (self.unfit == Skip.MASKED).tobytes())
 
     def mosaic(self, evidence: Mapping[int, bytes]) -> Mosaic:
-        return Mosaic(self.grid, {tile: decode_evidence(jpeg) for tile, jpeg in evidence.items()}, self.coarse.overview)
+        return Mosaic(self.grid, {tile: pixels_of(jpeg) for tile, jpeg in evidence.items()}, self.coarse.overview)
 
 
 @dataclass(frozen=True)
@@ -147,5 +148,5 @@ def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> 
         return None
     tiles = [tile for crack in result.cracks for tile in crack.sighting.tiles if tile in result.evidence]
     spread = tiles[:: -(-len(tiles) // _KEYPOINT_TILES) or 1]
-    pixels = ((grid.boxes[tile], decode_evidence(result.evidence[tile])) for tile in spread)
+    pixels = ((grid.boxes[tile], pixels_of(result.evidence[tile])) for tile in spread)
     return find_keypoints(decode_overview(overview), (grid.width, grid.height), pixels)

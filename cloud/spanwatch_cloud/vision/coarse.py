@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from spanwatch_cloud.vision.gaps import GAPING_PX, find_gaps, gaping_cracks, sections
+from spanwatch_cloud.vision.measuring.mosaic import sample_overview
 from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges, join_ridges
 from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, WIDEST_PX, shipped_segmenter
 from spanwatch_shared.arrays import Array, Gray
@@ -17,6 +18,7 @@ from spanwatch_shared.signatures.tiles import Grid
 _SMOOTH_DARKNESS = 0.15
 _GAP_DOUBT = 1.5  # a gap is rare enough to be reported though its sides are smooth
 _FRAME_SAY, _CONCRETE_BIAS = 0.35, 0.7  # nine in ten of the segmenter's samples are concrete
+_FAINTEST, _ODDS_PER_DARKNESS = 0.04, 60
 _SHRINK = 3
 _WIDEST_CRACK_PX = 600
 _LEAST_SIDE_PX = 32
@@ -48,9 +50,13 @@ def look_coarsely(grid: Grid, jpeg: bytes, masked: bytes) -> CoarseLook:
 
     (heads, zoom), cracks, smooth = levels[0], found(np.inf, levels[:1]), found(0, levels[:1])
     gaps = find_gaps(grid, overview, found(_GAP_DOUBT, levels))
+    believable = _believable(overview, heads[CRACK].shape)
+    cracks = cracks._replace(
+        odds=np.minimum(cracks.odds, sample_overview(grid, believable, (cracks.xy @ [1, 1j])[None])[0])
+    )
     return CoarseLook(
         overview,
-        cv2.dilate(heads[CRACK], np.ones((2, 2))),
+        np.minimum(cv2.dilate(heads[CRACK], np.ones((2, 2))), believable),
         join_ridges([cracks.take(cracks.width_px <= GAPING_PX), gaping_cracks(grid, overview, gaps)]),
         join_ridges([smooth.take(sections(grid, overview, smooth).darkness > _SMOOTH_DARKNESS), gaps]),
         _concrete(grid, heads[CONCRETE], zoom),
@@ -64,6 +70,13 @@ def _levels(grid: Grid, picture: Gray) -> Iterator[tuple[Array, Array]]:
         if WIDEST_PX * zoom.max() >= _WIDEST_CRACK_PX or min(picture.shape) < _SHRINK * _LEAST_SIDE_PX:
             return
         picture = cv2.resize(picture, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA)
+
+
+def _believable(overview: Gray, cells: tuple[int, ...]) -> Array:
+    """The highest log-odds that each cell's darkness bears out. The segmenter carries a line on where nothing shows."""
+    soft = cv2.GaussianBlur(overview.astype(np.float32), (0, 0), 0.7)
+    darkness = cv2.dilate(1 - soft / cv2.blur(soft, (21, 21)).clip(1), np.ones((CELL_PX + 1,) * 2))
+    return np.asarray((_ODDS_PER_DARKNESS * (cv2.resize(darkness, cells[::-1]) - _FAINTEST)).clip(-0.5))
 
 
 def _concrete(grid: Grid, cells: Array, zoom: Array) -> Array:

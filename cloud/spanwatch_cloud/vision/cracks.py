@@ -18,10 +18,11 @@ from spanwatch_cloud.vision.tracing import Candidate
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_LEAST_GAIN = 260  # anything less is a speck
+_LEAST_GAIN = 300  # anything less is a speck
 _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
 _PLAIN_ODDS, _MOST_SAY = 1.5, 1.0  # how far a line's own log-odds may move the verifier's
 _WITHOUT_LINE = 0.5
+_SURE, _OPEN_PX, _OPEN_SHARE = 0.93, 2.5, 0.4  # a sure crack that is more than a hairline matters sooner
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
 
@@ -111,7 +112,9 @@ def _drafts(frame: Verified, candidates: Sequence[Candidate], concrete: Array) -
         if np.median(concrete[tiles]) < 0:
             is_sure = is_sure and plainness > 0 and candidate.gain >= 2 * least_gain and not candidate.gaping
         is_named = any(tile in frame.marked or tile in frame.cracked for tile in own)
-        if (is_sure and (candidate.gain >= least_gain or candidate.gaping)) or is_named:
+        is_open = frame.scores[tiles].max() >= _SURE and np.median(candidate.points.width_px) >= _OPEN_PX
+        matters = candidate.gaping or candidate.gain >= least_gain * (_OPEN_SHARE if is_open else 1)
+        if (is_sure and matters) or is_named:
             if own:
                 drafts.append(_Draft(own))
                 owners |= dict.fromkeys(own, drafts[-1])

@@ -19,6 +19,7 @@ _LEAST_DARKNESS, _LIKE_BANKS, _STEEP = 0.35, 0.7, 2.2
 _FAVOUR = 1.5  # log-odds, for having a gap's shape
 _EVEN_STEEPNESS, _EVEN_DARKNESS = 4.0, 0.7
 _CRACK_ODDS, _CRACK_DARKNESS, _SLENDER = 3.0, 0.48, 5.5
+_PAINT_STEEPNESS, _UNEVEN = 5.0, 0.25
 
 
 class Section(NamedTuple):
@@ -56,7 +57,12 @@ def gaping_cracks(grid: Grid, overview: Gray, gaps: Ridges) -> Ridges:
             min(_SLENDER * np.median(line.width_px), 0.7 * min(grid.width, grid.height)),
         )
         odds = line.odds.mean() + np.median(found.steepness) - _EVEN_STEEPNESS + 6 * (darkness - _EVEN_DARKNESS)
-        if odds >= _CRACK_ODDS and darkness >= _CRACK_DARKNESS and length_px(line.xy) >= least_px:
+        is_paint = (
+            darkness < _EVEN_DARKNESS
+            and np.median(found.steepness) < _PAINT_STEEPNESS
+            and np.log(line.width_px).std() > _UNEVEN
+        )
+        if not is_paint and odds >= _CRACK_ODDS and darkness >= _CRACK_DARKNESS and length_px(line.xy) >= least_px:
             kept.append(line)
     return join_ridges(kept)
 

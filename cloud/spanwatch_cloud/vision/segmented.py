@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges
 from spanwatch_cloud.vision.measuring.segmenter import CRACK, SMOOTH, shipped_segmenter
-from spanwatch_shared.arrays import Array
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import decode_evidence
 
 LINE_STATISTICS = 10
+_THIN_PX, _CLARITY_PX, _EVEN_CLARITY, _ODDS_PER_CLARITY = 6, 20, 0.3, 3.0
+
+pixels_of = lru_cache(maxsize=256)(decode_evidence)
+"""A tile is segmented, verified and measured, and decoded once for them all."""
 
 
 class SegmentedTile(NamedTuple):
@@ -23,14 +28,30 @@ class SegmentedTile(NamedTuple):
 @lru_cache(maxsize=2048)
 def segment_tile(jpeg: bytes) -> SegmentedTile:
     """Segment a tile. It is remembered, since a frame is looked at again whenever more of its tiles arrive."""
-    heads = shipped_segmenter()(decode_evidence(jpeg))
+    heads = shipped_segmenter()(tile := pixels_of(jpeg))
     ridges = find_ridges(heads)
-    return SegmentedTile(ridges, _statistics(heads, ridges))
+    return SegmentedTile(_borne_out(tile, ridges), _statistics(heads, ridges))
+
+
+def _borne_out(tile: Gray, ridges: Ridges) -> Ridges:
+    """Doubt a thin line that is no darker than the texture. The segmenter carries a crack on where nothing shows."""
+    if not len(ridges.xy):
+        return ridges
+    soft = cv2.GaussianBlur(tile.astype(np.float32), (0, 0), 0.9)
+    darkness = cv2.dilate(1 - soft / cv2.blur(soft, (15, 15)).clip(1), np.ones((5, 5)))
+    usual, high = np.quantile(darkness[::6, ::6], [0.5, 0.84])
+    x, y = ridges.xy.round().astype(int).clip(0, len(tile) - 1).T
+    clarity = ((darkness[y, x] - usual) / (high - usual + 1e-3)).clip(-1, 4)
+    near = cdist(ridges.xy, ridges.xy) < _CLARITY_PX
+    most = np.where(
+        ridges.width_px > _THIN_PX, np.inf, _ODDS_PER_CLARITY * (near @ clarity / near.sum(axis=1) - _EVEN_CLARITY)
+    )
+    return ridges._replace(odds=np.minimum(ridges.odds, most).astype(np.float32))
 
 
 def any_lines(jpeg: bytes) -> Ridges:
     """Find a tile's lines of every kind, for a crack that a person has seen and that looks like a joint."""
-    return find_ridges(shipped_segmenter()(decode_evidence(jpeg)), smooth_doubt=0)
+    return find_ridges(shipped_segmenter()(pixels_of(jpeg)), smooth_doubt=0)
 
 
 def _statistics(heads: Array, ridges: Ridges) -> Array:

@@ -18,14 +18,15 @@ from spanwatch_cloud.vision.segmented import any_lines, segment_tile
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_TOUCH_PX, _GAP_PX = 48, 240  # from a line's end: to any line, and to one that it points at
+_TOUCH_PX, _GAP_PX = 48, 160  # from a line's end: to any line, and to one that it points at
 _POINTS_AT = 0.8
-_HEADING_POINTS = 25
+_HEADING_POINTS, _SURE_END = 25, 1.0
 _LEAST_GAIN = 25
 _FINE_ODDS = -0.5  # from here, a tile's own line stands for what the overview shows there
 _COARSE_DOUBT, _SUREST = 1.5, 4
 _COARSE_SAY, _COARSE_EVEN = 0.5, -0.5
 _LEAST_ODDS, _ODDS_FOR_LENGTH = 2.4, 0.3
+_FINE_LEAST, _COARSE_LEAST = -2.0, -1.0  # a path must not be drawn through what is surely no crack
 _MARKED_FAVOUR = 3.0
 _GAPING_GAIN = 100
 _BESIDE_RULED_PX = 8
@@ -100,7 +101,7 @@ def _convincing(ridges: Ridges, paths: list[Path]) -> list[Path]:
 
 def _with_second_opinion(grid: Grid, fine: Ridges, coarse: CoarseLook) -> Ridges:
     """The overview sees a line among its company. It may doubt only one that is wide enough for it to see."""
-    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(-5, _SUREST) - _COARSE_EVEN
+    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(-3, _SUREST) - _COARSE_EVEN
     visible = (fine.width_px * coarse.overview.shape[1] / grid.width).clip(max=1)
     return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion))
 
@@ -114,13 +115,16 @@ def _fused(fine: Ridges, coarse: Ridges) -> Ridges:
         fine = fine.take((away_px > 0.7 * width_px) | (fine.width_px > width_px / 2))
     away_px = KDTree(fine.xy[fine.odds > _FINE_ODDS]).query(coarse.xy)[0]
     coarse = coarse._replace(odds=np.where(gaping | (coarse.zoom == 1), coarse.odds, coarse.odds - _COARSE_DOUBT))
-    return join_ridges([fine, coarse.take(away_px > np.maximum(coarse.width_px / 2, 4 * coarse.zoom))])
+    coarse = coarse.take((away_px > np.maximum(coarse.width_px / 2, 4 * coarse.zoom)) & (coarse.odds > _COARSE_LEAST))
+    return join_ridges([fine.take(fine.odds > _FINE_LEAST), coarse])
 
 
 def _groups(lines: list[Ridges]) -> Array:
     """Each line's group. A hairline fades in and out, so a gap that it points across does not part it."""
     if not lines:
         return np.zeros(0, int)
+    # A doubtful tail must not reach for a neighbour.
+    lines = [line.take(line.odds >= min(_SURE_END, np.median(line.odds))) for line in lines]
     points = np.vstack([line.xy for line in lines])
     line_of = np.repeat(np.arange(len(lines)), [len(line.xy) for line in lines])
     tree, links = KDTree(points), set[tuple[int, int]]()

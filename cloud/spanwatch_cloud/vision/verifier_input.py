@@ -3,12 +3,11 @@
 import cv2
 import numpy as np
 
-from spanwatch_cloud.vision.segmented import segment_tile
+from spanwatch_cloud.vision.segmented import pixels_of, segment_tile
 from spanwatch_cloud.vision.texture import HOG_SIZE, ULBP_SIZE, hog, ulbp
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.inference import Session
 from spanwatch_shared.signatures.crack_hash import EXTENT, PEAK, STEPS_PER_LOGIT, WHOLE, CrackHasher
-from spanwatch_shared.signatures.evidence import decode_evidence
 from spanwatch_shared.signatures.tiles import TILE_PX
 
 HOG_COLUMNS = slice(0, HOG_SIZE)
@@ -20,7 +19,7 @@ LOOK = LOOK_COLUMNS.start
 
 def verifier_features(jpeg: bytes, screen_features: Array, hasher: CrackHasher) -> Array:
     """Give one float32 row: HOG, ULBP, the second look, the signature as the screen saw it, and the lines' figures."""
-    tile = decode_evidence(jpeg)
+    tile = pixels_of(jpeg)
     parts = [hog(tile), ulbp(tile), _second_look(tile, hasher), screen_features, segment_tile(jpeg).statistics]
     return np.concatenate(parts, dtype=np.float32)
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from spanwatch_cloud.vision.measuring.blur import PLACES, estimate_blur_px, true_width_px
 from spanwatch_cloud.vision.measuring.profiles import SPACING_PX, Profiles
@@ -12,6 +13,7 @@ _STRETCH = 12  # points whose profiles are averaged to judge the blur
 _MOST_STRETCHES = 24
 _THIN, _RESOLVED = 3.0, 4.5  # apparent widths, in blurs
 _WIDER = 1.3
+_SOFT_FROM_PX, _SOFT_BULGE, _SHARP = 11, 2.5, 0.75
 _STAIN_DEPTH = (1.0, 0.5)  # beside a thin crack and a resolved one, as a share of its depth
 
 
@@ -43,7 +45,14 @@ def find_widths(lines: list[Profiles]) -> Widths:
     usual_px, usual_depth = np.median(apparent_px[plain]), np.median(every.depth[plain])
     pale = every.depth < usual_depth * np.interp(usual_px / blur_px[1], (_THIN, _RESOLVED), _STAIN_DEPTH)
     widths[pale & (apparent_px > _WIDER * usual_px)] = np.nan
+    widths[(apparent_px > max(_SOFT_FROM_PX, _SOFT_BULGE * np.median(apparent_px[known]))) & _is_soft(every)] = np.nan
     return Widths(np.split(widths, ends), blur_px, darkness)
+
+
+def _is_soft(every: Profiles) -> Array:
+    """An opening has sharp edges. Damp and rust fade out."""
+    inner, outer = (every.darkness[:, np.abs(np.abs(PLACES) - place) < 0.01].mean(axis=1) for place in (0.25, 0.75))
+    return np.asarray(median_filter((inner - outer) / every.depth.clip(0.01), 15, mode="mirror") < _SHARP)
 
 
 def _without_tips(apparent_px: Array, unit_px: Array) -> Array:
