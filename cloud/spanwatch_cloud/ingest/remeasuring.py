@@ -24,6 +24,7 @@ from spanwatch_cloud.vision.tracing import find_candidates
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 200  # photos, which is about as long as a command may keep a person waiting
+_UNCONFIRMED = ("new", "unsure", "rejected")
 _IS_OLD = SightingRow.method < METHOD
 # The newest first: a photo that still has its old width must not look worse than an earlier one that has not.
 _OLD_FRAMES = (
@@ -74,7 +75,7 @@ def _traces(session: Session, frame_id: int) -> dict[str, Trace]:
         return {}
     frame = stored_frame(row := sightings[0].frame)
     evidence = {each.tile: each.jpeg for each in evidence_of(session, row)}
-    confirmed = select(SightingRow.tiles).join(FindingRow).filter(FindingRow.standing == "confirmed")
+    confirmed = select(SightingRow.tiles).join(FindingRow).filter(FindingRow.standing.not_in(_UNCONFIRMED))
     marked = {tile for tiles in session.scalars(confirmed.where(SightingRow.frame_id == row.id)) for tile in tiles}
     candidates = find_candidates(mosaic := frame.mosaic(evidence), evidence, frame.coarse, marked)
     return retrace(mosaic, candidates, {each.id: each.tiles for each in sightings})

@@ -9,7 +9,7 @@ import numpy as np
 
 from spanwatch_cloud.vision.gaps import GAPING_PX, find_gaps, gaping_cracks, sections
 from spanwatch_cloud.vision.measuring.mosaic import sample_overview
-from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges, join_ridges
+from spanwatch_cloud.vision.measuring.ridges import Ridges, darkness_near, find_ridges, join_ridges
 from spanwatch_cloud.vision.measuring.segmenter import CELL_PX, CONCRETE, CRACK, WIDEST_PX, shipped_segmenter
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import decode_overview
@@ -73,9 +73,8 @@ def _levels(grid: Grid, picture: Gray) -> Iterator[tuple[Array, Array]]:
 
 
 def _believable(overview: Gray, cells: tuple[int, ...]) -> Array:
-    """The highest log-odds that each cell's darkness bears out. The segmenter carries a line on where nothing shows."""
-    soft = cv2.GaussianBlur(overview.astype(np.float32), (0, 0), 0.7)
-    darkness = cv2.dilate(1 - soft / cv2.blur(soft, (21, 21)).clip(1), np.ones((CELL_PX + 1,) * 2))
+    """The highest log-odds that each cell's darkness bears out."""
+    darkness = darkness_near(overview, 0.7, 21)
     return np.asarray((_ODDS_PER_DARKNESS * (cv2.resize(darkness, cells[::-1]) - _FAINTEST)).clip(-0.5))
 
 

@@ -21,7 +21,7 @@ from spanwatch_shared.signatures.tiles import Grid
 _LEAST_GAIN = 300  # anything less is a speck
 _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
 _PLAIN_ODDS, _MOST_SAY = 1.5, 1.0  # how far a line's own log-odds may move the verifier's
-_WITHOUT_LINE = 0.5
+_DOUBT_LEFT = 0.5  # in a tile that a crack runs through
 _SURE, _OPEN_PX, _OPEN_SHARE = 0.93, 2.5, 0.4  # a sure crack that is more than a hairline matters sooner
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
@@ -56,7 +56,7 @@ class Verified:
     """Suspects that only the screen has seen."""
     marked: Collection[int]
     cracked: Collection[int]
-    """Tiles that count as cracked whatever they show: each by itself, and as runs."""
+    """As in `Guidance`. Both count as cracked whatever they show."""
 
 
 def find_cracks(frame: Verified, candidates: Sequence[Candidate], coarse: CoarseLook) -> list[Crack]:
@@ -68,9 +68,8 @@ def find_cracks(frame: Verified, candidates: Sequence[Candidate], coarse: Coarse
     _add_untraced(frame, drafts)
     traces = read_traces(frame.mosaic, [each.lines for each in drafts])
     found = [(each.tiles, trace, measure(trace)) for each, trace in zip(drafts, traces, strict=True)]
-    # A line that runs through a tile is evidence beside the tile's own.
     traced = [tile for each in drafts if each.lines for tile in each.tiles]
-    frame.scores[traced] = 1 - (1 - frame.scores[traced]) * _WITHOUT_LINE
+    frame.scores[traced] = 1 - (1 - frame.scores[traced]) * _DOUBT_LEFT
     taken = {tile for each in drafts for tile in each.tiles}
     on_cracks = KDTree(np.vstack([np.empty((0, 2)), *(line.xy for each in drafts for line in each.lines)]))
     for line in [*joints.smooth_lines(grid, coarse), *(each.lines[0] for each in candidates if each.ruled)]:
@@ -100,26 +99,31 @@ def retrace(
 
 def _drafts(frame: Verified, candidates: Sequence[Candidate], concrete: Array) -> list[_Draft]:
     """A crack that has no tile to itself joins the one that it shares most with."""
-    grid, drafts, owners = frame.mosaic.grid, list[_Draft](), dict[int, _Draft]()
-    least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(grid.width, grid.height))
+    drafts, owners = list[_Draft](), dict[int, _Draft]()
     for candidate in (each for each in candidates if not each.ruled):
-        tiles = _tiles_of(grid, candidate.points)
+        tiles = _tiles_of(frame.mosaic.grid, candidate.points)
         own = [tile for tile in tiles if tile not in owners]
-        plainness = float(np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, -_MOST_SAY, _MOST_SAY))
-        is_sure = (
-            log_odds(frame.scores[tiles].max()) + plainness >= log_odds(np.array(frame.cracked_at)) or candidate.gaping
-        )
-        if np.median(concrete[tiles]) < 0:
-            is_sure = is_sure and plainness > 0 and candidate.gain >= 2 * least_gain and not candidate.gaping
         is_named = any(tile in frame.marked or tile in frame.cracked for tile in own)
-        is_open = frame.scores[tiles].max() >= _SURE and np.median(candidate.points.width_px) >= _OPEN_PX
-        matters = candidate.gaping or candidate.gain >= least_gain * (_OPEN_SHARE if is_open else 1)
-        if (is_sure and matters) or is_named:
+        if is_named or _is_crack(frame, candidate, frame.scores[tiles].max(), np.median(concrete[tiles]) >= 0):
             if own:
                 drafts.append(_Draft(own))
                 owners |= dict.fromkeys(own, drafts[-1])
             owners[(own or tiles)[0]].lines += candidate.lines
     return drafts
+
+
+def _is_crack(frame: Verified, candidate: Candidate, score: Array, on_concrete: bool) -> bool:
+    """By the verifier's best score for its tiles, and by how plain and long it is."""
+    if candidate.gaping:
+        return on_concrete
+    least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(frame.mosaic.grid.width, frame.mosaic.grid.height))
+    plainness = np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, -_MOST_SAY, _MOST_SAY)
+    if log_odds(score) + plainness < log_odds(np.array(frame.cracked_at)):
+        return False
+    if not on_concrete:
+        return bool(plainness > 0 and candidate.gain >= 2 * least_gain)
+    is_open = score >= _SURE and np.median(candidate.points.width_px) >= _OPEN_PX
+    return candidate.gain >= least_gain * (_OPEN_SHARE if is_open else 1)
 
 
 def _add_untraced(frame: Verified, drafts: list[_Draft]) -> None:

@@ -17,7 +17,7 @@ GAPING_PX = 0.8 * WIDEST_PX
 _PLACES = np.linspace(-1.25, 1.25, 25)  # in widths
 _LEAST_DARKNESS, _LIKE_BANKS, _STEEP = 0.35, 0.7, 2.2
 _FAVOUR = 1.5  # log-odds, for having a gap's shape
-_EVEN_STEEPNESS, _EVEN_DARKNESS = 4.0, 0.7
+_EVEN_STEEPNESS, _EVEN_DARKNESS, _ODDS_PER_DARKNESS = 4.0, 0.7, 6
 _CRACK_ODDS, _CRACK_DARKNESS, _SLENDER = 3.0, 0.48, 5.5
 _PAINT_STEEPNESS, _UNEVEN = 5.0, 0.25
 
@@ -49,25 +49,20 @@ def find_gaps(grid: Grid, overview: Gray, lines: Ridges) -> Ridges:
 
 def gaping_cracks(grid: Grid, overview: Gray, gaps: Ridges) -> Ridges:
     """Keep the gaps that are long, and that by their course, depth and edges are no groove, run of water or paint."""
-    kept = []
-    for path in find_paths(gaps):
-        found = sections(grid, overview, line := gaps.take(path.points))
-        darkness, least_px = (
-            np.median(found.darkness),
-            min(_SLENDER * np.median(line.width_px), 0.7 * min(grid.width, grid.height)),
-        )
-        odds = line.odds.mean() + np.median(found.steepness) - _EVEN_STEEPNESS + 6 * (darkness - _EVEN_DARKNESS)
-        is_paint = (
-            darkness < _EVEN_DARKNESS
-            and np.median(found.steepness) < _PAINT_STEEPNESS
-            and np.log(line.width_px).std() > _UNEVEN
-        )
-        if not is_paint and odds >= _CRACK_ODDS and darkness >= _CRACK_DARKNESS and length_px(line.xy) >= least_px:
-            kept.append(line)
-    return join_ridges(kept)
+    lines = (gaps.take(path.points) for path in find_paths(gaps))
+    return join_ridges(line for line in lines if _is_crack(grid, line, sections(grid, overview, line)))
+
+
+def _is_crack(grid: Grid, line: Ridges, found: Section) -> bool:
+    darkness, steepness = np.median(found.darkness), np.median(found.steepness)
+    is_long = length_px(line.xy) >= min(_SLENDER * np.median(line.width_px), 0.7 * min(grid.width, grid.height))
+    is_paint = darkness < _EVEN_DARKNESS and steepness < _PAINT_STEEPNESS and np.log(line.width_px).std() > _UNEVEN
+    odds = line.odds.mean() + steepness - _EVEN_STEEPNESS + _ODDS_PER_DARKNESS * (darkness - _EVEN_DARKNESS)
+    return bool(is_long and not is_paint and odds >= _CRACK_ODDS and darkness >= _CRACK_DARKNESS)
 
 
 def sections(grid: Grid, overview: Gray, lines: Ridges) -> Section:
+    """Read an overview across each point of some lines."""
     across = 1j * (lines.along @ [1, 1j]) * (lines.width_px + 2 * grid.width / overview.shape[1])
     gray = sample_overview(grid, overview, (lines.xy @ [1, 1j]) + np.outer(_PLACES, across))
     darker, lighter = np.sort([gray[:3].mean(axis=0), gray[-3:].mean(axis=0)], axis=0).clip(1)

@@ -14,9 +14,8 @@ LEAST_WIDTH_PX, LEAST_DARKNESS = 5, 0.4
 
 _LEAST_LENGTH_PX, _LEAST_SHARE = 600, 0.5  # or else that share of the frame's shorter side
 _STRAIGHT = 0.93  # from end to end, over the length: lettering and tags turn
-_RULED_PX, _RULED_STRAY = 500, 0.004
-_LONG, _LONG_STRAY = 2, 0.005
-_RULED_WIDTHS = 12
+_RULED_PX, _RULED_WIDTHS = 500, 12  # how long a stretch must be to count as ruled
+_RULED_STRAY, _LONG_STRAY = 0.004, 0.005  # as a share of that length, and of twice that
 _MOST_LINES = 4
 _SAMPLES = (0.3, 0.7)
 
@@ -38,7 +37,7 @@ def ruled_stretches(grid: Grid, line: Ridges) -> list[Array]:
     ruled, side_px = np.zeros(len(z) + 2, bool), min(grid.width, grid.height)
     least_px = max(min(_RULED_PX, 0.7 * side_px), min(_RULED_WIDTHS * float(np.median(line.width_px)), 0.9 * way[-1]))
     sums = np.pad(np.cumsum([z, z * z, z * z.conj()], axis=1), ((0, 0), (1, 0)))
-    for span_px, share in ((least_px, _RULED_STRAY), (_LONG * least_px, _LONG_STRAY)):
+    for span_px, share in ((least_px, _RULED_STRAY), (2 * least_px, _LONG_STRAY)):
         starts = np.flatnonzero(way <= way[-1] - span_px)
         ends = np.searchsorted(way, way[starts] + span_px) + 1
         mean, square, size = (sums[:, ends.clip(max=len(z))] - sums[:, starts]) / (ends - starts)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from spanwatch_cloud.vision.measuring.ridges import Ridges, find_ridges
+from spanwatch_cloud.vision.measuring.ridges import Ridges, darkness_near, find_ridges
 from spanwatch_cloud.vision.measuring.segmenter import CRACK, SMOOTH, shipped_segmenter
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.evidence import decode_evidence
@@ -34,11 +34,10 @@ def segment_tile(jpeg: bytes) -> SegmentedTile:
 
 
 def _borne_out(tile: Gray, ridges: Ridges) -> Ridges:
-    """Doubt a thin line that is no darker than the texture. The segmenter carries a crack on where nothing shows."""
+    """Doubt a thin line that is no darker than the texture around it."""
     if not len(ridges.xy):
         return ridges
-    soft = cv2.GaussianBlur(tile.astype(np.float32), (0, 0), 0.9)
-    darkness = cv2.dilate(1 - soft / cv2.blur(soft, (15, 15)).clip(1), np.ones((5, 5)))
+    darkness = darkness_near(tile, 0.9, 15)
     usual, high = np.quantile(darkness[::6, ::6], [0.5, 0.84])
     x, y = ridges.xy.round().astype(int).clip(0, len(tile) - 1).T
     clarity = ((darkness[y, x] - usual) / (high - usual + 1e-3)).clip(-1, 4)

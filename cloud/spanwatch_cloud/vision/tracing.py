@@ -23,8 +23,8 @@ _POINTS_AT = 0.8
 _HEADING_POINTS, _SURE_END = 25, 1.0
 _LEAST_GAIN = 25
 _FINE_ODDS = -0.5  # from here, a tile's own line stands for what the overview shows there
-_COARSE_DOUBT, _SUREST = 1.5, 4
-_COARSE_SAY, _COARSE_EVEN = 0.5, -0.5
+_COARSE_DOUBT = 1.5  # log-odds, for a thin line that only the overview shows
+_COARSE_SAY, _COARSE_EVEN, _COARSE_RANGE = 0.5, -0.5, (-3, 4)  # its weight on a tile's line, and where it has none
 _LEAST_ODDS, _ODDS_FOR_LENGTH = 2.4, 0.3
 _FINE_LEAST, _COARSE_LEAST = -2.0, -1.0  # a path must not be drawn through what is surely no crack
 _MARKED_FAVOUR = 3.0
@@ -101,7 +101,7 @@ def _convincing(ridges: Ridges, paths: list[Path]) -> list[Path]:
 
 def _with_second_opinion(grid: Grid, fine: Ridges, coarse: CoarseLook) -> Ridges:
     """The overview sees a line among its company. It may doubt only one that is wide enough for it to see."""
-    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(-3, _SUREST) - _COARSE_EVEN
+    opinion = sample_overview(grid, coarse.odds, (fine.xy @ [1, 1j])[None])[0].clip(*_COARSE_RANGE) - _COARSE_EVEN
     visible = (fine.width_px * coarse.overview.shape[1] / grid.width).clip(max=1)
     return fine._replace(odds=fine.odds + _COARSE_SAY * np.where(opinion > 0, opinion, visible * opinion))
 

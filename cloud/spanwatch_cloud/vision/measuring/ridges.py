@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwatch_cloud.vision.measuring.mosaic import look_up
 from spanwatch_cloud.vision.measuring.segmenter import BLEMISH, CELL_PX, CRACK, LOG_WIDTH, SMOOTH
-from spanwatch_shared.arrays import Array
+from spanwatch_shared.arrays import Array, Gray
 
 _LEAST_ODDS = -3.5
 _BROAD_PX = 16  # from this width, a ridge is too flat to be found without more smoothing
@@ -52,6 +52,15 @@ NO_RIDGES = Ridges(*(np.empty(shape, np.float32) for shape in ((0, 2), (0, 2), 0
 
 def join_ridges(parts: Iterable[Ridges]) -> Ridges:
     return Ridges(*(np.concatenate(column) for column in zip(NO_RIDGES, *parts, strict=True)))
+
+
+def darkness_near(gray: Gray, blur_px: float, around_px: int) -> Array:
+    """Give each pixel the greatest share of light that is lost within a cell of it, against the surface around.
+
+    The segmenter carries a line on where nothing shows, so its word is checked against this.
+    """
+    soft = cv2.GaussianBlur(gray.astype(np.float32), (0, 0), blur_px)
+    return cv2.dilate(1 - soft / cv2.blur(soft, (around_px, around_px)).clip(1), np.ones((CELL_PX + 1,) * 2))
 
 
 def find_ridges(heads: Array, smooth_doubt: float = np.inf) -> Ridges:
