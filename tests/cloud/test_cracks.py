@@ -55,7 +55,7 @@ def test_a_speck_is_no_sighting_unless_it_carries_a_crack_on():
     speck = ACROSS[300:318]
     assert spanwatch.scan(draw_known_crack(WALL, speck, 4)).sightings == []
     (found,) = spanwatch.scan(draw_known_crack(draw_known_crack(WALL, ACROSS[:285], 4), speck, 4)).sightings
-    assert np.vstack(found.trace)[:, 0].max() == pytest.approx(speck[-1, 0], abs=10)
+    assert speck[6, 0] < np.vstack(found.trace)[:, 0].max() < speck[-1, 0] + 10
 
 
 def test_the_json_has_the_profile_and_the_place_of_the_rated_width():

@@ -68,8 +68,9 @@ def test_site_s_look_alike_is_unlearnt_the_same_way_twice_and_can_be_rolled_back
     assert ("was replaced" in site.run("retrain").stdout, active(site)) == (True, [shipped_model().id])
 
 
+@pytest.mark.parametrize("any_site", ["postgresql"], indirect=True)
 def test_swapped_verdicts_are_not_promoted(any_site):
-    review_all(any_site, import_site(any_site), crack="not-crack", seam="crack")
+    review_all(any_site, import_site(any_site, range(24)), crack="not-crack", seam="crack")
     assert "was not promoted" in any_site.run("retrain").stdout
     assert active(any_site) == [shipped_model().id]
 

@@ -101,7 +101,7 @@ def test_photos_are_assigned_by_position_or_wait_for_a_person(send, any_site, tm
     any_site.add_device("roving", "--bridge", "B2", "--bridge", "B3")
     for seed, latitude in enumerate([60.0005, 60.0105, 61, None]):
         message = replace(frame(seed, bridge=BY_POSITION), metadata=Metadata(None, latitude, latitude and 10))
-        assert send(evidence(message, send(message, "roving").tiles, seed), "roving").kind == "complete"
+        send.answer(message, send(message, "roving"), seed, "roving")
     waiting = any_site.json("photo", "waiting", "--json")
     assert [each["why"][:22] for each in waiting] == [
         "it is near to B2 and B",

@@ -92,9 +92,9 @@ def test_workers_share_the_load(broker_site, make_site, tmp_path):
         site.worker("--health-port", port, "--broker-address", "localhost")
     for seed, name in enumerate("ad"):  # the embedded broker divides by name
         site.deliver(site.add_device(name), write_photos(tmp_path / "card" / name, range(3 * seed, 3 * seed + 3)))
-    handled = [re.findall(r'replies_total{kind="(?:complete|wanted)"} (\d+)', metrics(port)) for port in ports]
+    handled = [re.findall(r'replies_total{kind="complete"} (\d+)', metrics(port)) for port in ports]
     assert all(handled)
-    assert sum(int(number) for numbers in handled for number in numbers) == 12
+    assert sum(int(number) for numbers in handled for number in numbers) == 6
     assert site.cracks() == imported(make_site, tmp_path / "card")
 
 

@@ -123,7 +123,7 @@ def analyse(
             return Needed(tiles, followed)
         pixels = pixels | (newest := held(onward))
     scores, cracked_at = model.verify(frame.signatures, grid, frame.screened, pixels), model.calibration.cracked_at
-    mosaic, unseen = frame.mosaic(pixels), set(suspects).difference(pixels)
+    mosaic, unseen = frame.mosaic(pixels), {*suspects, *guidance.marked}.difference(pixels)
     candidates = find_candidates(mosaic, pixels, frame.coarse, guidance.marked)
     verified = Verified(mosaic, scores, cracked_at, unseen, guidance.marked, guidance.cracked)
     cracks = find_cracks(verified, candidates, frame.coarse)

@@ -74,7 +74,7 @@ def _levels(grid: Grid, picture: Gray) -> Iterator[tuple[Array, Array]]:
 
 def _believable(overview: Gray, cells: tuple[int, ...]) -> Array:
     """The highest log-odds that each cell's darkness bears out."""
-    darkness = darkness_near(overview, 0.7, 21)
+    darkness = darkness_near(overview, 0.7, 51)
     return np.asarray((_ODDS_PER_DARKNESS * (cv2.resize(darkness, cells[::-1]) - _FAINTEST)).clip(-0.5))
 
 

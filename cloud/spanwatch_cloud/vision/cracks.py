@@ -12,7 +12,7 @@ from spanwatch_cloud.vision.measuring.measures import Measures, measure
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.ridges import Ridges
 from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, read_traces
-from spanwatch_cloud.vision.model import log_odds
+from spanwatch_cloud.vision.model import log_odds, sigmoid
 from spanwatch_cloud.vision.sightings import Sighting, runs_of, sighting_of
 from spanwatch_cloud.vision.tracing import Candidate
 from spanwatch_shared.arrays import Array
@@ -20,9 +20,10 @@ from spanwatch_shared.signatures.tiles import Grid
 
 _LEAST_GAIN = 300  # anything less is a speck
 _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
-_PLAIN_ODDS, _MOST_SAY = 1.5, 1.0  # how far a line's own log-odds may move the verifier's
+_PLAIN_ODDS, _LINES_SAY = 1.5, (-1.0, 0.3)  # on the verifier's log-odds: more would undo what retraining learns
 _DOUBT_LEFT = 0.5  # in a tile that a crack runs through
 _SURE, _OPEN_PX, _OPEN_SHARE = 0.93, 2.5, 0.4  # a sure crack that is more than a hairline matters sooner
+_WIDE_PX, _WIDE_FAVOUR = 7.5, 0.5  # missing a wide crack costs more
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
 
@@ -53,7 +54,7 @@ class Verified:
     scores: Array
     cracked_at: float
     gone: Collection[int]
-    """Suspects that only the screen has seen."""
+    """Suspects and marked tiles whose pixels are not here."""
     marked: Collection[int]
     cracked: Collection[int]
     """As in `Guidance`. Both count as cracked whatever they show."""
@@ -117,12 +118,13 @@ def _is_crack(frame: Verified, candidate: Candidate, score: Array, on_concrete: 
     if candidate.gaping:
         return on_concrete
     least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(frame.mosaic.grid.width, frame.mosaic.grid.height))
-    plainness = np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, -_MOST_SAY, _MOST_SAY)
-    if log_odds(score) + plainness < log_odds(np.array(frame.cracked_at)):
+    plainness = np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, *_LINES_SAY)
+    width_px = np.median(candidate.points.width_px)
+    if sigmoid(log_odds(score) + plainness + (_WIDE_FAVOUR if width_px >= _WIDE_PX else 0)) < frame.cracked_at:
         return False
     if not on_concrete:
         return bool(plainness > 0 and candidate.gain >= 2 * least_gain)
-    is_open = score >= _SURE and np.median(candidate.points.width_px) >= _OPEN_PX
+    is_open = score >= _SURE and width_px >= _OPEN_PX
     return candidate.gain >= least_gain * (_OPEN_SHARE if is_open else 1)
 
 

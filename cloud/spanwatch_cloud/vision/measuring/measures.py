@@ -16,11 +16,11 @@ from spanwatch_shared.arrays import Array
 _RESOLVED_PX = 1.5  # an interval that reaches under this may be a blurred hairline's
 _LEAST_DARKNESS = 0.4  # a crack is a hollow, so a faint hairline is a thin one
 _STRETCH_PX, _STRETCH_WIDTHS = 200, 8  # a crack's opening changes slowly, so a shorter bulge is a chip
-_READ_SHARE = 0.5  # of a stretch's points, at least
+_READ_SHARE = 0.65  # of a stretch's points, at least
 _NARROW_SHARE = 0.3  # of those, so many may be narrower than it counts as
-_WIDE_PLACES, _MOST_SWELL, _CHIP_FROM = 0.9, 0.3, 1.5
+_WIDE_PLACES, _MOST_SWELL, _CHIP_FROM = 0.95, 0.3, 1.5
 _NOISE_PX, _NOISE_SHARE = 0.25, 0.02
-_LUCK = 1.0  # by how many times the noise of a point a stretch can lead by chance
+_LUCK = 0.5  # by how many times the noise of a point a stretch can lead by chance
 _ERROR_PX, _ERROR_SHARE = 0.15, 0.026  # what averaging does not remove, at 90%
 _COARSE_PX, _COARSE_ERROR_SHARE = 45, 0.12  # such a crack is read in the overview
 

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.profiles import Profiles, read_profiles
-from spanwatch_cloud.vision.measuring.ridges import Ridges
+from spanwatch_cloud.vision.measuring.ridges import Ridges, join_ridges
 from spanwatch_cloud.vision.measuring.widths import find_widths
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
@@ -22,7 +22,7 @@ METHOD = 3
 _HEADER = struct.Struct("<4dI")
 _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
 _BLEMISH_ODDS = -0.5
-_CLEAN_ODDS = 0.0
+_CLEAN_ODDS = 1.5
 _OPEN_DEPTH = 0.5  # a paler line that only the overview shows may be the stain around a crack
 
 
@@ -64,15 +64,20 @@ def read_traces(mosaic: Mosaic, cracks: Sequence[Sequence[Ridges]]) -> list[Trac
     """Centre each crack's rough lines in the pixels, and read its width wherever it is clean."""
     rough = [np.column_stack([line.xy, np.hypot(line.width_px, 2)]) for lines in cracks for line in lines]
     found = iter(read_profiles(mosaic, rough) if rough else [])
-    return [_trace(mosaic.grid, [_where_clean(next(found), line) for line in lines]) for lines in cracks]
+    return [_trace(mosaic.grid, _where_clean([next(found) for _ in lines], lines)) for lines in cracks]
 
 
-def _where_clean(profiles: Profiles, line: Ridges) -> Profiles:
-    away_px, near = KDTree(line.xy).query(profiles.xy)
-    spoilt = maximum_filter1d(line.blemish, 3)[near] > _BLEMISH_ODDS
-    spoilt |= (line.odds[near] < _CLEAN_ODDS) | (away_px > 6 * line.scale_px[near])
-    spoilt = np.where(line.zoom[near] > 1, profiles.depth < _OPEN_DEPTH, spoilt)
-    return profiles._replace(apparent_px=np.where(spoilt, np.nan, profiles.apparent_px))
+def _where_clean(profiles: list[Profiles], lines: Sequence[Ridges]) -> list[Profiles]:
+    """Keep the points that have no blemish, and of which the segmenter is about as sure as of the whole crack."""
+    sure_from = np.clip(np.median(join_ridges(lines).odds) - _CLEAN_ODDS, 0, _CLEAN_ODDS) if lines else 0
+    clean = []
+    for read, line in zip(profiles, lines, strict=True):
+        away_px, near = KDTree(line.xy).query(read.xy)
+        spoilt = maximum_filter1d(line.blemish, 3)[near] > _BLEMISH_ODDS
+        spoilt |= (line.odds[near] < sure_from) | (away_px > 6 * line.scale_px[near])
+        spoilt = np.where(line.zoom[near] > 1, read.depth < _OPEN_DEPTH, spoilt)
+        clean.append(read._replace(apparent_px=np.where(spoilt, np.nan, read.apparent_px)))
+    return clean
 
 
 def _trace(grid: Grid, lines: list[Profiles]) -> Trace:
