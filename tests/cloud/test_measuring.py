@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from spanwatch_cloud.synthetic.concrete import draw_concrete
-from spanwatch_cloud.training.line_samples import Line, Lined, Stock, make_lined
+from spanwatch_cloud.training.line_samples import Line, LinedPicture, TileStock, make_lined
 from spanwatch_cloud.vision.measuring.measures import measure
 from spanwatch_cloud.vision.measuring.trace import Trace, trace_runs
 from spanwatch_cloud.vision.measuring.valleys import remembered
@@ -98,7 +98,7 @@ def test_a_second_tracing_reuses_only_what_has_not_changed():
 
 def test_the_lines_of_the_segmenters_samples_lie_on_their_cracks():
     path, rng = meander(np.random.default_rng(0), (128, 128), 20, 220), np.random.default_rng(0)
-    stock = Stock([concrete(256, 256)], [Lined(crack(path, size=(256, 256)), [Line(path, 4)], False)])
+    stock = TileStock([concrete(256, 256)], [LinedPicture(crack(path, size=(256, 256)), [Line(path, 4)], False)])
     samples = [sample for _ in range(12) if (sample := make_lined(rng, stock)).lines]
     assert {sample.whole for sample in samples} == {False, True}
     for gray, lines, *_ in samples:

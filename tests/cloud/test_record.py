@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from spanwatch_cloud.reports.series import widths_over_time
 
 from spanwatch_cloud.actions import corrections, tiles
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.staleness import Snapshot, changes_since
+from spanwatch_cloud.queries.series import widths_over_time
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.video import as_jpeg
 from tests.cloud.survey import SCALED, add, alerts, photo, table, wall
