@@ -18,7 +18,7 @@ import numpy as np
 from spanwatch_cloud.studies import hashes
 from spanwatch_cloud.studies.classifiers import classifiers
 from spanwatch_cloud.studies.crops import Plan, read_crops
-from spanwatch_cloud.studies.validation import Split, answer, folds_of
+from spanwatch_cloud.studies.validation import Split, fit_and_predict, folds_of
 from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.tiles import Box
@@ -89,7 +89,7 @@ def extrapolate(name, folder):
     rows = rng.integers(len(crops.paths), size=PAPER_CROPS)
     signatures = crops.signatures[rows] + rng.normal(size=(PAPER_CROPS, crops.signatures.shape[1]))
     forest = classifiers(0)["random forest"], *(signatures[part] for part in fold), crops.cracked[rows], fold
-    seconds["signature"] = (FOLDS + 1) * timed(answer, *forest)[0]
+    seconds["signature"] = (FOLDS + 1) * timed(fit_and_predict, *forest)[0]
     print(f"{name}: {sum(seconds.values()) / 60:.1f} minutes of CPU for {PAPER_CROPS:,} crops, of which")
     for part in sorted(seconds, key=seconds.get, reverse=True)[:8]:
         print(f"  {part}: {seconds[part] / 60:.1f}")
