@@ -44,7 +44,10 @@ def test_result_is_the_commands_line_and_picture(site, photo, tmp_path):
     assert [each.name for each in fields(result) if not each.name.startswith("_")] == list(line)
     assert result.captured_at == datetime(2026, 5, 4, 7, 30, tzinfo=UTC)
     (sighting,) = result.sightings
-    assert json.loads(json.dumps(vars(sighting), default=list).replace("NaN", "null")).items() >= line["sightings"][0].items()
+    assert (
+        json.loads(json.dumps(vars(sighting), default=list).replace("NaN", "null")).items()
+        >= line["sightings"][0].items()
+    )
     assert [len(each) for each in sighting.widths_mm] == [len(each) for each in sighting.trace]
     assert np.nanmedian(sighting.widths_mm[0]) == pytest.approx(sighting.typical_width_mm, rel=0.2)
     assert "1 sighting; too coarse" in repr(result) and "mm wide" in repr(sighting)

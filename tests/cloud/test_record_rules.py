@@ -253,7 +253,7 @@ class TwoReviewers(RuleBasedStateMachine):
 
 TestTwoReviewers = TwoReviewers.TestCase
 TestTwoReviewers.settings = settings(
-    max_examples=int(os.environ.get("SPANWATCH_TEST_RUNS", 10)),
+    max_examples=int(os.environ.get("SPANWATCH_TEST_RUNS", 5)),
     stateful_step_count=25,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),

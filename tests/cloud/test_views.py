@@ -13,7 +13,7 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.protocol.messages import BY_POSITION, Evidence, Heartbeat, ViewKey, ViewReport
 from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
-from tests.support.photos import evidence, frame, jpeg, write_photos
+from tests.support.photos import frame, jpeg, write_photos
 from tests.support.scenes import wall
 
 

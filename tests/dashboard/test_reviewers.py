@@ -41,8 +41,10 @@ def test_rating_from_a_stale_page_is_kept_and_a_worse_photo_shows_both_values(sh
         expect(page.get_by_text(said)).to_be_visible()
 
 
-def test_mark_beside_a_rejected_finding_says_that_it_is_disputed(shown, sign_in, bridge):
-    add(shown, photo(0), bridge=bridge, options=SCALED)
+def test_mark_beside_a_rejected_finding_says_that_it_is_disputed(shown, sign_in, bridge, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("spanwatch_cloud.vision.cracks._tiles_of", lambda *_: [3])  # the crack's lower tile alone
+        add(shown, photo(0), bridge=bridge, options=SCALED)
     shown.run("verdict", "not-crack", (finding := findings(shown, bridge)[0])["id"])
     page = sign_in("reviewer", f"/finding?id={finding['id']}")
     page.get_by_role("link", name=finding["photos"][0]).click()

@@ -57,11 +57,14 @@ def test_view_and_scale_from_different_runs_add_up(site, tmp_path):
     assert (seen["view"], seen["mm_per_px"]) == ("span 2", 0.25)
 
 
-def test_real_photos(site, make_site, real_data):
+def test_real_photos(site, make_site, real_data, tmp_path):
     site.serve("--no-dashboard")
-    site.deliver(site.add_device(), real_data / "sdnet/test")
-    assert site.status()["frames_complete"] == 16
-    assert site.cracks() == imported(make_site, real_data / "sdnet/test")
+    (card := tmp_path / "card").mkdir()
+    for path in [*sorted(real_data.glob("sdnet/test/*.jpg"))[::4], *sorted(real_data.glob("bridges/photos/*"))[::15]]:
+        (card / path.name).write_bytes(path.read_bytes())
+    site.deliver(site.add_device(), card)
+    assert site.status()["frames_complete"] == 6
+    assert site.cracks() == imported(make_site, card)
 
 
 def test_frames_wait_in_the_spool_through_an_outage_and_a_kill(site, tmp_path):

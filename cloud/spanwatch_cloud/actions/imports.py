@@ -204,7 +204,7 @@ def _outcome(
     measures = session.scalars(select(SightingRow.measures).where(SightingRow.frame_id == row.id)).all()
     joints = sum(bool(each.get("may_be_joint")) for each in measures)
     sightings, unusable = len(measures) - joints, row.unusable or no_concrete(row.skipped)
-    limits = [] if unusable else caveats(row.skipped, row.mm_per_px) + joints_note(joints)
+    limits = [] if row.unusable else caveats(b"" if unusable else row.skipped, row.mm_per_px) + joints_note(joints)
     fly_again = None if moved else why_fly_again(row)
     return Imported(new, unusable, sightings, bool(row.mm_per_px), limits, fly_again, filled, not_applied, moved)
 
