@@ -78,7 +78,8 @@ def test_merge_split_and_confirmed_figures_outlive_a_model_that_sees_less_or_mor
     assert figures(site) == before
 
 
-def test_marked_tile_grows_into_the_crack_that_a_better_model_sees(site, site_store, make_site):
+def test_marked_tile_grows_into_the_crack_that_a_better_model_sees(site, site_store, make_site, monkeypatch):
+    monkeypatch.setattr("spanwatch_cloud.vision.joints.smooth_lines", lambda *_: [])
     (whole,) = add(make_site(), photo(0))
     use_altered(site, "doubting", cracked_at=1.1)
     assert add(site, photo(0)) == []

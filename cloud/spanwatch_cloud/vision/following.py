@@ -33,7 +33,7 @@ def onward_tiles(grid: Grid, evidence: Mapping[int, bytes]) -> list[int]:
             sure = ridges.take(ridges.odds > _ONWARD_ODDS).placed(grid.boxes[tile][:2])
             ahead = sure.along * (_ONWARD_PX + sure.width_px[:, None])
             aside = sure.along[:, ::-1] * [-1, 1] * (2 + 2 * sure.width_px[:, None])
-            for steps, least_points in ((ahead, 2), (aside, 12)):
+            for steps, least_points in ((ahead, 3), (aside, 20)):
                 for near in _reached(grid, np.vstack([sure.xy + steps, sure.xy - steps]), least_points):
                     sureness[near] = sureness.get(near, 0) + float(sure.odds.sum())
     return sorted(sureness.keys() - evidence.keys(), key=lambda tile: (-sureness[tile], tile))
