@@ -43,10 +43,12 @@ class MaskedPhoto:
         photo = read_photo(self.path)
         return photo.gray, describe_photo(photo, shipped_model().hasher, Caption(""))
 
+    def screened(self, model):
+        frame = self.photo[1]
+        return ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model)
+
     def analysed(self, model):
-        gray, frame = self.photo
-        screened = ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model)
-        return analyse_picture(screened, model, gray)
+        return analyse_picture(self.screened(model), model, self.photo[0])
 
     def pixels(self, trace):
         lines = [np.rint(line[:, :2]).astype(np.int32) for line in trace.lines]
@@ -81,8 +83,10 @@ class MaskedPhoto:
         return np.bincount(grid.tiles_at(self.centre), minlength=len(grid)) >= CRACKED_FROM_PX
 
     def scored_suspects(self, model):
-        found = self.analysed(model)
-        return found.scores[list(found.evidence)], self.cracked_tiles()[list(found.evidence)]
+        """The scores of the tiles that were sent, before tracing raises any, and which of them are cracked."""
+        frame, evidence = self.screened(model), self.analysed(model).evidence
+        scores = model.verify(frame.signatures, frame.grid, frame.screened, evidence)
+        return scores[list(evidence)], self.cracked_tiles()[list(evidence)]
 
 
 def read_masked(folder, tolerance_px):

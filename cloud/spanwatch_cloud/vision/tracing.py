@@ -18,18 +18,19 @@ from spanwatch_cloud.vision.segmented import any_lines, segment_tile
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_TOUCH_PX, _GAP_PX = 48, 160  # from a line's end: to any line, and to one that it points at
+_TOUCH_PX, _GAP_PX = 48, 260  # from a line's end: to any line, and to one that it points at
 _POINTS_AT = 0.8
 _HEADING_POINTS, _SURE_END = 25, 1.0
-_LEAST_GAIN = 25
+_LEAST_GAIN = 15
 _FINE_ODDS = -0.5  # from here, a tile's own line stands for what the overview shows there
 _COARSE_DOUBT = 1.5  # log-odds, for a thin line that only the overview shows
-_COARSE_SAY, _COARSE_EVEN, _COARSE_RANGE = 0.5, -0.5, (-3, 4)  # its weight on a tile's line, and where it has none
-_LEAST_ODDS, _ODDS_FOR_LENGTH = 2.4, 0.3
-_FINE_LEAST, _COARSE_LEAST = -2.0, -1.0  # a path must not be drawn through what is surely no crack
+_COARSE_SAY, _COARSE_EVEN, _COARSE_RANGE = 0.35, -1.5, (-3, 4)  # its weight on a tile's line, and where it has none
+_LEAST_ODDS, _ODDS_FOR_LENGTH = 2.65, 0.3
+_FINE_LEAST, _COARSE_LEAST = -3.0, -1.0  # a path must not be drawn through what is surely no crack
 _MARKED_FAVOUR = 3.0
 _GAPING_GAIN = 100
 _BESIDE_RULED_PX = 8
+_CRACK_THOUGH_RULED = 4.0  # log-odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,12 @@ def find_candidates(
     ruled = []
     for path in paths:
         for stretch in ruled_stretches(mosaic.grid, ridges.take(path.points)):
-            if not np.isin(mosaic.grid.tiles_at(ridges.xy[points := path.points[stretch]]), list(marked)).any():
-                ruled.append(Candidate([ridges.take(points)], [path.gain], ruled=True))
+            line = ridges.take(points := path.points[stretch])
+            if (
+                line.odds.mean() < _CRACK_THOUGH_RULED
+                and not np.isin(mosaic.grid.tiles_at(line.xy), list(marked)).any()
+            ):
+                ruled.append(Candidate([line], [path.gain], ruled=True))
                 is_ruled[points] = True
     if ruled:
         paths = find_paths(ridges := ridges.take(KDTree(ridges.xy[is_ruled]).query(ridges.xy)[0] > _BESIDE_RULED_PX))

@@ -16,7 +16,7 @@ from spanwatch_shared.arrays import Array
 
 _NEIGHBOURS = 10
 _STEP = 6.5  # times a point's scale: anything longer holds a gap
-_GAP_PX = 20
+_GAP_PX = 40
 _EVEN_ODDS = -0.6  # neither earns nor pays
 _FULL_ODDS = 3.0  # earns 1 a pixel; more would let a short, plain mark pay for the way to it
 _GAP_COST = 0.35  # a pixel
