@@ -14,7 +14,7 @@ from spanwatch_cloud.vision.measuring.ridges import Ridges
 from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, read_traces
 from spanwatch_cloud.vision.model import log_odds, sigmoid
 from spanwatch_cloud.vision.sightings import Sighting, runs_of, sighting_of
-from spanwatch_cloud.vision.tracing import Candidate
+from spanwatch_cloud.vision.tracing import WIDE_FAVOUR, WIDE_PX, Candidate
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
@@ -23,7 +23,6 @@ _LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may on
 _PLAIN_ODDS, _LINES_SAY = 1.5, (-1.0, 0.3)  # on the verifier's log-odds: more would undo what retraining learns
 _DOUBT_LEFT = 0.5  # in a tile that a crack runs through
 _SURE, _OPEN_PX, _OPEN_SHARE = 0.93, 1.5, 0.4  # a sure crack that is more than a trace matters sooner
-_WIDE_PX, _WIDE_FAVOUR = 7.5, 0.5  # missing a wide crack costs more
 _IN_TILE_PX = 24
 _ALONG_CRACK_PX = 24
 
@@ -120,7 +119,7 @@ def _is_crack(frame: Verified, candidate: Candidate, score: Array, on_concrete: 
     least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(frame.mosaic.grid.width, frame.mosaic.grid.height))
     plainness = np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, *_LINES_SAY)
     width_px = np.median(candidate.points.width_px)
-    if sigmoid(log_odds(score) + plainness + (_WIDE_FAVOUR if width_px >= _WIDE_PX else 0)) < frame.cracked_at:
+    if sigmoid(log_odds(score) + plainness + (WIDE_FAVOUR if width_px >= WIDE_PX else 0)) < frame.cracked_at:
         return False
     if not on_concrete:
         return bool(plainness > 0 and candidate.gain >= 2 * least_gain)

@@ -18,6 +18,8 @@ from spanwatch_cloud.vision.segmented import any_lines, segment_tile
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
+WIDE_PX, WIDE_FAVOUR = 7.5, 0.5  # log-odds: missing a wide crack costs more
+
 _TOUCH_PX, _GAP_PX = 48, 260  # from a line's end: to any line, and to one that it points at
 _POINTS_AT = 0.8
 _HEADING_POINTS, _SURE_END = 25, 1.0
@@ -95,12 +97,12 @@ def _in_tile(mosaic: Mosaic, coarse: CoarseLook, tile: int, jpeg: bytes, marked:
 
 
 def _convincing(ridges: Ridges, paths: list[Path]) -> list[Path]:
-    """The most convincing first. A short path must be surer than a long one."""
+    """The most convincing first. A short or thin path must be surer than a long or wide one."""
+    odds = ridges.odds + WIDE_FAVOUR * (ridges.width_px >= WIDE_PX)
     return [
         path
         for path in sorted(paths, key=lambda path: -path.gain)
-        if path.gain >= _LEAST_GAIN
-        and ridges.odds[path.points].mean() + _ODDS_FOR_LENGTH * np.log(path.gain) >= _LEAST_ODDS
+        if path.gain >= _LEAST_GAIN and odds[path.points].mean() + _ODDS_FOR_LENGTH * np.log(path.gain) >= _LEAST_ODDS
     ]
 
 
