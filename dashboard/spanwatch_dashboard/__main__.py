@@ -9,6 +9,11 @@ from pathlib import Path
 from spanwatch_shared.console import prepare_process
 from spanwatch_shared.private_files import TEMPORARY_SUFFIX
 
+_THEMES = {
+    "light": {"primary": "#c2410c", "background": "#f8f9fb", "secondaryBackground": "#eceff3", "text": "#22262e"},
+    "dark": {"primary": "#e0611f", "background": "#12151b", "secondaryBackground": "#232833", "text": "#e6e9ef"},
+}
+
 
 def main(data: Path) -> None:
     prepare_process()
@@ -20,7 +25,9 @@ def main(data: Path) -> None:
     from spanwatch_dashboard.app import draw
     from spanwatch_dashboard.site import Site
     from spanwatch_dashboard.web.gate import Gate
+    from spanwatch_shared.memory import return_large_blocks_at_once
 
+    return_large_blocks_at_once()
     site = Site(folder := DataFolder(data))
     settings = site.settings
 
@@ -42,9 +49,9 @@ def main(data: Path) -> None:
         "client.toolbarMode": "minimal",
         "global.developmentMode": False,
         "server.maxUploadSize": 400,
-        "theme.base": "light",
-        "theme.primaryColor": "#c2410c",
+        "theme.baseFontSize": 15,
     }
+    options |= {f"theme.{mode}.{name}Color": colour for mode, own in _THEMES.items() for name, colour in own.items()}
     if settings.tls:
         certificate, key = certificate_files(folder, settings, "dashboard")
         options |= {"server.sslCertFile": str(certificate), "server.sslKeyFile": str(key)}

@@ -5,12 +5,13 @@ from functools import partial
 from typing import Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from spanwatch_cloud.actions import signing_in
+from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.queries.values import StoreUnavailableError
 from spanwatch_cloud.queries.wording import SCOPE
 from spanwatch_dashboard.parts import html, scripts
-from spanwatch_dashboard.parts.context import SIGNED_OUT, PageContext, sentence
+from spanwatch_dashboard.parts.context import PageContext, draw_told, sentence
 from spanwatch_dashboard.screens import (
     account,
     admin,
@@ -26,6 +27,8 @@ from spanwatch_dashboard.screens import (
     view,
 )
 from spanwatch_dashboard.site import NO_DATABASE, Site
+from spanwatch_dashboard.web.assets import ASSETS
+from spanwatch_dashboard.web.sign_in import SIGN_OUT_PATH
 from spanwatch_shared.errors import SpanwatchError
 
 log = logging.getLogger(__name__)
@@ -45,43 +48,63 @@ _PAGES = {
     view: ("viewer", False),
     account: ("viewer", False),
 }
+_PATHS = [f"/{screen.__name__.rpartition('.')[2]}" for screen in _PAGES]
+_RETRY_S = 10
 
 
 def draw(site: Site) -> None:
-    st.set_page_config(page_title="spanwatch", page_icon=None, layout="wide")
+    st.set_page_config(page_title="spanwatch", page_icon=str(ASSETS / "mark.svg"), layout="wide")
+    st.logo(str(ASSETS / "logo.svg"), size="large")
+    # These are always there, so that nothing below them moves and loses its state.
+    frame, body, waits = st.container(key="frame"), st.container(key="body"), list[float]()
     try:
-        _draw(site, st.context.cookies.get(site.cookie, ""))
+        with body:
+            _draw(site, st.context.cookies.get(site.cookie, ""), frame, waits)
     except StoreUnavailableError:
         html.notice(NO_DATABASE, "bad")
+        waits[:] = [_RETRY_S]
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
     except Exception:
         log.exception("a page could not be drawn")
         html.notice("This page could not be drawn. Reload it; if that does not help, the server's log says why.", "bad")
+    html.show(html.tag("div", html.faint(SCOPE), class_="sw-footer"))
+    scripts.keep_refreshing(min(waits, default=None))
 
 
-def _draw(site: Site, secret: str) -> None:
-    if not (person := site.person(secret)):
-        st.html(html.tag("p", SIGNED_OUT, " ", html.tag("a", "Sign in", href="/")))
-        return
-    context, pages = PageContext(site, secret, person, site.preferences(), st.query_params), []
-    for screen, (role, in_menu) in _PAGES.items():
-        name = screen.__name__.rpartition(".")[2]
+def _draw(site: Site, secret: str, frame: DeltaGenerator, waits: list[float]) -> None:
+    person = site.person(secret)
+    with frame:
+        scripts.prepare_page(["/", *_PATHS], signed_out=not person)
+        if not person:
+            return
+        _draw_menu(person)
+        draw_told()
+    context, pages = PageContext(site, secret, person, site.preferences(), st.query_params, waits), []
+    for (screen, (role, in_menu)), path in zip(_PAGES.items(), _PATHS, strict=True):
         run = (
             partial(screen.draw, context)
             if person.may(role)
             else partial(html.notice, f"This page needs the role {role}.")
         )
         shown: Literal["visible", "hidden"] = "visible" if in_menu and person.may(role) else "hidden"
-        pages.append(st.Page(run, title=name.capitalize(), url_path=name, default=screen is today, visibility=shown))
+        pages.append(
+            st.Page(run, title=path[1:].capitalize(), url_path=path[1:], default=screen is today, visibility=shown)
+        )
     page = st.navigation(pages, position="top")
-    with st.container(gap=None, key="told"):  # always there, so that nothing below it moves and loses its state
-        scripts.prepare_page()
-        for text, tone in st.session_state.pop("told", []):
-            html.notice(text, tone)
     with st.container(key=f"page-{page.url_path}"):
         page.run()
-    st.divider()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        html.note(SCOPE, f"Signed in as {person.name} ({person.role}).", html.link("Password", "account"))
-        st.button("Sign out", on_click=partial(site.write, signing_in.sign_out, secret))
+
+
+def _draw_menu(person: Person) -> None:
+    themes = (html.tag("button", name, type="button", data_theme_choice=name) for name in ("System", "Light", "Dark"))
+    items = (
+        html.faint(f"Signed in as {person.name} ({person.role})"),
+        html.link("Password", "account"),
+        html.tag("div", *themes, class_="sw-row", role="group", aria_label="Theme"),
+        html.tag("form", html.tag("button", "Sign out"), method="post", action=SIGN_OUT_PATH),
+    )
+    name = html.tag(
+        "summary", html.tag("span", person.name), html.tag("b", person.name[0].upper()), aria_label="Your menu"
+    )
+    html.show(html.tag("details", name, html.tag("div", *items), class_="sw-menu"))

@@ -20,6 +20,7 @@ from spanwatch_edge.spool import Spool
 from spanwatch_edge.views import other_sites_views
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
+from spanwatch_shared.pictures.colour import in_colour
 from spanwatch_shared.pictures.masks import cover, paint
 from spanwatch_shared.pictures.photos import Photo, decode
 from spanwatch_shared.pictures.quality import assess_quality, describe_skipped
@@ -47,7 +48,7 @@ def take_picture(source: CameraPlan | Path, video_clock: VideoClock | None) -> P
 def check_picture(photo: Photo, caption: Caption, settings: ViewSettings, out: Path) -> Iterator[str]:
     """Save a picture with its masks darkened, and yield lines about it. Raises if it cannot be inspected."""
     height, width = photo.gray.shape
-    shown = photo.gray.copy()
+    shown = in_colour(photo.gray, photo.chroma)
     shown[cover(settings.masks, width, height) > 0] //= 4
     out.write_bytes(cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes())
     yield f"camera: {width} × {height} px, saved as {out}" + (" with its masks darkened" if settings.masks else "")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record, ViewMemory
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.arrays import Gray
+from spanwatch_shared.memory import decode_in_turn
 from spanwatch_shared.pictures.change import has_changed
 from spanwatch_shared.pictures.masks import cover, paint
 from spanwatch_shared.pictures.quality import Quality, skips_of

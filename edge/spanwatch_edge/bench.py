@@ -32,7 +32,7 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
     tiles = [cut_tile(gray, box) for box in grid_of(gray).boxes]
     parts: dict[str, Callable[[], object]] = {
         BARE_DECODE: lambda: _bare_decode(content),
-        "decode, checksum and metadata": lambda: decode("", content),
+        "decode with colour, checksum and metadata": lambda: decode("", content),
         "quality": lambda: assess_quality(gray),
         "ten hashes": lambda: perceptual_hashes([thumbnail(tile) for tile in tiles]),
         "crack hash": lambda: hasher(tiles),

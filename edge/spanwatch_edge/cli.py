@@ -14,7 +14,6 @@ from spanwatch_edge.check import check_link
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.delivery import Pace
 from spanwatch_edge.intake import Job
-from spanwatch_edge.memory import return_large_blocks_at_once
 from spanwatch_edge.plan import CameraPlan, make_plan
 from spanwatch_edge.sources.cameras import Camera
 from spanwatch_edge.sources.folders import Folders
@@ -33,6 +32,7 @@ from spanwatch_shared.console import (
     stop_on_signals,
 )
 from spanwatch_shared.errors import SpanwatchError, UnreadableError
+from spanwatch_shared.memory import return_large_blocks_at_once
 from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
 from spanwatch_shared.pictures.photos import read_content
 from spanwatch_shared.protocol.device_file import DeviceFile

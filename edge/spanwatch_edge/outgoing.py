@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.health import after_a_move
-from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.pixels import Pixels
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_edge.task_queue import Task
 from spanwatch_edge.views import key_of
 from spanwatch_shared.errors import UnreadableError, memory_guard
+from spanwatch_shared.memory import decode_in_turn
 from spanwatch_shared.pictures.masks import Masks, joined
 from spanwatch_shared.protocol.frames import describe, masked_without_pixels
 from spanwatch_shared.protocol.messages import AboutFrame, Evidence, Frame, Unchanged
@@ -33,8 +33,10 @@ class Outgoing:
             return replace(self._dated(self._masked(record, masks), record), serial=serial)
         if task.wanted:
             about_bytes = min(EVIDENCE_BYTES, most_bytes / 2)
-            tiles = self._pixels.take(record, joined(record.frame.masks, masks), task.wanted, about_bytes)
-            return Evidence(key=key, serial=serial, tiles=tiles, gone=() if tiles else task.wanted)
+            cut = self._pixels.take(record, joined(record.frame.masks, masks), task.wanted, about_bytes)
+            tiles = {tile: jpeg for tile, (jpeg, _) in cut.items()}
+            chroma = {tile: colour for tile, (_, colour) in cut.items() if colour}
+            return Evidence(key=key, serial=serial, tiles=tiles, chroma=chroma, gone=() if tiles else task.wanted)
         if task.unchanged_at:
             return Unchanged(key=key, serial=serial, at=task.unchanged_at)
         has_pixels = self._spool.has_pixels(slot_of(key)) or bool(record.photo and record.photo.is_file())

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from spanwatch_edge.baseline import Baseline
 from spanwatch_edge.clock import Clock
 from spanwatch_edge.health import PictureSummary
-from spanwatch_edge.memory import decode_in_turn
 from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
+from spanwatch_shared.memory import decode_in_turn
 from spanwatch_shared.pictures.masks import Masks, paint
 from spanwatch_shared.pictures.quality import assess_quality
 from spanwatch_shared.pictures.shots import Shot

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 import msgspec
 
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.validation import in_plain_words
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
@@ -22,7 +23,7 @@ def read_toml(path: Path, kind: type[Settings]) -> Settings:
     except UnicodeDecodeError as error:
         raise SpanwatchError(f"{path}: not UTF-8 text") from error
     except (ValueError, msgspec.ValidationError, SpanwatchError) as error:
-        raise SpanwatchError(f"{path}: {error}") from error
+        raise SpanwatchError(f"{path}: {in_plain_words(error, True)}") from error
 
 
 def _check_keys(table: dict[str, Any], kind: type[msgspec.Struct], outer: tuple[str, ...] = ()) -> None:

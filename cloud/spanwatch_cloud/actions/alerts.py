@@ -8,7 +8,7 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
-from spanwatch_cloud.alerts.channels import clean_target, shown
+from spanwatch_cloud.alerts.channels import clean_target, ending, shown
 from spanwatch_cloud.findings.alerts import raise_alert
 from spanwatch_cloud.store.tables import AddressRow, AlertRow, OutboxRow, now
 from spanwatch_shared.errors import SpanwatchError
@@ -18,6 +18,8 @@ from spanwatch_shared.errors import SpanwatchError
 class Address:
     id: str
     shown: str
+    ending: str
+    """A little of a webhook's path, by which to tell it from another on its host."""
     waiting: int
     error: str | None
 
@@ -34,7 +36,7 @@ def list_addresses(session: Session, by: Person) -> list[Address]:
     by.require("admin")
     query = select(AddressRow, func.count(OutboxRow.alert_id), func.max(OutboxRow.error)).outerjoin(OutboxRow)
     rows = session.execute(query.group_by(AddressRow.id).order_by(AddressRow.target))
-    return [Address(row.id, shown(row.target), waiting, error) for row, waiting, error in rows]
+    return [Address(row.id, shown(row.target), ending(row.target), waiting, error) for row, waiting, error in rows]
 
 
 def add_address(session: Session, by: Person, text: str) -> AddressRow:

@@ -17,7 +17,7 @@ from spanwatch_cloud.actions.views import set_view
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import captions, flights, frames
 from spanwatch_cloud.ingest.analysing import analysed
-from spanwatch_cloud.ingest.evidence import add_evidence, missing_tiles
+from spanwatch_cloud.ingest.evidence import add_evidence, cut_from, missing_tiles
 from spanwatch_cloud.queries.inspections import why_fly_again
 from spanwatch_cloud.scanning.scan_lines import joints_note
 from spanwatch_cloud.settings import DataFolder
@@ -30,16 +30,16 @@ from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
 from spanwatch_cloud.vision.model import Model, shipped_model
 from spanwatch_cloud.vision.registration import Keypoints
-from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.parallel import run_ahead
-from spanwatch_shared.pictures.masks import joined, paint, without
+from spanwatch_shared.pictures.masks import joined, paint
+from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.quality import caveats, no_concrete
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Frame
-from spanwatch_shared.signatures.evidence import encode_evidence
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,7 @@ class Imported:
 @dataclass(frozen=True)
 class _Prepared:
     frame: Frame
-    content: bytes
-    gray: Gray
+    photo: Photo
     screened: Array
     examined: tuple[Analysis, Keypoints | None] | None
     """None for a photo that is stored already."""
@@ -109,18 +108,18 @@ def import_photos(
         frame = replace(frame, read_at=now(), clock_checked=True, folder=shot.folder)
         with store.reading() as session:
             known = session.scalar(select(FrameRow.id).where(FrameRow.sha256 == photo.sha256).limit(1))
-        gray, screening, examined = paint(photo.gray, masks), frames.screen_frame(frame, model), None
+        screening, examined = frames.screen_frame(frame, model), None
         if not known:
-            analysis = analyse_picture(screening, model, gray)
+            analysis = analyse_picture(screening, model, paint(photo.gray, masks))
             examined = analysis, keypoints_around(frame.grid, frame.overview, analysis)
-        return _Prepared(frame, photo.content, gray, screening.screened, examined)
+        return _Prepared(frame, photo, screening.screened, examined)
 
     not_kept = []
     for shot, preparing in run_ahead(prepare, shots):
         try:
-            photo = preparing.result()
+            prepared = preparing.result()
             with memory_guard():
-                imported = _import(store, began_at, model, caption, given, shot, photo)
+                imported = _import(store, began_at, model, caption, given, shot, prepared)
         except UnreadableError as error:
             if os.path.lexists(shot.path):  # a mistyped path is no file of the flight
                 with store.writing() as session:
@@ -129,7 +128,7 @@ def import_photos(
                     )
             yield shot, error
             continue
-        if folder and not imported.moved and (imported := _keep(store, folder, photo, imported)).not_kept:
+        if folder and not imported.moved and (imported := _keep(store, folder, prepared, imported)).not_kept:
             not_kept.append(imported.not_kept)
         yield shot, imported
     if not began:
@@ -149,27 +148,27 @@ def _import(
     caption: Caption,
     place: Mapping[str, str],
     shot: Shot,
-    photo: _Prepared,
+    prepared: _Prepared,
 ) -> Imported:
-    frame = photo.frame
+    frame = prepared.frame
     with store.writing() as session:
         flight = flights.import_of(session, caption.bridge, began)
         stored = frames.lock_imported(session, frame.key) or frames.adopt(session, frame.key, None)
         if stored and stored.bridge != frame.key.bridge:
             return _outcome(session, stored, False, [], [captions.moved_note(stored)], moved=True)
-        row = stored or frames.add_frame(session, frame, None, model, photo.screened, flight.inspection)
+        row = stored or frames.add_frame(session, frame, None, model, prepared.screened, flight.inspection)
         if row.grid != frame.grid:
             raise UnreadableError(f"device {row.device} reported this photo with another size")
         filled = _fill_in(session, row, frame, place, new=not stored)
         flights.note_photo(session, flight, row, shot)
-        examined = photo.examined if not stored and row.device is None and row.model_id == model.id else None
+        examined = prepared.examined if not stored and row.device is None and row.model_id == model.id else None
         if examined:
             row.wanted = list(dict.fromkeys(row.wanted + examined[0].followed))
-        if _supply_pixels(session, row, photo) and stored:
+        if _supply_pixels(session, row, prepared) and stored:
             filled.append("filled in its missing pixels and recomputed it")
     while True:
         with analysed(store, row.id, examined) as (session, row):
-            if not _supply_pixels(session, row, photo):
+            if not _supply_pixels(session, row, prepared):
                 return _outcome(session, row, not stored, filled, captions.not_applied(row, caption, place))
 
 
@@ -186,15 +185,10 @@ def _fill_in(session: Session, row: FrameRow, frame: Frame, place: Mapping[str, 
     return filled
 
 
-def _supply_pixels(session: Session, row: FrameRow, photo: _Prepared) -> bool:
+def _supply_pixels(session: Session, row: FrameRow, prepared: _Prepared) -> bool:
     """Answer as a device would. False if no tile was missing."""
     if missing := missing_tiles(session, row):
-        more = without(masks_of(row), photo.frame.masks)
-        gray = paint(photo.gray, joined(masks_of(row), photo.frame.masks)) if more else photo.gray
-        cut = photo.examined[0].evidence if photo.examined and not more else {}
-        add_evidence(
-            session, row, {tile: cut.get(tile) or encode_evidence(gray, row.grid.boxes[tile]) for tile in missing}
-        )
+        add_evidence(session, row, *cut_from(prepared.photo, joined(prepared.frame.masks, masks_of(row)), missing))
     return bool(missing)
 
 
@@ -209,12 +203,12 @@ def _outcome(
     return Imported(new, unusable, sightings, bool(row.mm_per_px), limits, fly_again, filled, not_applied, moved)
 
 
-def _keep(store: Store, folder: DataFolder, photo: _Prepared, imported: Imported) -> Imported:
-    sha256 = photo.frame.key.sha256
+def _keep(store: Store, folder: DataFolder, prepared: _Prepared, imported: Imported) -> Imported:
+    sha256 = prepared.frame.key.sha256
     with store.reading() as session:
-        masks = joined(originals.masks_on(session, sha256), photo.frame.masks)
+        masks = joined(originals.masks_on(session, sha256), prepared.frame.masks)
     try:
-        if originals.keep(folder, sha256, photo.content, masks) and not imported.new:
+        if originals.keep(folder, sha256, prepared.photo.content, masks) and not imported.new:
             return dataclasses.replace(imported, filled=[*imported.filled, "its original is now kept"])
     except (DiskFullError, UnreadableError) as error:
         return dataclasses.replace(imported, caveats=[*imported.caveats, "original not kept"], not_kept=str(error))

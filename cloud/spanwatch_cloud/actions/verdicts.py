@@ -92,7 +92,7 @@ def merge(session: Session, by: Person, finding_ids: Sequence[str]) -> FindingRo
         raise SpanwatchError("name at least two findings that are not one already")
     sightings = [sighting for finding in findings for sighting in read_history(session, finding.id).sightings]
     _add(session, by, findings[0], "merge", sightings, text=", ".join(str(each.number) for each in findings))
-    return _pin(session, bridge, sightings)[0]
+    return pin(session, bridge, sightings)[0]
 
 
 def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None:
@@ -104,7 +104,7 @@ def keep_apart(session: Session, by: Person, finding_ids: Sequence[str]) -> None
     for finding, sightings in zip(findings, groups, strict=True):
         others = ", ".join(str(each.number) for each in findings if each != finding)
         _add(session, by, finding, "split", sightings, text=f"not the same as {others}")
-    _pin(session, bridge, *groups)
+    pin(session, bridge, *groups)
 
 
 def split(session: Session, by: Person, sighting_ids: Collection[str]) -> FindingRow:
@@ -120,7 +120,7 @@ def split(session: Session, by: Person, sighting_ids: Collection[str]) -> Findin
     if others or not staying or not leaving:
         raise SpanwatchError("name some of one finding's sightings, but not all")
     _add(session, by, finding, "split", sightings, text=f"finding {finding.number} in two")
-    return next(each for each in _pin(session, bridge, leaving, staying) if each.id == leaving[0].finding_id)
+    return next(each for each in pin(session, bridge, leaving, staying) if each.id == leaving[0].finding_id)
 
 
 def _locked(session: Session, by: Person, finding_ids: Sequence[str]) -> tuple[BridgeRow, list[FindingRow]]:
@@ -133,7 +133,8 @@ def _locked(session: Session, by: Person, finding_ids: Sequence[str]) -> tuple[B
     return bridge, list(dict.fromkeys(find_finding(session, each) for each in finding_ids))
 
 
-def _pin(session: Session, bridge: BridgeRow, *groups: list[SightingRow]) -> list[FindingRow]:
+def pin(session: Session, bridge: BridgeRow, *groups: list[SightingRow]) -> list[FindingRow]:
+    """Make each group of sightings one finding, and keep the groups apart."""
     act = secrets.token_hex(8)  # which the pins of groups that were set apart share
     for side, group in enumerate(groups):
         for sighting in group:

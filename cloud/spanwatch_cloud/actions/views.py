@@ -18,6 +18,7 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.pictures.masks import MAX_CORNERS, MAX_MASKS, Mask, Masks, joined, without
 from spanwatch_shared.protocol.views import ViewSettings
+from spanwatch_shared.validation import plain_errors
 
 
 def read_mask(text: str) -> Mask:
@@ -83,10 +84,8 @@ def set_view(
         setattr(view, field, new)
     if len(changes.get("masks", ())) > max(MAX_MASKS, len(view.masks)):  # a restore can leave it with more
         raise SpanwatchError(f"a view can have {MAX_MASKS} masks")
-    try:
+    with plain_errors():
         settings = msgspec.convert(changes, ViewSettings)
-    except msgspec.ValidationError as error:
-        raise SpanwatchError(str(error)) from error
     if "masks" in changes:
         view.removed_masks = list(without((*removed_masks_of(view), *masks_of(view)), settings.masks))
     for field in changes:

@@ -56,6 +56,12 @@ def shown(target: str) -> str:
     return f"{(url := httpx.URL(target)).scheme}://{url.netloc.decode()}/…" if is_webhook(target) else target
 
 
+def ending(target: str) -> str:
+    """Give the last few characters of a webhook's path: at most four, and at most a quarter of it."""
+    path = httpx.URL(target).raw_path.decode() if is_webhook(target) else ""
+    return path[len(path) - min(4, len(path) // 4) :]
+
+
 def describe_alert(alert: AlertRow, dashboard_url: str) -> dict[str, Any]:
     page = f"finding?id={quote(alert.finding_id)}" if alert.finding_id else "devices"
     facts = {

@@ -9,6 +9,13 @@ from spanwatch_shared.console import count
 BASE_MARGIN = 0.01
 _UPSIDE_DOWN = 0.35
 RECALL_MARGIN = 0.02
+OBJECTIONS = {
+    "swapped": "the verdicts reject the plainest cracks and confirm the faintest; check that they are not swapped",
+    "other concrete": "it has become worse on other concrete",
+    "no better": "it is no better on the verdicts that were held out",
+    "recall": "it would miss cracks that were confirmed; check that the verdicts agree with one another",
+    "false alarms": "it raises no fewer false alarms on the verdicts that were held out",
+}
 
 
 class Pair(NamedTuple):
@@ -38,20 +45,25 @@ class ModelComparison(msgspec.Struct, frozen=True, kw_only=True):
     """That model's AUC on all the verdicts."""
 
     @property
-    def objection(self) -> str | None:
+    def failed_check(self) -> str | None:
+        """A key of `OBJECTIONS`, or None if the candidate wins."""
         if self.agreement < _UPSIDE_DOWN:
-            return "the verdicts reject the plainest cracks and confirm the faintest; check that they are not swapped"
+            return "swapped"
         if self.base_auc.candidate < max(self.base_auc.active, self.first_base_auc) - BASE_MARGIN:
-            return f"it loses more than {BASE_MARGIN} of AUC on other concrete"
+            return "other concrete"
         if self.error.candidate >= self.error.active or self.auc.candidate < self.auc.active:
-            return "it is no better on the verdicts that were held out"
+            return "no better"
         if self.recall.candidate < self.recall.active - RECALL_MARGIN:
-            return "it would miss cracks that were confirmed; check that the verdicts agree with one another"
+            return "recall"
         if false := self.false_alarms:
             finds_more = self.recall.candidate > self.recall.active and false.candidate == false.active
             if false.candidate >= false.active and not finds_more:
-                return "it raises no fewer false alarms on the verdicts that were held out"
+                return "false alarms"
         return None
+
+    @property
+    def objection(self) -> str | None:
+        return OBJECTIONS[check] if (check := self.failed_check) else None
 
     @property
     def data(self) -> str:

@@ -60,7 +60,7 @@ def scan(
         line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
         if out:
             moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
-            marked = as_jpeg(marked_picture(photo.gray, result, scale))
+            marked = as_jpeg(marked_picture(photo, result, scale))
             (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(marked)
         return line
 

@@ -11,7 +11,7 @@ from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
-from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, EntryRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, EditRow, EntryRow, FindingRow, FrameRow, SightingRow
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.sightings import Sighting
@@ -41,12 +41,12 @@ class ProtectedSightings:
             return cracks
         chosen: list[Crack] = []
         for old, new in _overlapping(self._old, cracks):
-            chosen += new if self._gives_way(old, new, marked) else (_as_crack(each, scores) for each in old)
+            chosen += new if self._gives_way(old, new, marked) else (as_crack(each, scores) for each in old)
         return sorted(chosen, key=lambda crack: crack.sighting.tiles)
 
     def _gives_way(self, old: list[SightingRow], new: list[Crack], marked: Collection[int]) -> bool:
         kept = self._kept.intersection(each.finding_id for each in old)
-        before, now = _tiles(old), _tiles(crack.sighting for crack in new)
+        before, now = tiles_in(old), tiles_in(crack.sighting for crack in new)
         if not kept or not (now - before).isdisjoint(marked):
             return True
         if len({each.pin for each in old if each.pin}) > 1:
@@ -57,23 +57,24 @@ class ProtectedSightings:
         return len(kept) == 1 and shows_more and all(crack.sighting.verified for crack in new)
 
 
-def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scores: Array) -> list[Crack]:
+def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scores: Array | None = None) -> list[Crack]:
     """Add the frame's stored sightings that no crack replaces, where a finding with entries would go with them."""
-    taken, kept = _tiles(crack.sighting for crack in cracks), []
+    taken, kept = tiles_in(crack.sighting for crack in cracks), []
     for old in sightings_in(session, frame.id) if frame.bridge else ():
         if old.finding_id and taken.isdisjoint(old.tiles):
             history = read_history(session, old.finding_id)
             entries = not_undone(history.record.entries)
             on_it = any(each.frame_id == frame.id and set(each.tiles) & set(old.tiles) for each in entries)
             if on_it or (entries and all(each.frame_id == frame.id for each in history.sightings)):
-                kept.append(_as_crack(old, scores))
+                kept.append(as_crack(old, scores))
     return sorted(cracks + kept, key=lambda crack: crack.sighting.tiles)
 
 
 def marks_in(session: Session, frame: FrameRow) -> dict[int, EntryRow]:
-    """Find, by tile, the entries in which a person has marked a crack that the model missed."""
+    """Find, by tile, the entries in which a person has marked a crack that the model missed, without drawing it."""
     entries = not_undone(session.scalars(select(EntryRow).where(EntryRow.frame_id == frame.id)).all())
-    return {entry.tiles[0]: entry for entry in entries if entry.on_tile and entry.kind == "crack"}
+    marks = [entry for entry in entries if entry.on_tile and entry.kind == "crack"]
+    return {entry.tiles[0]: entry for entry in marks if not session.get(EditRow, (entry.id, frame.id))}
 
 
 def _protected(session: Session, finding_ids: set[str]) -> set[str]:
@@ -93,10 +94,12 @@ def _overlapping(old: Sequence[SightingRow], new: Sequence[Crack]) -> Iterator[t
         yield [old[i] for i in indices if i < len(old)], [new[i - len(old)] for i in indices if i >= len(old)]
 
 
-def _tiles(sightings: Iterable[SightingRow | Sighting]) -> set[int]:
+def tiles_in(sightings: Iterable[SightingRow | Sighting]) -> set[int]:
     return {tile for each in sightings for tile in each.tiles}
 
 
-def _as_crack(row: SightingRow, scores: Array) -> Crack:
-    sighting = Sighting(tuple(row.tiles), row.box, round(float(scores[row.tiles].max()), 4), row.verified)
+def as_crack(row: SightingRow, scores: Array | None = None) -> Crack:
+    """Read a stored sighting, with a new analysis's scores if there is one."""
+    score = row.score if scores is None else round(float(scores[row.tiles].max()), 4)
+    sighting = Sighting(tuple(row.tiles), row.box, score, row.verified)
     return Crack(sighting, Trace.unpack(row.trace), stored_measures(row.measures), row.method)

@@ -19,6 +19,13 @@ STANDINGS = {
     "reopened": "reopened; not confirmed since",
     "disputed": "disputed; not confirmed",
 }
+ENTRY_KINDS = {
+    "not-crack": "not a crack",
+    "erase": "erased a part of its trace",
+    "extend": "extended its trace",
+    "cut": "cut it in two",
+    "width-at": "moved the place where its width is read",
+}
 
 
 def in_units(mm: float, chosen: Preferences) -> float:
@@ -113,14 +120,14 @@ def local(time: datetime, chosen: Preferences) -> str:
 
 def verdict_of(verdict: EntryRow, chosen: Preferences) -> str:
     said = {
-        "not-crack": "not a crack",
+        **ENTRY_KINDS,
         "repaired": f"repaired on {(verdict.as_of or '')[:10]}",
         "rating": f"rated state {verdict.value:g}" if verdict.value else "rating withdrawn",
         "gauge": f"gauge reading {length(verdict.value, chosen)}" if verdict.value else "gauge reading withdrawn",
         "merge": "merged findings",
         "undo": "undid",
     }.get(verdict.kind, verdict.kind)
-    text = (verdict.text or "").replace("not-crack", "not a crack") if verdict.kind == "undo" else verdict.text
+    text = ENTRY_KINDS.get(verdict.text or "", verdict.text) if verdict.kind == "undo" else verdict.text
     return f"{said}: {text}" if text else said
 
 

@@ -12,11 +12,13 @@ from sqlalchemy.orm.attributes import flag_modified, set_committed_value
 from spanwatch_cloud.findings.alerts import alert_on_loss
 from spanwatch_cloud.findings.protection import ProtectedSightings, marks_in, with_spoken_for
 from spanwatch_cloud.findings.replacing import Plan, Planner, replace_sightings
-from spanwatch_cloud.ingest.evidence import missing_tiles, stored_frame
+from spanwatch_cloud.ingest.edits import claimed_tiles, with_edits
+from spanwatch_cloud.ingest.evidence import can_get_pixels, missing_tiles, stored_frame, supply_from_original
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, insert, site
 from spanwatch_cloud.store.findings import evidence_of
+from spanwatch_cloud.store.originals import has_original
 from spanwatch_cloud.store.registry import model_by_id
-from spanwatch_cloud.store.tables import BridgeRow, DeviceRow, EvidenceRow, FrameRow, FrameState, GrantRow, LossRow, now
+from spanwatch_cloud.store.tables import BridgeRow, EvidenceRow, FrameRow, FrameState, GrantRow, LossRow, now
 from spanwatch_cloud.vision.analysis import (
     Analysis,
     Guidance,
@@ -43,6 +45,7 @@ class _Outcome:
     needs: set[int]
     """The tiles whose pixels could change the result."""
     plan: Plan | None
+    unedited: bytes | None
 
 
 @dataclass
@@ -72,13 +75,17 @@ class _Work:
         # Pixels that an earlier model never asked for are a loss only where the screen alone sees a crack.
         doubted_at = model.calibration.cracked_at if row.rescored else 0
         unverified = sum(tile not in held and bool(frame.screened[tile] >= doubted_at) for tile in suspects)
+        needs, unedited = {*suspects, *marked, *result.followed}, None
         if isinstance(result, Analysis) and row.bridge:
             set_committed_value(row, "unverified", unverified)  # matching reads it, and this transaction must not write
             set_committed_value(row, "skipped", result.skipped)
             cracks = with_spoken_for(session, row, protected.applied_to(result.cracks, scores, marked), scores)
+            if claimed_tiles(row):
+                edited = with_edits(session, row, cracks)
+                cracks, unedited, needs = edited.editor.cracks, edited.pack(), needs | edited.needed
             plan = self.planner.plan(session, row, cracks, keypoints)
         changed = {tile: float(scores[tile]) for tile, each in held.items() if each.score != float(scores[tile])}
-        return _Outcome(result, changed, unverified, {*suspects, *marked, *result.followed}, plan)
+        return _Outcome(result, changed, unverified, needs, plan, unedited)
 
 
 def is_due(session: Session, row: FrameRow) -> bool:
@@ -114,9 +121,12 @@ def analysed(store: Store, frame_id: int, given: Examined | None = None) -> Iter
 
 
 def analyse_frame(store: Store, frame_id: int) -> None:
-    """Analyse a frame if it is due."""
-    with analysed(store, frame_id):
-        pass
+    """Analyse a frame if it is due. If it was imported, the tiles that it then wants are cut from its original."""
+    while True:
+        with analysed(store, frame_id):
+            pass
+        if not supply_from_original(store, frame_id):
+            return
 
 
 def finish_abandoned(store: Store) -> None:
@@ -125,7 +135,7 @@ def finish_abandoned(store: Store) -> None:
     imported = left & FrameRow.device.is_(None) & (FrameRow.received_at < now() - _ABANDONED_AFTER)
     with store.reading() as session:
         rows = session.scalars(select(FrameRow).where(imported | (FrameRow.state == FrameState.OUTDATED))).all()
-        due = [row.id for row in rows if is_due(session, row)]
+        due = [row.id for row in rows if is_due(session, row) or (not row.device and has_original(session, row))]
     for frame_id in due:
         analyse_frame(store, frame_id)
 
@@ -154,13 +164,14 @@ def _write(session: Session, row: FrameRow, outcome: _Outcome, planner: Planner)
     row.wanted, row.skipped = list(dict.fromkeys([*row.wanted, *result.followed])), result.skipped
     flag_modified(row, "skipped")
     missing = missing_tiles(session, row) if row.state == FrameState.OUTDATED else []
-    if missing and (not row.device or session.get_one(DeviceRow, row.device).revoked_at):
+    if missing and not can_get_pixels(session, row):
         row.gone, missing = row.gone + missing, []
     if missing:
         row.state = FrameState.SUPPLEMENTING if outcome.needs.isdisjoint(missing) else FrameState.PROVISIONAL
     else:
         row.state = FrameState.COMPLETE if row.bridge else FrameState.UNASSIGNED
-    if outcome.plan:
+    if outcome.plan and row.data:
+        row.data.unedited = outcome.unedited
         replace_sightings(session, row, outcome.plan, planner.geometry)
     _account_for_losses(session, row)
 

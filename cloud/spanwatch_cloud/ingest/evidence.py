@@ -6,9 +6,14 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.tables import EvidenceRow, FrameDataRow, FrameRow, FrameState
+from spanwatch_cloud.store import originals
+from spanwatch_cloud.store.database import Store
+from spanwatch_cloud.store.tables import DeviceRow, EvidenceRow, FrameDataRow, FrameRow, FrameState
 from spanwatch_cloud.vision.analysis import ScreenedFrame
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.pictures.masks import Masks
+from spanwatch_shared.pictures.photos import Photo
+from spanwatch_shared.protocol.frames import cut_evidence
 from spanwatch_shared.signatures.signing import unpack
 
 
@@ -26,7 +31,16 @@ def missing_tiles(session: Session, row: FrameRow) -> list[int]:
     return [tile for tile in row.wanted if tile not in settled]
 
 
-def add_evidence(session: Session, row: FrameRow, tiles: Mapping[int, bytes], gone: Iterable[int] = ()) -> list[int]:
+def can_get_pixels(session: Session, row: FrameRow) -> bool:
+    """Tell whether a device or a kept original may still give more of a frame's tiles."""
+    if row.device:
+        return not session.get_one(DeviceRow, row.device).revoked_at
+    return originals.has_original(session, row)
+
+
+def add_evidence(
+    session: Session, row: FrameRow, tiles: Mapping[int, bytes], chroma: Mapping[int, bytes], gone: Iterable[int] = ()
+) -> list[int]:
     """Store the tiles that were missing and ignore the rest. Returns those that the frame still lacks."""
     missing, gone = missing_tiles(session, row), set(gone)
     if row.complete or not row.data:
@@ -41,6 +55,7 @@ def add_evidence(session: Session, row: FrameRow, tiles: Mapping[int, bytes], go
             score=float(scores[tile]),
             signature=signatures[tile].tobytes(),
             jpeg=tiles[tile],
+            chroma=chroma.get(tile) or None,
         )
         for tile in missing
         if tile in tiles
@@ -50,6 +65,26 @@ def add_evidence(session: Session, row: FrameRow, tiles: Mapping[int, bytes], go
     if not missing and row.state == FrameState.SUPPLEMENTING:
         row.state = FrameState.COMPLETE
     return missing
+
+
+def cut_from(photo: Photo, masks: Masks, tiles: Iterable[int]) -> tuple[dict[int, bytes], dict[int, bytes]]:
+    """Cut tiles from a photo as a device would: their pixels, and their colour."""
+    cut = list(cut_evidence(photo, masks, tiles))
+    return {tile: jpeg for tile, jpeg, _ in cut}, {tile: chroma for tile, _, chroma in cut}
+
+
+def supply_from_original(store: Store, frame_id: int) -> bool:
+    """Answer for an imported frame's missing tiles from its kept original. False if it misses none."""
+    with store.reading() as session:
+        row = session.get(FrameRow, frame_id)
+        if not row or row.device or not (missing := missing_tiles(session, row)):
+            return False
+        kept = originals.photo_of(session, row)
+    tiles, chroma = cut_from(*kept, missing) if kept else ({}, {})
+    with store.writing() as session:
+        if row := session.get(FrameRow, frame_id, with_for_update={"key_share": True}):
+            add_evidence(session, row, tiles, chroma, gone=missing)
+    return True
 
 
 def stored_frame(row: FrameRow) -> ScreenedFrame:

@@ -90,7 +90,9 @@ def add_frame(
         raise RuntimeError("a frame vanished while it was being stored")
     if added:
         packed = screened.astype("<f4").tobytes()
-        row.data = FrameDataRow(signatures=frame.signatures, overview=frame.overview, screened=packed)
+        row.data = FrameDataRow(
+            signatures=frame.signatures, overview=frame.overview, chroma=frame.chroma or None, screened=packed
+        )
         placing.offer_scale(row, frame.scale)
         placing.join_view(session, row)
         if device and not frame.live:  # a file that could not be read may only have been unfinished

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.derive import lock_bridge, refresh_stale
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.replacing import trace_values
+from spanwatch_cloud.ingest.edits import claimed_tiles
 from spanwatch_cloud.ingest.evidence import stored_frame
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
@@ -78,7 +79,8 @@ def _traces(session: Session, frame_id: int) -> dict[str, Trace]:
     confirmed = select(SightingRow.tiles).join(FindingRow).filter(FindingRow.standing.not_in(_UNCONFIRMED))
     marked = {tile for tiles in session.scalars(confirmed.where(SightingRow.frame_id == row.id)) for tile in tiles}
     candidates = find_candidates(mosaic := frame.mosaic(evidence), evidence, frame.coarse, marked)
-    return retrace(mosaic, candidates, {each.id: each.tiles for each in sightings})
+    drawn = {each.id: Trace.unpack(each.trace) for each in sightings if claimed_tiles(row).intersection(each.tiles)}
+    return retrace(mosaic, candidates, {each.id: each.tiles for each in sightings}) | drawn
 
 
 def _leave_stale(session: Session, bridge: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.ingest.analysing import analysed, finish_abandoned
+from spanwatch_cloud.ingest.analysing import analyse_frame, finish_abandoned
 from spanwatch_cloud.ingest.remeasuring import remeasure
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
@@ -76,7 +76,10 @@ def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float]
                 continue
             result.before.update(_findings_in(session, row))
             _switch_model(session, row, model, scores)
-        with analysed(store, frame_id) as (session, row):
+        analyse_frame(store, frame_id)
+        with store.reading() as session:
+            if not (row := session.get(FrameRow, frame_id)):
+                continue
             result.after.update(_findings_in(session, row))
             result.frames, result.asking = result.frames + 1, result.asking + (not row.complete)
             if row.unverified and row.complete:

@@ -27,12 +27,10 @@ def write_download(
     return bridge_id
 
 
-def whole_picture(session: Session, sighting_id: str, traced: bool) -> tuple[int, bytes]:
+def whole_picture(session: Session, sighting_id: str) -> tuple[int, bytes]:
     """Give the number of a sighting's finding, and its picture at full resolution."""
     finding = find_finding(session, sighting_id)
-    return finding.number, pictures.whole(
-        session, session.get(SightingRow, sighting_id) or finding.sightings[0], traced
-    )
+    return finding.number, pictures.whole(session, session.get(SightingRow, sighting_id) or finding.sightings[0])
 
 
 def findings_page(session: Session, bridge: str | None, after: str, limit: int, features: bool) -> list[dict[str, Any]]:

@@ -70,6 +70,13 @@ def ranked_bridges(
     return [as_bridge(row) for row in session.scalars(query.offset(offset).limit(limit))]
 
 
+def listed_bridges(session: Session, limit: int, offset: int = 0) -> list[Bridge]:
+    """List bridges by id."""
+    return [
+        as_bridge(row) for row in session.scalars(select(BridgeRow).order_by(BridgeRow.id).offset(offset).limit(limit))
+    ]
+
+
 def bridges_after(session: Session, after: str, limit: int) -> list[dict[str, object]]:
     query = select(BridgeRow).where(BridgeRow.id > after).order_by(BridgeRow.id)
     return [describe_bridge(row) for row in session.scalars(query.limit(limit))]

@@ -9,13 +9,13 @@ from spanwatch_cloud.findings.history import SCALE_SOURCES, History, read_histor
 from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.findings.standing import undoable
 from spanwatch_cloud.queries import series
-from spanwatch_cloud.queries.findings import Finding, as_finding
+from spanwatch_cloud.queries.findings import Finding, as_finding, findings_in
+from spanwatch_cloud.queries.today import Alert, alerts_of
 from spanwatch_cloud.queries.wording import scale
 from spanwatch_cloud.store.findings import finding_by_id, photo_path, suggested_merges, why_gone
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import FindingRow, SightingRow
 from spanwatch_cloud.vision.measuring.measures import Width
-from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.scale import too_coarse
 
 
@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
     name: str
     photo_id: int
     photo_path: str
-    device: str | None
+    day: str
     description: str
     scale: list[str | None]
 
@@ -44,7 +44,10 @@ class Details(NamedTuple):
     entries: list[tuple[str, str, str]]
     undoable: tuple[int, str] | None
     suggested_merges: list[Finding]
-    first_and_latest: list[tuple[str, str, Array]]
+    neighbours: list[Finding]
+    """The others in the photo that stands for it."""
+    alerts: list[Alert]
+    visits: int
     widths: tuple[list[tuple[str, Width, str]], bool]
     limits_mm: tuple[float, ...]
 
@@ -69,7 +72,13 @@ def read_details(
         [(wording.local(each.at, chosen), each.by, wording.verdict_of(each, chosen)) for each in entries[::-1]],
         (last.id, last.kind) if (last := undoable(entries, reader)) else None,
         [as_finding(session, each, chosen) for each in suggested_merges(session, row.id)],
-        series.first_and_latest(history),
+        [
+            each
+            for each in findings_in(session, chosen, session.get_one(SightingRow, row.shown).frame_id)
+            if each.id != row.id
+        ],
+        alerts_of(session, row.id),
+        len(history.visits),
         series.widths_over_time(history),
         getattr(chosen.limits, row.material) if row.material else (),
     )
@@ -94,4 +103,6 @@ def _sighting(session: Session, history: History, row: SightingRow, chosen: Pref
         mm_per_px, source, error = known
         said = [f"{scale(mm_per_px, chosen)} ± {error:.0%}", SCALE_SOURCES[source], too_coarse(mm_per_px)]
     name = f"{frame.inspection[:10]} · {path} · {row.id[:4]}"
-    return Sighting(row.id, name, frame.id, path, frame.device, series.describe_sighting(history, row, chosen), said)
+    return Sighting(
+        row.id, name, frame.id, path, frame.inspection[:10], series.describe_sighting(history, row, chosen), said
+    )

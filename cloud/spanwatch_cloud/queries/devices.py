@@ -3,13 +3,22 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from spanwatch_cloud.findings.alerts import silent_devices
-from spanwatch_cloud.store.tables import DeviceRow, LossRow
+from spanwatch_cloud.queries.today import MOST_COUNTED, counted
+from spanwatch_cloud.store.tables import DeviceRow, FrameRow, LossRow, SightingRow
 from spanwatch_cloud.store.views import CameraSummary, cameras_of
+
+
+class Delivered(NamedTuple):
+    photos: int
+    findings: int
+    latest: list[tuple[int, str, datetime]]
+    """Each photo's id, name and time of arrival."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,15 @@ def list_devices(session: Session, offset: int = 0, limit: int | None = None) ->
         )
         for row in session.scalars(devices.offset(offset).limit(limit))
     ]
+
+
+def delivered(session: Session, device: str, most: int) -> Delivered:
+    """Read what a device has delivered. Counting stops at `MOST_COUNTED`."""
+    own = select(FrameRow.id, FrameRow.name, FrameRow.received_at).filter_by(device=device).order_by(FrameRow.id.desc())
+    recent = own.with_only_columns(FrameRow.id).limit(MOST_COUNTED)
+    findings = select(func.count(SightingRow.finding_id.distinct())).where(SightingRow.frame_id.in_(recent))
+    latest = [(row.id, row.name, row.received_at) for row in session.execute(own.limit(most))]
+    return Delivered(counted(session, recent), session.scalars(findings).one(), latest)
 
 
 def latest_losses(session: Session, limit: int | None = None) -> list[tuple[str, str | None, str, datetime, str]]:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.queries.values import copied
+from spanwatch_cloud.store.findings import numbered
 from spanwatch_cloud.store.places import span_order
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, FindingRow, SightingRow
@@ -22,6 +23,7 @@ class Finding(NamedTuple):
     bridge: str
     bridge_name: str
     shown: str
+    sighting_count: int
     standing: str
     closed: bool
     state: int | None
@@ -94,3 +96,7 @@ def places_of(session: Session, bridge: str) -> list[Place]:
     )
     places = [Place(row[0], row[1], row[2], tuple(row[3:7]), row[7]) for row in session.execute(query.group_by(*place))]
     return sorted(places, key=lambda each: (span_order(each.span), each.element or ""))
+
+
+def finding_numbered(session: Session, chosen: Preferences, bridge: str, number: int) -> Finding:
+    return as_finding(session, numbered(session, bridge, number), chosen)

@@ -9,17 +9,16 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.assessment.condition import middle, stored_measures
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.queries.inspections import shortcoming
 from spanwatch_cloud.queries.values import copied
-from spanwatch_cloud.store.findings import evidence_of, photo_path
+from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import FrameRow
+from spanwatch_cloud.store.tables import FrameRow, SightingRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import Scale, measured
 
-_CLICK_SHARE = 1 / 400  # of the picture's longer side: how well a point can be set on an overview
 _BY_TIME = select(FrameRow).order_by(FrameRow.taken_at, FrameRow.name)
 
 
@@ -36,6 +35,9 @@ class Photo(NamedTuple):
     camera: str | None
     device: str | None
     view: str | None
+    span: str | None
+    element: str | None
+    face: str | None
     material: str | None
     width: int
     height: int
@@ -48,13 +50,19 @@ class Photo(NamedTuple):
     shortcoming: str
     unassigned: str | None
 
-    def scale_between(self, points: Sequence[tuple[float, float]], length_mm: float) -> Scale:
-        """Work out the scale from two points, as shares of its width and height, and the length between them."""
-        length_px = dist(*((x * self.width, y * self.height) for x, y in points))
-        if length_px < 10 * (slip_px := _CLICK_SHARE * max(self.width, self.height)) or not 0 < length_mm < 1e6:
+
+class Ruler(NamedTuple):
+    """Two points that a person has set, in a photo's pixels, and by how much they may have slipped."""
+
+    points: Sequence[tuple[float, float]]
+    slip_px: float
+
+    def scale(self, length_mm: float) -> Scale:
+        """Work out the photo's scale from the length between them."""
+        if (length_px := dist(*self.points)) < 10 * self.slip_px or not 0 < length_mm < 1e6:
             raise SpanwatchError("set the two points further apart, and give the length between them")
         scale = measured(float(f"{length_mm / length_px:.4g}"))
-        return Scale(scale.mm_per_px, scale.source, round(hypot(scale.error, slip_px / length_px), 3))
+        return Scale(scale.mm_per_px, scale.source, round(hypot(scale.error, self.slip_px / length_px), 3))
 
 
 class Choice(NamedTuple):
@@ -109,13 +117,12 @@ def folders_of(session: Session, bridge: str) -> list[str]:
     return sorted(own | {parent for parent in parents if not all(each.startswith(f"{parent}/") for each in own)})
 
 
-def path_and_outlines(session: Session, frame_id: int) -> tuple[str, list[list[int]]]:
-    """Give the path that tells a photo from its namesakes, and the tiles of each of its sightings."""
-    return photo_path(session, session.get_one(FrameRow, frame_id)), [s.tiles for s in sightings_in(session, frame_id)]
+def path_of(session: Session, frame_id: int) -> str:
+    """Give the path that tells a photo from its namesakes."""
+    return photo_path(session, session.get_one(FrameRow, frame_id))
 
 
-def tile_at(session: Session, frame_id: int, x: float, y: float) -> tuple[int, bytes | None, bool]:
-    """Give the tile at shares of a photo's width and height, its JPEG if that is held, and whether it is awaited."""
-    frame = session.get_one(FrameRow, frame_id)
-    held = evidence_of(session, frame, [tile := frame.grid.tile_at(x * frame.width, y * frame.height)])
-    return tile, held[0].jpeg if held else None, tile in frame.wanted and tile not in frame.gone and not frame.complete
+def widest_px(session: Session, frame_ids: Sequence[int]) -> float | None:
+    """Give the greatest rated width in these photos."""
+    stored = session.scalars(select(SightingRow.measures).where(SightingRow.frame_id.in_(frame_ids)))
+    return max((middle(each.greatest) for each in map(stored_measures, stored) if each), default=None)

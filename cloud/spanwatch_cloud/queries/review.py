@@ -22,6 +22,7 @@ from spanwatch_cloud.store.tables import (
     FrameRow,
     SightingRow,
 )
+from spanwatch_shared.signatures.tiles import Box
 
 FEWEST_AUDITS = 20
 """Before a miss rate is shown."""
@@ -43,7 +44,7 @@ class Audit(NamedTuple):
 
     frame_id: int
     tile: int
-    jpeg: bytes
+    box: Box
     photo_name: str
     bridge_name: str
 
@@ -64,12 +65,14 @@ def to_review(
     standing: str | None = None,
     state: int | None = None,
     most_score: float = 1,
+    only: str | None = None,
 ) -> list[Finding]:
     """List what waits for review, or else what has a `standing`, worst first. State 0 stands for "not rated"."""
     conditions: list[ColumnElement[bool]] = [FindingRow.id.not_in(skipped), FindingRow.score <= most_score]
     conditions += [FindingRow.standing == standing if standing else FindingRow.review_order.is_not(None)]
     conditions += [FindingRow.bridge == bridge] if bridge is not None else []
     conditions += [FindingRow.state == state if state else FindingRow.state.is_(None)] if state is not None else []
+    conditions += [FindingRow.id == only] if only else []
     order = FindingRow.rank if standing else FindingRow.review_order
     query = select(FindingRow).where(*conditions).order_by(order, FindingRow.id)
     return [as_finding(session, row, chosen) for row in session.scalars(query.offset(offset).limit(limit))]
@@ -79,8 +82,10 @@ def snapshot(session: Session, finding_id: str) -> Snapshot:
     return Snapshot.of(read_history(session, finding_id))
 
 
-def photo_of(session: Session, sighting_id: str) -> str:
-    return photo_path(session, session.get_one(SightingRow, sighting_id).frame)
+def photo_of(session: Session, sighting_id: str) -> tuple[int, str]:
+    """Give the id and the path of a sighting's photo."""
+    frame = session.get_one(SightingRow, sighting_id).frame
+    return frame.id, photo_path(session, frame)
 
 
 def audit_is_due(done: int) -> bool:
@@ -90,13 +95,13 @@ def audit_is_due(done: int) -> bool:
 
 def next_audit(session: Session, bridge: str | None, skipped: Collection[int] = ()) -> Audit | None:
     """Find the waiting audit tile of the latest frame that has one."""
-    query = select(EvidenceRow.frame_id, EvidenceRow.tile, EvidenceRow.jpeg, FrameRow.name, BridgeRow.name)
+    query = select(FrameRow, EvidenceRow.tile, BridgeRow.name)
     query = query.join_from(FrameRow, EvidenceRow).join_from(FrameRow, FrameDataRow).join_from(FrameRow, BridgeRow)
     query = query.where(IS_ANALYSED, ~FrameRow.withdrawn)
     query = query.where(EvidenceRow.audited == "waiting", EvidenceRow.frame_id.not_in(skipped))
     query = query.where(FrameRow.bridge == bridge) if bridge is not None else query
     found = session.execute(query.order_by(EvidenceRow.frame_id.desc()).limit(1)).first()
-    return Audit(*found) if found else None
+    return Audit(found[0].id, found[1], found[0].grid.boxes[found[1]], found[0].name, found[2]) if found else None
 
 
 def misses(session: Session, model_id: str | None = None) -> Misses:

@@ -7,15 +7,13 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
-from spanwatch_cloud.assessment.shapes import inspected
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import History, length_px, read_history, shape_of
+from spanwatch_cloud.findings.history import History, read_history, shape_of
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import EntryRow, SightingRow
 from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_cloud.vision.measuring.trace import Trace
-from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import TILE_PX
 
@@ -75,19 +73,6 @@ def width_profile(session: Session, sighting_id: str) -> WidthProfile | None:
     along, widths = (each * (scale.mm_per_px if scale else 1) for each in (points[:, 3].cumsum(), points[:, 2]))
     rated_at = float(along[np.hypot(*(points[:, :2] - focus_of(sighting)).T).argmin()])
     return WidthProfile(along, widths, rated_at, history.width_mm(sighting) or measures.greatest, bool(scale))
-
-
-def first_and_latest(history: History) -> list[tuple[str, str, Array]]:
-    """Give the first and the latest sighting's id, day and point to show: the same spot, if both photos have it."""
-    if len(visits := list(history.visits.values())) < 2:
-        return []
-    first, latest = (max(visit, key=length_px) for visit in (visits[0], visits[-1]))
-    (plane, from_first), (other_plane, from_latest) = history.planes[first.id], history.planes[latest.id]
-    there = focus_of(latest)
-    then = transform_points(there[None], np.linalg.inv(from_first) @ from_latest)
-    same = plane == other_plane and inspected(first.frame.grid, first.frame.skipped, then)[0]
-    pair = (first, then[0] if same else focus_of(first)), (latest, there)
-    return [(sighting.id, sighting.frame.inspection[:10], at) for sighting, at in pair]
 
 
 def describe_sighting(history: History, sighting: SightingRow, chosen: Preferences) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
@@ -10,14 +10,25 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.alerts import silent_devices
 from spanwatch_cloud.queries.bridges import not_inspected_since
 from spanwatch_cloud.queries.findings import Finding, as_finding
+from spanwatch_cloud.queries.values import copied
 from spanwatch_cloud.store.preferences import Preferences
-from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, BridgeRow, FindingRow, FrameRow, now
+from spanwatch_cloud.store.tables import IS_INCOMPLETE, IS_OPEN, AlertRow, BridgeRow, FindingRow, FrameRow, now
 from spanwatch_shared.errors import SpanwatchError
 
 NEWS_DAYS = 7
 MOST_COUNTED = 1000
 """Counting stops here."""
 _SHOWN = 6
+
+
+class Alert(NamedTuple):
+    id: str
+    kind: str
+    text: str
+    finding_id: str | None
+    raised_at: datetime
+    acknowledged_by: str | None
+    closed_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class Today:
     silent: list[tuple[str, datetime | None]]
     overdue: int
     unassigned: int
+    arriving: bool
 
 
 def due_day(chosen: Preferences) -> str:
@@ -64,9 +76,20 @@ def list_alerts(session: Session, open_only: bool = True, limit: int | None = No
     return list(session.scalars(query.where(IS_OPEN) if open_only else query))
 
 
-def open_alerts(session: Session, limit: int) -> list[tuple[str, str, str | None, datetime]]:
-    """List the newest open alerts, each as its id, its text, its finding's id and its time."""
-    return [(row.id, row.text, row.finding_id, row.raised_at) for row in list_alerts(session, limit=limit)]
+def open_alerts(session: Session, limit: int) -> list[Alert]:
+    """List the open alerts: those of growth, and then the others, each newest first."""
+    newest, rows = (
+        select(AlertRow).where(IS_OPEN).order_by(AlertRow.raised_at.desc(), AlertRow.id.desc()),
+        list[AlertRow](),
+    )
+    for kinds in (AlertRow.kind == "growth", AlertRow.kind != "growth"):
+        rows += session.scalars(newest.where(kinds).limit(limit - len(rows)))
+    return [copied(Alert, row) for row in rows]
+
+
+def alerts_of(session: Session, finding_id: str) -> list[Alert]:
+    query = select(AlertRow).where(AlertRow.finding_id == finding_id).order_by(AlertRow.raised_at.desc())
+    return [copied(Alert, row) for row in session.scalars(query.limit(_SHOWN))]
 
 
 def read_today(session: Session, chosen: Preferences) -> Today:
@@ -79,6 +102,7 @@ def read_today(session: Session, chosen: Preferences) -> Today:
         [(row.name, row.last_heard_at) for row in silent_devices(session, MOST_COUNTED)],
         counted(session, select(BridgeRow.inspected_on).where(not_inspected_since(due_day(chosen)))),
         counted(session, select(FrameRow.bridge).where(FrameRow.bridge.is_(None))),
+        bool(session.scalar(select(FrameRow.id).where(IS_INCOMPLETE).limit(1))),
     )
 
 

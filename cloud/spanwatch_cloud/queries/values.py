@@ -5,11 +5,20 @@ from typing import Any, NamedTuple, TypeVar
 from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.store.database import StoreUnavailableError
 from spanwatch_cloud.store.places import MATERIALS
-from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.preferences import Preferences, tile_origin
 from spanwatch_cloud.store.registry import count_outdated
 from spanwatch_cloud.store.views import CameraSummary
 
-__all__ = ["MATERIALS", "CameraSummary", "Preferences", "Snapshot", "StoreUnavailableError", "copied", "count_outdated"]
+__all__ = [
+    "MATERIALS",
+    "CameraSummary",
+    "Preferences",
+    "Snapshot",
+    "StoreUnavailableError",
+    "copied",
+    "count_outdated",
+    "tile_origin",
+]
 Value = TypeVar("Value", bound=NamedTuple)
 
 

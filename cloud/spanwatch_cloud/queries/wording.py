@@ -2,10 +2,10 @@
 
 from spanwatch_cloud.findings.alerts import BLINDED
 from spanwatch_cloud.findings.ranking import GROUPS, RULE
-from spanwatch_cloud.findings.wording import MM_IN_INCH, SCOPE, in_units, inspection, local
+from spanwatch_cloud.findings.wording import MM_IN_INCH, SCOPE, in_units, inspection, length, local
 from spanwatch_cloud.store.preferences import Preferences
 
-__all__ = ["BLINDED", "GROUPS", "MM_IN_INCH", "RULE", "SCOPE", "in_units", "inspection", "local", "scale"]
+__all__ = ["BLINDED", "GROUPS", "MM_IN_INCH", "RULE", "SCOPE", "in_units", "inspection", "length", "local", "scale"]
 
 
 def scale(mm_per_px: float | None, chosen: Preferences) -> str:

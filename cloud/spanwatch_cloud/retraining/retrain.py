@@ -102,7 +102,9 @@ def _try_candidate(
         verdicts_held_out=len(said),
         error=Pair(*(float(((each - said) ** 2).mean()) for each in scores)),
         auc=Pair(*(_auc(said, each) for each in scores)),
-        recall=Pair(*(float(np.average(each, weights=said * np.bincount(test.verdict))) for each in flagged)),
+        recall=Pair(
+            *(float(np.average(each, weights=said * np.unique_counts(test.verdict).counts)) for each in flagged)
+        ),
         false_alarms=Pair(*(float(each[said < 0.5].mean()) for each in flagged)),
         base_auc=Pair(*base_aucs[:2]),
         first_base_auc=base_aucs[2],

@@ -1,4 +1,4 @@
-"""What people's verdicts say of stored tiles."""
+"""What people's verdicts and edits say of stored tiles."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,10 +7,11 @@ from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force
+from spanwatch_cloud.findings.standing import in_force
 from spanwatch_cloud.store.tables import EntryRow, FrameDataRow, FrameRow, ModelRow, SightingRow
 
-_CRACKED = {"crack": True, "repaired": True, "not-crack": False}
+_CRACKED = {"crack": True, "repaired": True, "not-crack": False, "extend": True, "width-at": True, "erase": False}
+_KINDS = (*_CRACKED, "unsure")
 _READ = ("id", "kind", "settles", "frame_id", "tiles", "on_tile")
 
 
@@ -33,8 +34,8 @@ class ReviewedFrame:
 
 def reviewed_frames(session: Session) -> list[ReviewedFrame]:
     """List frames with each tile's latest verdict, in an order that does not depend on when they arrived."""
-    query = select(*(getattr(EntryRow, name) for name in _READ)).where(EntryRow.kind.in_((*JUDGEMENTS, "undo")))
-    verdicts = in_force(session.execute(query.order_by(EntryRow.id)).all(), *JUDGEMENTS)  # type: ignore[arg-type]
+    query = select(*(getattr(EntryRow, name) for name in _READ)).where(EntryRow.kind.in_((*_KINDS, "undo")))
+    verdicts = in_force(session.execute(query.order_by(EntryRow.id)).all(), *_KINDS)  # type: ignore[arg-type]
     usable = select(FrameRow.id, FrameRow.sha256, ModelRow.recipe).join(ModelRow).join(FrameDataRow)
     usable = usable.where(FrameRow.id.in_(select(EntryRow.frame_id)), ~FrameRow.withdrawn)
     frames = {row.id: ReviewedFrame(*row) for row in session.execute(usable.order_by(FrameRow.bridge))}

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from spanwatch_cloud.scanning.marked import marked_picture
-from spanwatch_cloud.scanning.pixels import gray_of_array, gray_of_image
+from spanwatch_cloud.scanning.pixels import pixels_of_array, pixels_of_image
 from spanwatch_cloud.scanning.results import ScanResult, result_of
 from spanwatch_cloud.scanning.scan_lines import scan_photo, unreadable_line
 from spanwatch_cloud.vision.model import Model, ModelFiles, read_model, shipped_model
@@ -65,7 +65,7 @@ def scan(
     def work(caption: Caption, model: Model) -> ScanResult:
         read = _read_file(path) if path else _in_memory(photo)
         line, result, scale = scan_photo(name, read, model, caption)
-        return result_of(line, partial(marked_picture, read.gray, result, scale))
+        return result_of(line, partial(marked_picture, replace(read, content=b""), result, scale))
 
     with _naming(name or getattr(photo, "filename", None) or f"the given {type(photo).__name__}"):
         return within_memory(work, _caption(mm_per_px, distance_m, timezone, taken_at), _model(model))
@@ -118,7 +118,7 @@ def _marked_from_file(shot: Shot, sha256: bytes, result: Scan, scale: Scale | No
     with _naming(str(shot)):
         if (photo := shot.photo()).sha256 != sha256:
             raise SpanwatchError("the file has changed since it was scanned")
-    return marked_picture(photo.gray, result, scale)
+    return marked_picture(photo, result, scale)
 
 
 @contextmanager
@@ -149,12 +149,12 @@ def _in_memory(photo: object) -> Photo:
     if isinstance(photo, bytes | bytearray):
         return decode("", bytes(photo))
     if isinstance(photo, Image.Image):
-        gray = gray_of_image(photo)
+        gray, chroma = pixels_of_image(photo)
     elif hasattr(photo, "__array__"):
-        gray = gray_of_array(photo)
+        gray, chroma = pixels_of_array(photo)
     else:
         raise SpanwatchError("not a path, a file's bytes, an array or a Pillow image; several go to spanwatch.scan_all")
-    return Photo("", b"", b"", gray, Metadata(), thermal=False)
+    return Photo("", b"", b"", gray, Metadata(), thermal=False, chroma=chroma)
 
 
 def _caption(mm_per_px: object, distance_m: object, timezone: object, taken_at: object) -> Caption:

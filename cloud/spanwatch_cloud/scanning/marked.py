@@ -2,21 +2,22 @@
 
 from itertools import compress
 
-import cv2
-
 from spanwatch_cloud.assessment.condition import in_mm
 from spanwatch_cloud.scanning import overlay
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.scan import Scan
-from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.pictures.colour import in_colour
+from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.quality import caveats
 from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.signatures.tiles import Box
 
 
-def marked_picture(gray: Gray, result: Scan, scale: Scale | None) -> Array:
+def marked_picture(photo: Photo, result: Scan, scale: Scale | None) -> Array:
     """Draw each crack's trace, width profile and rated width, as BGR. What was not inspected is blue."""
-    picture, window = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), overlay.Window(Box(0, 0, *gray.shape[::-1]))
+    gray = photo.gray
+    picture, window = in_colour(gray, photo.chroma), overlay.Window(Box(0, 0, *gray.shape[::-1]))
     weight, size = max(1, max(gray.shape) // 1000), max(0.4, max(gray.shape) / 2200)
     for box in compress(result.grid.boxes, result.skipped):
         picture[box.slices] = overlay.tinted(gray[box.slices])

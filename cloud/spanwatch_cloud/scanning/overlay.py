@@ -47,6 +47,12 @@ def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], we
     cv2.drawContours(picture, contours, -1, ORANGE, weight)
 
 
+def draw_lines(picture: Array, window: Window, lines: Sequence[Array]) -> None:
+    """Draw a trace's centre lines, for a picture that is too small to show the crack itself."""
+    points = [np.rint(window.at(line[:, :2])).astype(np.int32) for line in lines]
+    cv2.polylines(picture, points, False, ORANGE, 2, cv2.LINE_AA)
+
+
 def draw_trace(picture: Array, window: Window, trace: Trace, weight: int = 1) -> None:
     """Draw a trace as a border on both sides, so that the crack itself stays in view."""
     band = np.zeros(picture.shape[:2], np.uint8)
@@ -79,7 +85,7 @@ def draw_widths(picture: Array, window: Window, trace: Trace, measures: Measures
 
 def _band_px(window: Window, line: Array, weight: int) -> int:
     widths_px = line[np.isfinite(line[:, 2]), 2]
-    return round(window.zoom * float(np.quantile(widths_px, 0.8) if len(widths_px) else 2)) + 10 + 4 * weight
+    return round(window.zoom * float(np.quantile(widths_px, 0.8) if len(widths_px) else 2)) + 18 + 4 * weight
 
 
 def label(picture: Array, text: str, x: float, y: float, size: float) -> None:

@@ -1,28 +1,31 @@
-"""Make a gray picture of an array or a Pillow image, as `photos.decode` does of a file."""
+"""Give the gray pixels and the colour of an array or a Pillow image, as `photos.decode` does of a file."""
 
 import numpy as np
 from PIL import Image
 
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.errors import UnreadableError, is_out_of_memory
+from spanwatch_shared.pictures.colour import Chroma, chroma_of
 from spanwatch_shared.pictures.photos import PILLOW_ERRORS, check_size, to_gray
 
 _OVERSHOOT = 0.1  # of the range: resampling and sharpening leave floats a little outside it
 
 
-def gray_of_image(image: Image.Image) -> Gray:
+def pixels_of_image(image: Image.Image) -> tuple[Gray, Chroma]:
     """Convert a Pillow image's pixels as they lie. Its EXIF may describe the photo before an edit, and is not read."""
     check_size(*image.size)
     try:
-        return gray_of_array(np.asarray(image)) if image.mode in ("I", "F") or 0 in image.size else to_gray(image)
+        if image.mode in ("I", "F") or 0 in image.size:
+            return pixels_of_array(np.asarray(image))
+        return to_gray(image), chroma_of(image)
     except (*PILLOW_ERRORS, AssertionError, AttributeError) as error:  # the last two are from a closed file
         if is_out_of_memory(error):
             raise
         raise UnreadableError(f"its pixels cannot be read ({str(error) or 'the file is closed'})") from error
 
 
-def gray_of_array(pixels: object) -> Gray:
-    """Convert gray or RGB pixels, with or without alpha, to a new uint8 array of (height, width)."""
+def pixels_of_array(pixels: object) -> tuple[Gray, Chroma]:
+    """Convert gray or RGB pixels, with or without alpha, to new arrays."""
     if np.ma.is_masked(pixels):
         raise UnreadableError("some pixels are masked; fill them first")
     try:
@@ -36,7 +39,8 @@ def gray_of_array(pixels: object) -> Gray:
     check_size(array.shape[1], array.shape[0])
     if array.ndim == 3:  # alpha is ignored, as it is in a file
         array = array[..., :3] if array.shape[2] >= 3 else array[..., 0]
-    return to_gray(Image.fromarray(np.ascontiguousarray(_eight_bits(array))))
+    image = Image.fromarray(np.ascontiguousarray(_eight_bits(array)))
+    return to_gray(image), chroma_of(image)
 
 
 def _eight_bits(array: Array) -> Array:

@@ -38,7 +38,9 @@ class StoreDamagedError(StoreUnavailableError):
 
 
 class Store:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, folder: DataFolder | None = None) -> None:
+        self.folder = folder
+        """Where the originals of its photos are. Each session has it too, in its `info`."""
         self.name = url.render_as_string(hide_password=True).partition("?")[0]
         self.engine = _sqlite_engine(url) if url.get_backend_name() == "sqlite" else _postgres_engine(url)
         event.listen(self.engine, "handle_error", self._explain, retval=True)
@@ -86,7 +88,7 @@ class Store:
         options: dict[str, Any] = {"write": write}
         if self.engine.name == "postgresql" and not write:
             options["isolation_level"] = "REPEATABLE READ"
-        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with Session(self.engine, expire_on_commit=False, info={"folder": self.folder}) as session, session.begin():
             connection = session.connection(execution_options=options)
             if write and self.engine.name == "postgresql":
                 connection.execute(text(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITERS_LOCK})"))
@@ -126,7 +128,7 @@ class Store:
 def open_store(folder: DataFolder) -> Store:
     """Open a data folder's database, and make both on first use."""
     make_private_folder(folder.path)
-    store = Store(database_url(folder))
+    store = Store(database_url(folder), folder)
     # Switching a new SQLite file to WAL does not wait for a lock, so first uses take turns here.
     with FileLock(folder.path / "schema.lock", mode=0o600):
         store.migrate()

@@ -21,10 +21,13 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_cloud.store.views import find_view, list_views, masks_of
+from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.masks import Masks, joined
+from spanwatch_shared.pictures.photos import Photo, decode
 from spanwatch_shared.pictures.redaction import redact
 from spanwatch_shared.private_files import make_private_folder, write_private
+from spanwatch_shared.signatures.tiles import grid_of
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +49,22 @@ class Original:
 def original_of(session: Session, folder: DataFolder, frame: FrameRow) -> Original | None:
     """Return a frame's kept original with all its masks applied, or None if it has none."""
     return _read(folder, frame.sha256, masks_on(session, frame.sha256))
+
+
+def has_original(session: Session, frame: FrameRow) -> bool:
+    return bool((folder := session.info["folder"]) and _files(folder, frame.sha256))
+
+
+def photo_of(session: Session, frame: FrameRow) -> tuple[Photo, Masks] | None:
+    """Decode a frame's kept original, and give its masks. One that cannot be read is logged, and counts as none."""
+    try:
+        if not has_original(session, frame) or not (kept := original_of(session, session.info["folder"], frame)):
+            return None
+        photo = decode(frame.name, kept.content)
+    except SpanwatchError as error:
+        log.error("the original of %s cannot be used: %s", one_line(frame.name), error)
+        return None
+    return (photo, kept.masks) if grid_of(photo.gray) == frame.grid else None
 
 
 def masks_on(session: Session, sha256: bytes) -> Masks:

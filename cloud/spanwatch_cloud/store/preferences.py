@@ -1,5 +1,6 @@
 """What an admin chooses for the whole installation. It is in the database, so every worker follows at once."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -9,6 +10,10 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.store.database import site
+
+_TILE_SERVER = re.compile(
+    r"(https?://)(\{s\}\.)?([a-z0-9.-]{1,253}(:[0-9]{1,5})?)/[!-~]{1,2000}", re.IGNORECASE | re.ASCII
+)
 
 
 class Preferences(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -22,6 +27,9 @@ class Preferences(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     overdue_after_days: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 730
     retrain_every_days: Annotated[int, msgspec.Meta(ge=0, le=3650)] = 0
     """0 is never."""
+    map_tiles: str | None = None
+    """The address of a tile server for the map of bridges, with {z}, {x} and {y}."""
+    map_credit: Annotated[str, msgspec.Meta(max_length=200)] | None = None
 
     @property
     def zone(self) -> ZoneInfo:
@@ -29,6 +37,12 @@ class Preferences(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
 
     def day(self, time: datetime) -> str:
         return time.astimezone(self.zone).date().isoformat()
+
+
+def tile_origin(address: str | None) -> str | None:
+    """Give where a tile server's pictures come from, or None if that is no such server's address."""
+    found, named = _TILE_SERVER.fullmatch(address or ""), set(re.findall(r"\{-?(.*?)\}", address or ""))
+    return f"{found[1]}{'*.' if found[2] else ''}{found[3]}" if found and named - {"s", "r"} == {*"xyz"} else None
 
 
 def preferences(session: Session) -> Preferences:

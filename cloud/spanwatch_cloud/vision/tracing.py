@@ -20,7 +20,7 @@ from spanwatch_shared.signatures.tiles import Grid
 
 WIDE_PX, WIDE_FAVOUR = 7.5, 0.5  # log-odds: missing a wide crack costs more
 
-_TOUCH_PX, _GAP_PX = 48, 260  # from a line's end: to any line, and to one that it points at
+_TOUCH_PX, _GAP_PX = 48, 160  # from a line's end: to any line, and to one that it points at
 _POINTS_AT = 0.8
 _HEADING_POINTS, _SURE_END = 25, 1.0
 _LEAST_GAIN = 15

@@ -50,7 +50,7 @@ from spanwatch_shared.protocol.messages import (
     Unchanged,
     ViewKey,
 )
-from spanwatch_shared.signatures.evidence import decode_evidence, decode_overview
+from spanwatch_shared.signatures.evidence import decode_chroma, decode_evidence, decode_overview
 from spanwatch_shared.signatures.signing import unpack
 
 log = logging.getLogger(__name__)
@@ -180,7 +180,7 @@ def _apply(session: Session, row: FrameRow, message: AboutFrame) -> None:
     if isinstance(message, Evidence):
         if message.has_pixels:
             ask_again(row)
-        add_evidence(session, row, message.tiles, message.gone)
+        add_evidence(session, row, message.tiles, message.chroma, message.gone)
     elif isinstance(message, Frame):
         frames.fill_in(session, row, message)
     else:
@@ -213,9 +213,12 @@ def _picture_fault(message: AboutFrame) -> str | None:
     try:
         if isinstance(message, Frame):
             decode_overview(message.overview)
+            decode_chroma(message.chroma)
         elif isinstance(message, Evidence):
             for jpeg in message.tiles.values():
                 decode_evidence(jpeg)
+            for jpeg in message.chroma.values():
+                decode_chroma(jpeg)
     except UnreadableError as error:
         return f"its {'overview' if isinstance(message, Frame) else 'evidence'} is {error}"
     return None

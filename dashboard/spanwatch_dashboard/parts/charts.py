@@ -2,83 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import cos, isnan, radians
+from math import isnan
 from typing import Any
 
 import streamlit as st
 
 from spanwatch_cloud.assessment.condition import middle
-from spanwatch_cloud.queries.bridges import Bridge
 from spanwatch_cloud.queries.series import WidthProfile
 from spanwatch_cloud.queries.values import Preferences
-from spanwatch_cloud.queries.wording import GROUPS, in_units
+from spanwatch_cloud.queries.wording import in_units
 from spanwatch_cloud.vision.measuring.measures import Width
-from spanwatch_dashboard.parts import html
 
-_COLOURS = ("#7f1d1d", "#dc2626", "#9333ea", "#d97706", "#2563eb", "#9aa1ad", "#15803d", "#0d9488")
-_SHAPES = ("diamond", "triangle-up", "triangle-right", "square", "cross", "circle", "triangle-down", "triangle-left")
-_MAP_HEIGHT, _MAP_ASPECT = 380, 1.15
-_NAMED = 8
 _PROFILE_POINTS = 1500
-_KM_IN_DEGREE = 111.2
 
 
 def _draw(rows: Sequence[Mapping[str, object]], **spec: Any) -> None:
     st.vega_lite_chart(spec={"data": {"values": rows}, "usermeta": {"embedOptions": {"actions": False}}, **spec})
-
-
-def bridge_map(bridges: Sequence[Bridge]) -> None:
-    """Draw bridges, given worst first, on a grid of degrees with the worst named, so that it needs no map tiles."""
-    placed = [(bridge, position) for bridge in bridges if (position := bridge.position)]
-    if not placed:
-        html.notice("None of these bridges has a position. Importing the inventory gives them theirs.")
-        return
-    north, east = ([position[axis] for _, position in placed] for axis in (0, 1))
-    squeeze = max(0.05, cos(radians((min(north) + max(north)) / 2)))
-    reach = 0.62 * max(max(north) - min(north), (max(east) - min(east)) * squeeze / _MAP_ASPECT, 0.02)
-
-    def axis(field: str, values: list[float], half: float) -> dict[str, Any]:
-        centre = (min(values) + max(values)) / 2
-        scale = {"domain": [centre - half, centre + half], "nice": False}
-        return {
-            "field": field,
-            "type": "quantitative",
-            "scale": scale,
-            "axis": {"title": None, "tickCount": 5, "grid": True, "labelExpr": "datum.label + '°'"},
-        }
-
-    rows = [
-        {
-            **{"latitude": position[0], "longitude": position[1], "bridge": bridge.name, "group": bridge.group},
-            **{"why": bridge.reason, "link": html.address("bridge", id=bridge.id)},
-            "label": bridge.name[:22] if index < _NAMED and (bridge.findings or len(placed) <= _NAMED) else "",
-        }
-        for index, (bridge, position) in enumerate(placed)
-    ]
-    present = [index for index, group in enumerate(GROUPS) if any(row["group"] == group for row in rows)]
-
-    def by_group(choices: Sequence[str]) -> dict[str, Any]:
-        scale = {"domain": [GROUPS[each] for each in present], "range": [choices[each] for each in present]}
-        return {"field": "group", "scale": scale, "legend": {"title": None, "orient": "bottom", "columns": 3}}
-
-    marks: dict[str, Any] = {"color": by_group(_COLOURS), "shape": by_group(_SHAPES), "href": {"field": "link"}}
-    marks["size"] = {"condition": {"test": "datum.group == 'never inspected'", "value": 30}, "value": 150}
-    points = {
-        "mark": {"type": "point", "filled": True, "opacity": 1},
-        "params": [{"name": "zoom", "select": "interval", "bind": "scales"}],
-        "encoding": marks | {"tooltip": [{"field": "bridge"}, {"field": "why"}]},
-    }
-    names = {
-        "mark": {"type": "text", "dy": -14, "fontSize": 12, "clip": True},
-        "encoding": {"text": {"field": "label"}},
-    }
-    encoding = {"x": axis("longitude", east, reach * _MAP_ASPECT / squeeze), "y": axis("latitude", north, reach)}
-    _draw(rows[::-1], height=_MAP_HEIGHT, encoding=encoding, layer=[points, names])
-    tall_km = 2 * reach * _KM_IN_DEGREE
-    html.note(
-        f"About {tall_km:,.0f} km ({tall_km / 1.609:,.0f} mi) from top to bottom. Scroll to zoom, "
-        "and click a bridge to open it."
-    )
 
 
 def states_over_time(states: Mapping[str, Counter[int | None]]) -> None:
@@ -94,17 +33,31 @@ def states_over_time(states: Mapping[str, Counter[int | None]]) -> None:
     ]
     colours = {"domain": list(names.values()), "range": ["#9fd8b0", "#f8d477", "#f19a91", "#e0685c", "#c9ced8"]}
     encoding = {
-        "x": {"field": "day", "type": "ordinal", "axis": {"title": None, "labelAngle": 0 if len(days) < 6 else -40}},
-        "y": {"field": "state", "sort": ["state 4", "state 3", "state 2", "state 1"], "axis": {"title": None}},
+        "x": {
+            "field": "day",
+            "type": "ordinal",
+            "axis": {"title": None, "labelAngle": 0 if len(days) < 6 else -40},
+            "scale": {"paddingInner": 0.05},
+        },
+        "y": {
+            "field": "state",
+            "sort": ["state 4", "state 3", "state 2", "state 1"],
+            "axis": {"title": None},
+            "scale": {"paddingInner": 0.1},
+        },
     }
     squares = {
-        "mark": {"type": "rect", "stroke": "white", "strokeWidth": 3},
+        "mark": {"type": "rect", "cornerRadius": 4},
         "encoding": {
             "color": {"field": "state", "scale": colours, "legend": None},
             "opacity": {"condition": {"test": "datum.cracks > 0", "value": 1}, "value": 0.12},
         },
     }
-    numbers = {"mark": {"type": "text", "fontSize": 14, "color": "#22262e"}, "encoding": {"text": {"field": "cracks"}}}
+    numbers = {
+        "mark": {"type": "text", "fontSize": 14, "color": "#22262e"},
+        "encoding": {"text": {"field": "cracks"}},
+        "transform": [{"filter": "datum.cracks > 0"}],
+    }
     _draw(
         [row for row in rows if row["state"] in shown],
         height=70 + 36 * len(shown),
@@ -146,7 +99,7 @@ def width_over_time(
             "encoding": {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}},
         },
         {
-            "mark": {"type": "point", "filled": True, "size": 90, "opacity": 1, "color": "#c2410c"},
+            "mark": {"type": "point", "filled": True, "size": 90, "opacity": 1, "color": "#e0611f"},
             "encoding": {
                 "x": x,
                 "y": y | {"field": "width"},
@@ -164,13 +117,13 @@ def width_over_time(
                 "x": 4,
                 "align": "left",
                 "dy": -7,
-                "color": "#565d6b",
+                "color": "#8a909c",
             }
             layers += [
-                level | {"mark": {"type": "rule", "strokeDash": [4, 4], "color": "#565d6b"}},
+                level | {"mark": {"type": "rule", "strokeDash": [4, 4], "color": "#8a909c"}},
                 level | {"mark": text},
             ]
-    _draw(rows, height=280, layer=layers)
+    _draw(rows, height=240, layer=layers)
 
 
 def width_along(profile: WidthProfile, chosen: Preferences) -> None:
@@ -191,5 +144,5 @@ def width_along(profile: WidthProfile, chosen: Preferences) -> None:
         ({"type": "text", "text": "rated here", "dy": -7}, {"y": y | {"field": "top"}}),
     )
     line = {"type": "line", "color": "#8a909c", "size": 1, "clip": True, "invalid": "break-paths-show-domains"}
-    layers = [{"data": place, "mark": mark | {"color": "#c2410c"}, "encoding": {"x": x} | at} for mark, at in marks]
-    _draw(rows, height=200, layer=[{"mark": line, "encoding": {"x": x, "y": y}}, *layers])
+    layers = [{"data": place, "mark": mark | {"color": "#e0611f"}, "encoding": {"x": x} | at} for mark, at in marks]
+    _draw(rows, height=240, layer=[{"mark": line, "encoding": {"x": x, "y": y}}, *layers])

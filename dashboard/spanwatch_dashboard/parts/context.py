@@ -1,5 +1,6 @@
 """One person's run of a page."""
 
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -30,9 +31,14 @@ class PageContext:
     person: Person
     chosen: Preferences
     query: Mapping[str, str]
+    waits: list[float]
     unreadable: list[str] = field(default_factory=list)
     """The labels of the number fields drawn so far whose text cannot be read."""
     snapshots: list[Opaque] = field(default_factory=list)
+
+    def refresh_every(self, seconds: float) -> None:
+        """Have the page drawn again, while it waits for something."""
+        self.waits.append(seconds)
 
     def apart(self) -> "PageContext":
         """Make a copy for one form, so that a number which cannot be read holds up only that."""
@@ -94,6 +100,7 @@ def telling(done: str | None = None, rerun: bool = True) -> Iterator[None]:
         yield
     except SpanwatchError as error:
         html.notice(sentence(error), "bad")
+        st.session_state.setdefault("told-last", []).append(_message(sentence(error), "bad"))
     else:
         if done:
             tell(done)
@@ -101,20 +108,34 @@ def telling(done: str | None = None, rerun: bool = True) -> Iterator[None]:
             st.rerun()
 
 
-def on_click(action: Callable[..., object], *arguments: Any) -> Callable[[], None]:
-    """Make a widget's callback, which runs before the page is drawn and tells there what went wrong."""
+def on_click(action: Callable[..., object], *arguments: Any, done: str | None = None) -> Callable[[], None]:
+    """Make a widget's callback, which runs before the page is drawn and tells there how it went."""
 
     def run() -> None:
         try:
             action(*arguments)
         except SpanwatchError as error:
             tell(sentence(error), "bad")
+        else:
+            if done:
+                tell(done)
 
     return run
 
 
 def tell(text: str, tone: str = "good") -> None:
-    st.session_state.setdefault("told", []).append((text, tone))
+    st.session_state.setdefault("told", []).append(_message(text, tone))
+
+
+def draw_told() -> None:
+    """Draw the messages over the page, where they move nothing. A click closes one."""
+    st.session_state["told-last"] = told = st.session_state.pop("told", [])
+    html.show(html.tag("div", *told, class_="sw-told"))
+
+
+def _message(text: str, tone: str) -> html.Html:
+    """With an id, so that the same words are shown afresh."""
+    return html.message(text, tone, id=f"told-{secrets.token_hex(4)}")
 
 
 def sentence(error: Exception | str) -> str:

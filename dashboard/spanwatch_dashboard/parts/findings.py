@@ -7,7 +7,7 @@ from spanwatch_cloud.queries.findings import Finding
 from spanwatch_cloud.queries.wording import GROUPS
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.parts.html import Html
-from spanwatch_dashboard.web import downloads
+from spanwatch_dashboard.web import downloads, pictures
 from spanwatch_shared.console import count
 
 _STATE_TONES = {None: "plain", 1: "good", 2: "warn", 3: "bad", 4: "bad"}
@@ -30,6 +30,22 @@ def finding_link(finding: Finding) -> Html:
     return html.link(f"Finding {finding.number}", "finding", id=finding.id)
 
 
+def finding_card(finding: Finding) -> Html:
+    name, href = f"Finding {finding.number}", html.address("finding", id=finding.id)
+    said = html.join([html.tag("b", name), html.faint(finding.width)]), state_badges(finding), html.faint(finding.place)
+    return html.card(pictures.sighting_thumbnail(finding.shown), "", *said, href=href)
+
+
+def photo_card(frame_id: int, name: str, *below: object) -> Html:
+    return html.card(
+        pictures.photo_thumbnail(frame_id),
+        "",
+        name,
+        *map(html.faint, filter(None, below)),
+        href=html.address("photo", id=frame_id),
+    )
+
+
 def last_seen(finding: Finding) -> Html:
     return html.lines(html.tag("time", finding.last_seen), html.faint(finding.absence))
 
@@ -39,12 +55,12 @@ def finding_table(findings: Iterable[Finding]) -> None:
         where, verdict = each.place or html.faint("not given"), html.faint(each.verdict)
         return finding_link(each), where, state_badges(each), each.width, each.length, last_seen(each), verdict
 
-    html.table(("", "Where", "Condition", "Rated width", "Length", "Last seen", "Verdict"), map(row, findings))
+    html.table(("Finding", "Where", "Condition", "Rated width", "Length", "Last seen", "Verdict"), map(row, findings))
 
 
 def export_links(label: str, bridge: str | None = None) -> None:
     links = (html.button_link(kind, downloads.address(kind.lower(), bridge)) for kind in ("CSV", "GeoJSON", "JSON"))
-    html.show(html.faint(label), *links)
+    html.row(html.faint(label), *links)
 
 
 def photos_in(counts: PhotoCounts) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import repeat
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -33,6 +34,10 @@ def button_link(label: str, href: str) -> Html:
     return tag("a", label, href=href, download="", class_="sw-button")
 
 
+def page_button(label: str, page: str, **query: object) -> Html:
+    return tag("a", label, href=address(page, **query), class_="sw-link sw-button")
+
+
 def faint(*text: object) -> Html:
     return tag("span", *text, class_="sw-faint")
 
@@ -51,7 +56,7 @@ def show(*parts: object) -> None:
 
 
 def title(text: str, *below: object) -> None:
-    show(tag("h1", text), tag("div", join(below, " · "), class_="sw-faint") if below else None)
+    show(tag("div", tag("h1", text), faint(join(below, " · ")), class_="sw-title"))
 
 
 def heading(text: object, below: object = None) -> None:
@@ -62,18 +67,46 @@ def note(*text: object) -> None:
     show(faint(join(text)))
 
 
+def message(text: object, tone: str, **attributes: str) -> Html:
+    return tag("div", text, class_=f"sw-notice sw-{tone}", role="alert" if tone == "bad" else "status", **attributes)
+
+
 def notice(text: object, tone: str = "plain") -> None:
-    show(tag("div", text, class_=f"sw-notice sw-{tone}", role="alert" if tone == "bad" else "status"))
+    show(message(text, tone))
+
+
+def row(*parts: object) -> None:
+    show(tag("div", *parts, class_="sw-row"))
+
+
+def copyable(text: str) -> Html:
+    return tag("div", tag("code", text), tag("button", "Copy", type="button"), class_="sw-copy")
+
+
+def card(picture: str, alt: str, *below: object, href: str | None = None) -> Html:
+    """Make a picture with lines below it, which is a link if it has an address."""
+    content = Html('<img src="{}" alt="{}" loading="lazy">').format(picture, alt), tag("div", lines(*below))
+    return tag("a", *content, href=href, class_="sw-link sw-card") if href else tag("div", *content, class_="sw-card")
+
+
+def cards(some: Iterable[Html], small: bool = False) -> None:
+    show(tag("div", *some, class_="sw-cards sw-small" if small else "sw-cards"))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Draw a table. On a phone, each row of one with a header becomes a list."""
+
+    def cell(content: object, name: str) -> Html:
+        return tag("td", None if content in (None, "") else tag("div", content), data_name=name)
+
     head = tag("tr", *(tag("th", each) for each in header)) if header else None
-    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    show(tag("div", tag("table", head, *body), class_="sw-scroll"))
+    body = (tag("tr", *map(cell, each, header or repeat(""))) for each in rows)
+    show(tag("table", head, *body, class_="sw-listing" if header else "sw-pairs"))
 
 
 def facts(pairs: Iterable[tuple[str, object]]) -> None:
-    table((), ((faint(name), value) for name, value in pairs if value not in (None, "")))
+    rows = (tag("tr", tag("td", faint(name)), tag("td", value)) for name, value in pairs if value not in (None, ""))
+    show(tag("table", *rows, class_="sw-facts"))
 
 
 def ago(time: datetime) -> str:

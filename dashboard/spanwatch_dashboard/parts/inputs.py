@@ -11,12 +11,13 @@ from spanwatch_cloud.queries.values import MATERIALS
 from spanwatch_cloud.queries.wording import MM_IN_INCH
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.parts.context import PageContext, sentence
+from spanwatch_dashboard.web.pictures import photo_thumbnail
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.typed_numbers import POSITIVE, Range, plain
 
 UNREADABLE = -(10**9)
 """Stands for text that is no number. It is true, and outside every range, so it cannot pass for an empty field."""
-_LISTED = 300
+_LISTED, _ROW_PX = 300, 54
 _DISTANCE = Range(0, 3000, above=True)
 
 
@@ -34,7 +35,12 @@ def bridge_choices(context: PageContext, key: str, first: str | None = None) -> 
 
 
 def choose_bridge(
-    context: PageContext, key: str, label: str = "Bridge", none: str = "Choose a bridge", linked: bool = True
+    context: PageContext,
+    key: str,
+    label: str = "Bridge",
+    none: str = "Choose a bridge",
+    linked: bool = True,
+    labelled: bool = True,
 ) -> str | None:
     """Draw a choice of bridges. With `linked`, the choice is kept in the page's address."""
     named = context.query.get("bridge") if linked else None
@@ -48,7 +54,14 @@ def choose_bridge(
             st.query_params["bridge"] = chosen
 
     return st.selectbox(
-        label, choices, None, choices.__getitem__, key, on_change=remember if linked else None, placeholder=none
+        label,
+        choices,
+        None,
+        choices.__getitem__,
+        key,
+        on_change=remember if linked else None,
+        placeholder=none,
+        label_visibility="visible" if labelled else "collapsed",
     )
 
 
@@ -155,12 +168,25 @@ def page_of(key: str) -> int:
 def tick_photos(
     context: PageContext, frames: Sequence[Photo], key: str, columns: Mapping[str, Callable[[Photo], object]]
 ) -> list[Photo]:
-    """Draw a table of photos in plain text, and return those that are ticked."""
+    """Draw a table of photos, with their text as plain text, and return those that are ticked."""
     rows = [
-        {"Photo": each.name, "Folder": "/".join(each.folder.split("/")[-3:]), "Taken": each.taken}
+        {
+            "": photo_thumbnail(each.id),
+            "Photo": each.name,
+            "Folder": "/".join(each.folder.split("/")[-3:]),
+            "Taken": each.taken,
+        }
         | {name: read(each) or "" for name, read in columns.items()}
         for each in frames
     ]
     key = f"{key}-{hash(tuple(each.id for each in frames))}"  # ticks must not outlive the rows that they were set on
-    table = st.dataframe(rows, height=min(320, 38 + 35 * len(rows)), hide_index=True, key=key, on_select="rerun")
+    table = st.dataframe(
+        rows,
+        height=min(340, 38 + _ROW_PX * len(rows)),
+        hide_index=True,
+        column_config={"": st.column_config.ImageColumn(width=80)},
+        key=key,
+        on_select="rerun",
+        row_height=_ROW_PX,
+    )
     return [frames[index] for index in table["selection"]["rows"]]

@@ -13,7 +13,8 @@ def draw_progress(share: float, text: str) -> None:
 
 def draw_button(context: PageContext, job: Job) -> None:
     """Draw Cancel or Resume, if either fits the job's state."""
-    for label, states, action in (("Cancel", UNFINISHED, jobs.cancel), ("Resume", RESUMABLE, jobs.resume)):
+    acts = ("Cancel", "Cancelled", UNFINISHED, jobs.cancel), ("Resume", "Resumed", RESUMABLE, jobs.resume)
+    for label, done, states, action in acts:
         if job.state in states and st.button(label, key=f"{label}-job-{job.id}"):
-            with telling():
+            with telling(f"{done} the {job.kind} job."):
                 context.attempt(action, job.id)

@@ -1,12 +1,13 @@
 """The few things that need a script in the browser. Their data is never read as HTML."""
 
-import base64
 import secrets
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
+
+from spanwatch_dashboard.web.assets import ASSETS
 
 _DROP = """<div class="sw-drop"><div>Drop a flight's folder, photos or videos here</div>
 <label>Choose a folder<input type="file" webkitdirectory></label><label>Choose files<input type="file" multiple></label>
@@ -14,37 +15,34 @@ _DROP = """<div class="sw-drop"><div>Drop a flight's folder, photos or videos he
 
 
 @cache
-def _component(name: str, markup: str | None = None) -> Any:
-    script = Path(__file__).with_name(f"{name}.js").read_text()
+def component(name: str, markup: str | None = None) -> Any:
+    """Give the component whose script is the module of that name among the assets."""
+    script = f"export default (await import(`${{location.origin}}/assets/{name}.js`)).default;"
     return st.components.v2.component(f"spanwatch_{name}", html=markup, js=script, isolate_styles=False)
 
 
-def prepare_page() -> None:
-    st.html(Path(__file__).with_name("style.css"))
-    _component("links")(key="links")
+@cache
+def _styles() -> str:
+    return f"<style>{''.join(path.read_text() for path in sorted(ASSETS.glob('*.css')))}</style>"
+
+
+def prepare_page(paths: Sequence[str], signed_out: bool = False) -> None:
+    """Add the styles and the script of every page. One whose sign-in has ended is loaded again, as the sign-in page."""
+    st.html(_styles())
+    component("page")(data={"paths": paths, "signedOut": signed_out}, key="page")
 
 
 def drop_zone(flight: dict[str, Any], unreadable: str | None) -> None:
     """Draw the drop zone, as the end of a form. A drop submits the form, and is sent with the `flight` that follows."""
     st.form_submit_button("Send", key="send", on_click=lambda: st.session_state.update(dropped=secrets.token_hex(8)))
     data = {"flight": flight | {"unreadable": unreadable}, "submission": st.session_state.get("dropped")}
-    _component("drop", _DROP)(data=data, key="drop")
+    component("drop", _DROP)(data=data, key="drop")
 
 
-def keep_refreshing(every_s: float = 2) -> None:
-    """Run the calling fragment again at that interval."""
-    _component("refresh")(data=[every_s, secrets.token_hex(8)], key="refresh", on_tick_change=lambda: None)
+def keep_refreshing(every_s: float | None) -> None:
+    """Draw the page again at that interval. What it has told the person then stays."""
 
+    def tick() -> None:
+        st.session_state["told"] = [*st.session_state.get("told-last", []), *st.session_state.get("told", [])]
 
-def pointer(jpeg: bytes, most: int, key: str, alt: str) -> list[tuple[float, float]]:
-    """Draw a picture, and return the points that were clicked, as shares of the picture's width and height."""
-    clicked = (st.session_state.get(key) or {}).get("points") or []
-    points = [(min(max(float(x), 0), 0.9999), min(max(float(y), 0), 0.9999)) for x, y in clicked[:most]]
-    data = {
-        "picture": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
-        "points": points,
-        "most": most,
-        "alt": alt,
-    }
-    _component("pointer")(data=data, key=key, on_points_change=lambda: None)
-    return points
+    component("refresh")(data=[every_s, every_s and secrets.token_hex(8)], key="refresh", on_tick_change=tick)

@@ -12,6 +12,7 @@ from spanwatch_cloud.queries.people import latest_acts, list_api_tokens, list_us
 from spanwatch_cloud.queries.values import MATERIALS
 from spanwatch_cloud.queries.wording import local
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.confirming import ask_button, confirmed
 from spanwatch_dashboard.parts.context import PageContext, on_click, telling
 from spanwatch_dashboard.parts.one_time import OneTime
 from spanwatch_dashboard.screens.admin_bridges import draw_bridges
@@ -19,7 +20,7 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.typed_numbers import Range
 
-_ACTS = 50
+_ACTS, _WAIT_S = 50, 3
 _SILENT_H = Range(0.1, 10_000)
 
 
@@ -47,7 +48,7 @@ def draw(context: PageContext) -> None:
 def _draw_secrets(context: PageContext, secrets: OneTime[_Secret], still_works: Callable[..., bool]) -> None:
     for request, secret in secrets.held(lambda secret: context.read(still_works, secret.text)).items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            html.notice(html.lines(secret.advice, html.tag("code", secret.text)), "good")
+            html.notice(html.lines(secret.advice, html.copyable(secret.text)), "good")
             st.button("I have copied it", f"copied-{hash(request)}", on_click=secrets.dismiss, args=(request,))
 
 
@@ -86,17 +87,16 @@ def _draw_users(context: PageContext) -> None:
             "User", [user.name for user in users if user.name != context.person.name], None, placeholder="Choose a user"
         )
         new_role = st.selectbox("New role", people.ROLES, None, placeholder="Choose a role")
-        st.button(
-            "Set the role",
-            on_click=on_click(context.attempt, people.set_role, other, new_role),
-            disabled=not (other and new_role),
-        )
-        resetting = st.button("Reset the password", disabled=not other)
-        remove = on_click(context.attempt, people.remove_user, context.site.folder, other)
-        st.button("Remove", on_click=remove, disabled=not other)
-    if resetting and other:
-        with telling():
+        set_role = on_click(context.attempt, people.set_role, other, new_role, done=f"{other} is now {new_role}.")
+        st.button("Set the role", on_click=set_role, disabled=not (other and new_role))
+        ask_button("Reset the password", other, disabled=not other)
+        ask_button("Remove the user", other, disabled=not other)
+    if confirmed("Reset the password", other, f"{other} is signed out, and needs a new link from you.") and other:
+        with telling(f"Reset the password of {other}."):
             links.make(other, lambda: reset(other))
+    if confirmed("Remove the user", other, f"{other} can no longer sign in. Their entries stay.") and other:
+        with telling(f"Removed {other}."):
+            context.attempt(people.remove_user, context.site.folder, other)
 
 
 def _draw_alerts(context: PageContext) -> None:
@@ -105,14 +105,18 @@ def _draw_alerts(context: PageContext) -> None:
     for address in addresses:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             waiting = f"{address.waiting} waiting" if address.waiting else None
-            html.show(html.lines(address.shown, html.faint(html.join([waiting, address.error], ": "))))
-            st.button(
-                "Remove", f"remove-{address.id}", on_click=on_click(context.attempt, alerts.remove_address, address.id)
-            )
+            name = html.join([address.shown + address.ending, html.faint(f"id {address.id}")])
+            html.show(html.lines(name, html.faint(html.join([waiting, address.error], ": "))))
+            ask_button("Remove", address.id)
+        if confirmed("Remove", address.id, "It gets no more alerts, not even those that are waiting."):
+            with telling("Removed the address."):
+                context.attempt(alerts.remove_address, address.id)
+        if address.waiting:
+            context.refresh_every(_WAIT_S)
     with st.form(f"address-{len(addresses)}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         target = st.text_input("An e-mail address, or a webhook's URL", max_chars=2000)
         if st.form_submit_button("Add"):
-            with telling():
+            with telling("Added the address. It gets the alerts from now on."):
                 context.attempt(alerts.add_address, target)
     if not context.site.folder.settings().smtp_host:
         html.note("E-mail waits until the server is given a mail server, with: spanwatch setup --smtp-host")
@@ -148,6 +152,11 @@ def _draw_settings(context: PageContext) -> None:
             said["overdue_after_days"] = inputs.whole_number_input(
                 context, "Not inspected lately means (days)", f"overdue-{days}", 1, 10_000, days, required=True
             )
+        first, second = st.columns(2)
+        example = "https://tiles.example.org/{z}/{x}/{y}.png"
+        tiles = first.text_input("Tile server for the map", chosen.map_tiles or "", 2000, placeholder=example)
+        credit = second.text_input("The credit that its maps must carry", chosen.map_credit or "", 200)
+        said |= {"map_tiles": tiles.strip() or None, "map_credit": credit.strip() or None}
         html.heading(
             "Limits of condition states", "The defaults follow agencies' summaries of AASHTO's defects 1130 and 1110."
         )
@@ -169,17 +178,19 @@ def _draw_settings(context: PageContext) -> None:
 
 
 def _draw_tokens(context: PageContext) -> None:
-    html.note(
-        "A token lets a GIS or an asset system read everything, "
-        f"at {context.site.settings.dashboard_url}/api/v1/findings.geojson for example."
+    example = html.copyable(f"{context.site.settings.dashboard_url}/api/v1/findings.geojson")
+    html.show(
+        html.faint("A token lets a GIS or an asset system read everything, for example at this address."), example
     )
     secrets = OneTime[_Secret].named("tokens")
     _draw_secrets(context, secrets, signing_in.is_api_token)
     for token, added_at in (tokens := context.read(list_api_tokens, context.person)):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             html.show(token, html.faint(f"added {local(added_at, context.chosen)}"))
-            revoke = on_click(context.attempt, signing_in.revoke_api_token, context.site.folder, token)
-            st.button("Revoke", f"revoke-{hash((token, added_at))}", on_click=revoke)
+            ask_button("Revoke", (token, added_at))
+        if confirmed("Revoke", (token, added_at), "Whatever uses this token stops working."):
+            with telling(f"Revoked the token for {token}."):
+                context.attempt(signing_in.revoke_api_token, context.site.folder, token)
     with st.form(f"token-{len(tokens)}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("What it is for", max_chars=64)
         if st.form_submit_button("Make a token"):

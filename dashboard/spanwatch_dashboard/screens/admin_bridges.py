@@ -6,21 +6,47 @@ from spanwatch_cloud.actions import bridges
 from spanwatch_cloud.actions.inventory import import_bridges
 from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
-from spanwatch_cloud.queries.bridges import Bridge, bridge_by_id, former_ids
+from spanwatch_cloud.queries.bridges import Bridge, bridge_by_id, former_ids, listed_bridges
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import MAX_NAME_CHARS
 
-_PROBLEMS = 200
+_LISTED, _PROBLEMS = 8, 200
 _Degrees = tuple[float | None, float | None]
 
 
 def draw_bridges(context: PageContext) -> None:
     """Draw the tab."""
-    _draw_import(context)
+    with st.container(key="bridge-list"):
+        _draw_list(context)
+    with st.container(key="bridge-change"):
+        _draw_chosen(context)
     _draw_adding(context)
+    _draw_import(context)
+
+
+def _draw_list(context: PageContext) -> None:
+    listed = context.read(listed_bridges, _LISTED + 1, _LISTED * inputs.page_of("admin-bridges"))
+    rows = (
+        (
+            html.link(each.name, "bridge", id=each.id),
+            each.id,
+            "{:.5f}, {:.5f}".format(*each.position) if each.position else html.faint("not known"),
+            each.inspected_on or html.faint("never"),
+            html.link("Change", "admin", bridge=each.id),
+        )
+        for each in listed[:_LISTED]
+    )
+    if listed:
+        html.table(("Bridge", "Id", "Position", "Last inspected", ""), rows)
+    inputs.pager("admin-bridges", len(listed), _LISTED)
+
+
+def _draw_chosen(context: PageContext) -> None:
+    if not context.read(listed_bridges, 1):
+        return
     html.heading("Change or remove a bridge")
     chosen = inputs.choose_bridge(context, "change", "Bridge to change")
     with context.reading() as session:

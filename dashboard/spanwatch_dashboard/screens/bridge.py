@@ -8,10 +8,11 @@ from spanwatch_cloud.queries.findings import findings_at, places_of
 from spanwatch_cloud.queries.views import view_names
 from spanwatch_dashboard.parts import charts, html, inputs
 from spanwatch_dashboard.parts.context import PageContext
-from spanwatch_dashboard.parts.findings import bridge_badge, export_links, finding_table, photos_in
+from spanwatch_dashboard.parts.findings import bridge_badge, export_links, finding_card, finding_table, photos_in
 from spanwatch_dashboard.web import downloads
 from spanwatch_shared.console import count
 
+_PICTURED, _WAIT_S = 5, 5
 _FINDINGS, _CHARTED, _INSPECTIONS, _PHOTOS = 15, 10, 2000, 100
 
 
@@ -26,6 +27,7 @@ def draw(context: PageContext) -> None:
         if not names:
             html.notice("Not inspected yet. Upload a flight, or add a device for this bridge.")
             _draw_unreadable(context, bridge, None)
+            context.refresh_every(_WAIT_S)
         elif not bridge.numbered:
             html.notice(
                 "No crack was found in what was inspected."
@@ -49,13 +51,17 @@ def _draw_links(context: PageContext, bridge: Bridge, inspected: bool) -> None:
     pages = {f"Review {bridge.to_review:,}": "review"} if bridge.to_review else {}
     pages |= {"Upload a flight": "upload", "Correct photos": "corrections"}
     links = [
-        html.link(label, page, bridge=bridge.id) for label, page in pages.items() if context.person.may("reviewer")
+        html.page_button(label, page, bridge=bridge.id)
+        for label, page in pages.items()
+        if context.person.may("reviewer")
     ]
     report = html.button_link("Latest report", downloads.address("pdf", bridge.id)) if inspected else None
-    html.show(html.join([bridge_badge(bridge), *links, report], " \u2003 "))
+    html.row(bridge_badge(bridge), *links, report)
 
 
 def _draw_findings(context: PageContext, bridge: Bridge) -> None:
+    if worst := context.read(findings_at, context.chosen, bridge.id, None, False, 0, _PICTURED):
+        html.cards(map(finding_card, worst))
     html.heading("Findings by span and element")
     places = context.read(places_of, bridge.id)
     rows = (
@@ -91,8 +97,10 @@ def _draw_inspection(context: PageContext, bridge: Bridge, names: list[str]) -> 
     with report:
         html.show(html.button_link("Report (PDF)", downloads.address("pdf", bridge.id, name)))
     covered = context.read(inspections.coverage, bridge.id, name)
+    if (counts := context.read(inspections.counts_of, bridge.id, [name])[name]).photos_pending:
+        context.refresh_every(_WAIT_S)
     html.show(
-        f"{photos_in(context.read(inspections.counts_of, bridge.id, [name])[name])}.",
+        f"{photos_in(counts)}.",
         html.link("See its photos", "photo", bridge=bridge.id, inspection=name),
     )
     rows = (

@@ -1,7 +1,8 @@
 """Put right what was said of photos."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -11,15 +12,17 @@ from spanwatch_cloud.actions import corrections, inspections
 from spanwatch_cloud.actions.inspections import EARLIEST_DAY
 from spanwatch_cloud.queries import wording
 from spanwatch_cloud.queries.inspections import inspection_names, unreadable_paths
-from spanwatch_cloud.queries.photos import Choice, Photo, chosen_photos, folders_of
-from spanwatch_cloud.reports import pictures
-from spanwatch_dashboard.parts import html, inputs, scripts
+from spanwatch_cloud.queries.photos import Choice, Photo, chosen_photos, folders_of, widest_px
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.confirming import ask_button, confirmed
 from spanwatch_dashboard.parts.context import PageContext, tell, telling
+from spanwatch_dashboard.parts.findings import photo_card
+from spanwatch_dashboard.parts.viewer import draw_viewer
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.scale import measured
 
-_MOST = 5000
+_MOST, _PICTURED = 5000, 8
 _MATCHED_AT_ONCE, _CHANGED_AT_ONCE = 10, 100  # workers and other people get their turn in between
 
 
@@ -51,31 +54,71 @@ def _draw_photos(context: PageContext, bridge: str) -> None:
     html.heading(
         f"Change {count(len(ticked), 'photo')}", "All that are listed, or those that you tick." if frames[1:] else None
     )
+    html.cards((photo_card(each.id, each.name, each.place) for each in ticked[:_PICTURED]), small=True)
+    if ticked[_PICTURED:]:
+        html.note(f"And {len(ticked) - _PICTURED:,} more.")
     place, scale, dating, moving, withdrawing = st.tabs(
         ["Place and material", "Scale", "Day and inspection", "Move", "Bring back" if choice.withdrawn else "Withdraw"]
     )
     # Each button belongs to these very photos. If the list or its ticks change before the click arrives, it is void.
     key, photos = str(hash(tuple(frame.id for frame in ticked))), count(len(ticked), "photo")
-    with place, st.form(f"place-{key}", border=False):
-        typed = inputs.place_inputs("correct")
-        emptied = st.multiselect(
-            "What is left empty stays as it is, unless you clear it here", list(typed), placeholder="Clear nothing"
-        )
-        given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
-        if st.form_submit_button("Set these") and given:
-            _apply(context, ticked, _CHANGED_AT_ONCE, corrections.set_place, **given)
+    with place:
+        _draw_place(context, ticked, key)
     with scale:
         _draw_scale(context, ticked, key)
     with dating:
         _draw_day(context, bridge, ticked, key)
     with moving:
         target = inputs.choose_bridge(context, "move", "To this bridge", linked=False)
-        if st.button(f"Move {photos}", f"move-{key}", disabled=target in (None, bridge)):
+        ask_button(label := f"Move {photos}", (key, target), disabled=target in (None, bridge))
+        if confirmed(label, (key, target), f"Their findings and entries go to {target}, and get new numbers there."):
             _apply(context, ticked, _MATCHED_AT_ONCE, corrections.move, target)
     with withdrawing:
         html.note("A withdrawn photo counts for nothing. It is kept, and can be brought back here.")
-        if st.button(f"{'Bring back' if choice.withdrawn else 'Withdraw'} {photos}", f"withdraw-{key}"):
-            _apply(context, ticked, _MATCHED_AT_ONCE, corrections.withdraw, not choice.withdrawn)
+        if not choice.withdrawn:
+            ask_button(label := f"Withdraw {photos}", key)
+            if confirmed(label, key, "Findings that no other photo shows go with them, and their alerts close."):
+                _apply(context, ticked, _MATCHED_AT_ONCE, corrections.withdraw, True)
+        elif st.button(f"Bring back {photos}", f"bring-back-{key}"):
+            _apply(context, ticked, _MATCHED_AT_ONCE, corrections.withdraw, False)
+
+
+def _draw_place(context: PageContext, frames: Sequence[Photo], key: str) -> None:
+    typed = inputs.place_inputs("correct")
+    emptied = st.multiselect(
+        "What is left empty stays as it is, unless you clear it here", list(typed), placeholder="Clear nothing"
+    )
+    given = dict.fromkeys(emptied) | {field: value for field, value in typed.items() if value}
+    with st.container(key="place-preview"):
+        _draw_preview(
+            {field.capitalize(): ([getattr(each, field) for each in frames], new) for field, new in given.items()}
+        )
+    if st.button("Set these", f"place-{key}"):
+        if given:
+            _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_place, **given)
+        else:
+            html.notice("Type what is to be changed first.", "warn")
+
+
+def _draw_preview(changes: Mapping[str, tuple[Sequence[object], object]]) -> None:
+    """For each thing that would change, the values that the photos have now, and the new one."""
+
+    def said(values: Sequence[object]) -> str:
+        counts = Counter(values).most_common()
+        listed = [f"{value or 'none'}{f' ({number:,})' if counts[1:] else ''}" for value, number in counts[:_PICTURED]]
+        return ", ".join(listed) + ("…" if counts[_PICTURED:] else "")
+
+    if changes:
+        html.table(
+            ("Preview", "Now", "Afterwards"), ((name, said(now), new or "none") for name, (now, new) in changes.items())
+        )
+
+
+def _draw_scale_preview(context: PageContext, frames: Sequence[Photo], mm_per_px: float | None) -> None:
+    now = [wording.scale(each.mm_per_px, context.chosen) for each in frames]
+    _draw_preview({"Scale": (now, wording.scale(mm_per_px, context.chosen))})
+    if mm_per_px and (width_px := context.read(widest_px, [each.id for each in frames])):
+        html.note(f"Their widest crack then measures about {wording.length(width_px * mm_per_px, context.chosen)}.")
 
 
 def _draw_choice(context: PageContext, bridge: str) -> Choice:
@@ -136,7 +179,8 @@ def _draw_unreadable(context: PageContext, bridge: str) -> None:
     chosen = st.multiselect(
         "Files to withdraw", paths, format_func=lambda each: paths[each][0], placeholder="Choose files"
     )
-    if st.button("Withdraw these files", disabled=not chosen):
+    ask_button("Withdraw these files", tuple(chosen), disabled=not chosen)
+    if confirmed("Withdraw these files", tuple(chosen), "Reports will no longer list them as not inspected."):
         with telling():
             tell(f"Withdrew {count(context.attempt(inspections.withdraw_unreadable, bridge, chosen), 'file')}.")
 
@@ -149,10 +193,15 @@ def _draw_scale(context: PageContext, frames: Sequence[Photo], key: str) -> None
             _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_distance, distance_m)
     elif way == "A known scale":
         mm_per_px = inputs.length_input(context, "Scale", "correct-scale", per="/px")
+        with st.container(key="scale-preview"):
+            if mm_per_px and mm_per_px > 0:
+                _draw_scale_preview(context, frames, mm_per_px)
         if mm_per_px and st.button("Set the scale", key):
             _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, measured(mm_per_px))
     elif way == "No scale":
-        if st.button("Remove their scale", key):
+        _draw_scale_preview(context, frames, None)
+        ask_button("Remove their scale", key)
+        if confirmed("Remove their scale", key, "Their cracks will have no millimetres, and no suggested state."):
             _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, None)
     else:
         _draw_two_points(context, frames, key)
@@ -163,17 +212,20 @@ def _draw_two_points(context: PageContext, frames: Sequence[Photo], key: str) ->
     by_id = {frame.id: frame for frame in frames}
     frame = by_id[right.selectbox("Measure on", by_id, format_func=lambda each: by_id[each].name)]
     with left:
-        overview = context.read(pictures.overview, frame.id)
-        points = scripts.pointer(overview, 2, f"ruler-{frame.id}", "The photo on which to measure")
+        ruler = draw_viewer(context, frame.id, picking=True, short=True)
     with right:
         html.note(
-            "Click both ends of something whose length you know. "
+            "Zoom in, and click both ends of something whose length you know. "
             "The scale holds for photos taken from the same distance."
         )
         length_mm = inputs.length_input(context, "Length between the points", "correct-length")
-        if st.button("Set the scale", key, disabled=len(points) < 2 or not length_mm) and length_mm:
+        with st.container(key="ruler-preview"), suppress(SpanwatchError):  # the button says what is wrong
+            if ruler and length_mm:
+                _draw_scale_preview(context, frames, ruler.scale(length_mm).mm_per_px)
+        if st.button("Set the scale", key, disabled=not ruler or not length_mm) and ruler and length_mm:
             with telling():
-                scale = frame.scale_between(points, length_mm)
+                context.require_readable()
+                scale = ruler.scale(length_mm)
                 _apply(context, frames, _CHANGED_AT_ONCE, corrections.set_scale, scale, max(frame.width, frame.height))
 
 

@@ -1,21 +1,31 @@
 """Drones and cameras."""
 
-from collections.abc import Hashable
+import shlex
+from collections.abc import Hashable, Sequence
 
 import streamlit as st
 
 from spanwatch_cloud.actions.devices import DAILY_MB, add_device, device_file_text, revoke_device, still_works
-from spanwatch_cloud.queries.devices import DeviceSummary, enrolled_names, latest_losses, list_devices, silent_names
+from spanwatch_cloud.queries.devices import (
+    DeviceSummary,
+    delivered,
+    enrolled_names,
+    latest_losses,
+    list_devices,
+    silent_names,
+)
+from spanwatch_cloud.queries.today import MOST_COUNTED
 from spanwatch_cloud.queries.values import CameraSummary
 from spanwatch_cloud.queries.wording import BLINDED, local
-from spanwatch_dashboard.parts import html, inputs, scripts
-from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.confirming import ask_button, confirmed
+from spanwatch_dashboard.parts.context import PageContext, telling
+from spanwatch_dashboard.parts.findings import photo_card
 from spanwatch_dashboard.parts.one_time import OneTime
 from spanwatch_shared.console import count
-from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.device_file import DeviceFile
 
-_LISTED = 25
+_LISTED, _PICTURED, _WAIT_S = 25, 8, 5
 _CAUSES = {
     "pixels-evicted": "Its pixels made room on a full spool",
     "pixels-damaged": "Its pixels were damaged on the device",
@@ -31,7 +41,9 @@ _CAUSES = {
 
 def draw(context: PageContext) -> None:
     html.title("Devices")
-    st.fragment(_draw_list)(context)
+    context.refresh_every(_WAIT_S)
+    with st.container(key="devices"), context.reading():
+        _draw_list(context)
     if context.person.may("admin") and not inputs.no_bridges(context):
         adding, viewing, revoking = st.tabs(["Add a device", "Set up a view", "Revoke a device"])
         with adding:
@@ -52,23 +64,19 @@ def draw(context: PageContext) -> None:
 
 
 def _draw_list(context: PageContext) -> None:
-    scripts.keep_refreshing(5)
-    try:
-        with context.reading() as session:
-            devices = list_devices(session, _LISTED * inputs.page_of("devices"), _LISTED + 1)
-            losses, silent = latest_losses(session, 50), silent_names(session)
-    except SpanwatchError as error:
-        html.notice(sentence(error), "bad")
-        return
+    devices = context.read(list_devices, _LISTED * inputs.page_of("devices"), _LISTED + 1)
+    losses, silent = context.read(latest_losses, 50), context.read(silent_names)
     if not devices:
         html.notice(
             "There are no devices yet. "
             f"{'Add one below' if context.person.may('admin') else 'An admin can add one'}, or upload flights by hand."
         )
         return
-    header = ("Device", "Bridges", "Last heard", "Backlog", "Data", "Given up", "Views and cameras")
+    header = ("Device", "Bridges", "Last heard", "Delivered", "Backlog", "Data", "Views and cameras")
     html.table(header, (_row(context, each, each.name in silent) for each in devices[:_LISTED]))
     inputs.pager("devices", len(devices), _LISTED)
+    named = [each for each in devices[:_LISTED] if each.name == context.query.get("device")]
+    _draw_device(context, (named or devices)[0])
     if losses:
         html.heading(
             "Given up lately",
@@ -78,17 +86,41 @@ def _draw_list(context: PageContext) -> None:
         html.table(("Device", "Photo", "Why", "Reported"), rows)
 
 
+def _draw_device(context: PageContext, device: DeviceSummary) -> None:
+    latest = context.read(delivered, device.name, _PICTURED).latest
+    html.heading(f"Latest from {device.name}", None if latest else "It has delivered no photo yet.")
+    html.cards((photo_card(photo_id, name, html.ago(at)) for photo_id, name, at in latest), small=True)
+    if not device.revoked:
+        html.show(_commands(device.name, device.bridges))
+
+
+def _commands(name: str, bridges: Sequence[str]) -> html.Html:
+    """A device with several bridges tells them apart by position."""
+    command = f"spanwatch-edge run PHOTOS --config {shlex.quote(f'{name}.toml')}"
+    how = "To start it, run this beside its file. PHOTOS is a folder to watch, or a camera's address."
+    several = " Its photos find their bridge by position, or by --bridge." if bridges[1:] else ""
+    return html.lines(html.faint(how + several), html.copyable(command))
+
+
 def _row(context: PageContext, device: DeviceSummary, silent: bool) -> tuple[object, ...]:
     heard, saved = device.last_heard_at, device.photo_bytes - device.bytes_received
     saving = f"{saved / 1e6:,.1f} MB saved ({saved / device.photo_bytes:.0%})" if saved > 0 else None
     badge = html.badge("revoked", "plain") if device.revoked else html.badge("silent", "bad") if silent else None
+    photos, findings, _ = context.read(delivered, device.name, 0)
+    more = " or more" if photos == MOST_COUNTED else ""
     return (
-        html.join([device.name, badge]),
+        html.join([html.link(device.name, "devices", device=device.name), badge]),
         html.join((html.link(each, "bridge", id=each) for each in device.bridges[:8]), ", "),
         html.lines(html.ago(heard), html.faint(local(heard, context.chosen))) if heard else "never",
-        "not known" if device.backlog is None else count(device.backlog, "photo"),
+        html.lines(
+            html.link(count(photos, "photo") + more, "devices", device=device.name) if photos else "nothing",
+            html.faint(f"with {count(findings, 'finding')}{more}") if photos else None,
+        ),
+        html.lines(
+            "not known" if device.backlog is None else count(device.backlog, "photo"),
+            html.badge(f"{given_up:,} given up", "warn") if (given_up := sum(device.given_up.values())) else None,
+        ),
         html.lines(f"{device.bytes_received / 1e6:,.1f} MB received", html.faint(saving)),
-        sum(device.given_up.values()) or "",
         html.lines(*map(_camera, device.cameras)),
     )
 
@@ -126,6 +158,7 @@ def _draw_adding(context: PageContext) -> None:
             f"closed or reloaded: download it now.{reach}",
             "warn",
         )
+        html.show(_commands(file.device, file.bridges))
         with st.container(horizontal=True):
             text, file_name = device_file_text(file), f"{file.device}.toml"
             st.download_button(
@@ -141,4 +174,7 @@ def _held_files(context: PageContext, files: OneTime[DeviceFile]) -> dict[Hashab
 def _draw_revoking(context: PageContext) -> None:
     name = st.selectbox("Device", context.read(enrolled_names), None, placeholder="Choose a device")
     html.note("It is cut off at once. Its findings stay, and it can be added again with a new file.")
-    st.button("Revoke", on_click=on_click(context.attempt, revoke_device, context.site.folder, name), disabled=not name)
+    ask_button("Revoke", name, disabled=not name)
+    if confirmed("Revoke", name, f"{name} will deliver nothing until it has a new file.") and name:
+        with telling(f"Revoked {name}."):
+            context.attempt(revoke_device, context.site.folder, name)

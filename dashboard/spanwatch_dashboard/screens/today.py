@@ -7,21 +7,25 @@ from spanwatch_cloud.actions.signing_in import came_by_link
 from spanwatch_cloud.queries import today, wording
 from spanwatch_cloud.queries.bridges import ranked_bridges
 from spanwatch_cloud.queries.findings import Finding
-from spanwatch_dashboard.parts import charts, html, inputs
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.alerts import draw_alerts
+from spanwatch_dashboard.parts.bridge_map import draw_map
 from spanwatch_dashboard.parts.context import PageContext, on_click
 from spanwatch_dashboard.parts.findings import bridge_badge, export_links, finding_link, state_badges
 from spanwatch_shared.console import count
 
+_ARRIVING_S, _QUIET_S = 4, 20
 _BRIDGES, _ON_MAP, _ALERTS, _LONG_LIST = 10, 300, 3, 25
 
 
 def draw(context: PageContext) -> None:
     with context.reading() as session:
         facts, by_link = today.read_today(session, context.chosen), came_by_link(session, context.secret)
-    html.title("Today")
-    if by_link:
-        choose = html.link("Choose a password", "account")
-        html.notice(html.join(["You came by a link that works once.", choose, "for next time."]), "warn")
+    choose = html.join(
+        ["You came by a link that works once.", html.link("Choose a password", "account"), "for next time."]
+    )
+    html.title("Today", choose if by_link else None)
+    context.refresh_every(_ARRIVING_S if facts.arriving else _QUIET_S)
     if inputs.no_bridges(context):
         return
     _draw_counts(context, facts)
@@ -33,18 +37,19 @@ def draw(context: PageContext) -> None:
         case "overdue":
             _draw_bridges(context)
         case _:
-            left, right = st.columns(2, gap="large")
+            left, right = st.columns([3, 2], gap="large")
             with left:
-                _draw_news(facts.news)
+                _draw_bridges(context)
             with right:
                 _draw_alerts(context, _ALERTS)
                 _draw_silence(facts)
-            _draw_bridges(context)
+                _draw_news(facts.news)
 
 
 def _draw_counts(context: PageContext, facts: today.Today) -> None:
     def tile(number: int, label: str, page: str, **query: str) -> html.Html:
-        figure = html.tag("b", f"{number:,}", "+" if number >= today.MOST_COUNTED else None)
+        tone = "sw-urgent" if number and label in ("growing", "open alerts", "silent devices") else ""
+        figure = html.tag("b", f"{number:,}", "+" if number >= today.MOST_COUNTED else None, class_=tone)
         content = html.join([figure, html.faint(label)])
         return html.link(content, page, **query) if page or query else html.tag("div", content)
 
@@ -54,7 +59,7 @@ def _draw_counts(context: PageContext, facts: today.Today) -> None:
         tile(facts.open_alerts, "open alerts", "", show="alerts"),
         tile(facts.to_review, "to review", "review" if context.person.may("reviewer") else ""),
         tile(len(facts.silent), "silent devices", "devices"),
-        tile(facts.overdue, "bridges not inspected lately", "", show="overdue"),
+        tile(facts.overdue, "not inspected lately", "", show="overdue"),
     )
     html.show(html.tag("div", *tiles, class_="sw-counts"))
     if facts.unassigned:
@@ -67,12 +72,12 @@ def _draw_news(news: list[Finding]) -> None:
         html.note(f"None is growing, and none was found in the last {today.NEWS_DAYS} days.")
     rows = (
         (
-            html.lines(finding_link(finding), html.faint(html.join([finding.bridge_name, finding.place], ", "))),
-            html.lines(state_badges(finding), html.faint(finding.width if finding.scaled else None)),
+            html.join([finding_link(finding), html.faint(html.join([finding.bridge_name, finding.place], ", "))]),
+            html.join([state_badges(finding), html.faint(finding.width if finding.scaled else None)]),
         )
         for finding in news
     )
-    html.table((), rows)
+    html.table((), ([html.lines(*row)] for row in rows))
 
 
 def _draw_all_news(context: PageContext) -> None:
@@ -86,17 +91,12 @@ def _draw_alerts(context: PageContext, most: int) -> None:
     html.heading("Open alerts")
     if not alerts:
         html.note("None.")
-    for alert_id, text, finding_id, raised_at in alerts[:most]:
-        link = html.link(text, "finding", id=finding_id) if finding_id else html.link(text, "devices")
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            html.show(html.lines(link, html.faint(wording.local(raised_at, context.chosen))))
-            if context.person.may("reviewer"):
-                st.button("Acknowledge", f"ack-{alert_id}", on_click=on_click(context.attempt, acknowledge, [alert_id]))
+    draw_alerts(context, alerts[:most])
     if most == _ALERTS and alerts[most:]:
         html.show(html.link("All open alerts", "", show="alerts"))
     elif most > _ALERTS and alerts[1:] and context.person.may("reviewer"):
-        shown = [alert_id for alert_id, *_ in alerts[:most]]
-        acknowledge_all = on_click(context.attempt, acknowledge, shown)
+        shown = [each.id for each in alerts[:most]]
+        acknowledge_all = on_click(context.attempt, acknowledge, shown, done=f"Acknowledged {len(shown)} alerts.")
         st.button(f"Acknowledge these {len(shown)}", f"ack-all-{shown[0]}", on_click=acknowledge_all)
 
 
@@ -108,36 +108,37 @@ def _draw_silence(facts: today.Today) -> None:
 
 
 def _draw_bridges(context: PageContext) -> None:
-    html.heading("Bridges, worst first", wording.RULE)
-    search, group, lately = st.columns([3, 3, 2], vertical_alignment="bottom")
-    words = search.text_input("Search", placeholder="Name or id", max_chars=200)
-    groups = group.multiselect("Group", wording.GROUPS, placeholder="All")
-    overdue = lately.checkbox("Not inspected lately", context.query.get("show") == "overdue")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        html.heading("Bridges, worst first")
+        words = st.text_input(
+            "Search", placeholder="Name or id", max_chars=200, label_visibility="collapsed", width=190
+        )
+        with st.popover("Filter"):
+            groups = st.multiselect("Group", wording.GROUPS, placeholder="All")
+            overdue = st.checkbox("Not inspected lately", context.query.get("show") == "overdue")
     key = f"bridges-{hash((words, *groups, overdue))}"
     due = today.due_day(context.chosen) if overdue else None
     with context.reading() as session:
         mapped = ranked_bridges(session, _ON_MAP, 0, words, groups, due)
         listed = ranked_bridges(session, _BRIDGES + 1, _BRIDGES * inputs.page_of(key), words, groups, due)
+    if filters := [*groups, *(["not inspected lately"] if overdue else [])]:
+        html.note(f"Only: {', '.join(filters)}.")
     if not listed:
         html.notice("No bridge matches. Try fewer words, or clear the filters.")
         return
-    table, chart = st.columns([3, 2], gap="large")
-    with table:
-        rows = (
-            (
-                html.lines(
-                    html.link(each.name, "bridge", id=each.id), html.faint(each.id) if each.id != each.name else None
-                ),
-                bridge_badge(each),
-                html.tag("time", each.inspected_on) if each.inspected_on else html.faint("never"),
-                f"{each.to_review:,}" if each.to_review else "",
-            )
-            for each in listed[:_BRIDGES]
+    rows = (
+        (
+            html.join(
+                [html.link(each.name, "bridge", id=each.id), html.faint(each.id) if each.id != each.name else None]
+            ),
+            bridge_badge(each),
+            html.tag("time", each.inspected_on) if each.inspected_on else html.faint("never"),
+            f"{each.to_review:,}" if each.to_review else "",
         )
-        html.table(("Bridge", "Why here", "Last inspected", "To review"), rows)
-        inputs.pager(key, len(listed), _BRIDGES)
-        export_links("All findings:")
-    with chart:
-        charts.bridge_map(mapped)
-        if len(mapped) == _ON_MAP:
-            html.note(f"The map has the worst {_ON_MAP} that match.")
+        for each in listed[:_BRIDGES]
+    )
+    html.table(("Bridge", "Why here", "Last inspected", "To review"), rows)
+    inputs.pager(key, len(listed), _BRIDGES)
+    draw_map(mapped, context.chosen)
+    html.note(wording.RULE, f"The map has the worst {_ON_MAP} that match." if len(mapped) == _ON_MAP else None)
+    export_links("All findings:")

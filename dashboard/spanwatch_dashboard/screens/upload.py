@@ -10,12 +10,13 @@ from spanwatch_cloud.queries.jobs import RESUMABLE
 from spanwatch_cloud.queries.photos import waiting_photos
 from spanwatch_cloud.queries.uploads import Upload, latest_uploads
 from spanwatch_cloud.queries.views import view_names
-from spanwatch_cloud.reports.pictures import overview
 from spanwatch_dashboard.parts import html, inputs, jobs, scripts
+from spanwatch_dashboard.parts.confirming import ask_button, confirmed
 from spanwatch_dashboard.parts.context import PageContext, sentence, tell, telling
+from spanwatch_dashboard.parts.findings import photo_card
 from spanwatch_shared.console import count
-from spanwatch_shared.errors import SpanwatchError
 
+_WAIT_S = 2
 _UPLOADS, _WAITING, _NAMED, _PREVIEWS, _NOTES = 4, 2000, 1000, 5, 10
 _FILE_STATES = {
     "stored": "stored",
@@ -38,7 +39,8 @@ def draw(context: PageContext) -> None:
             _draw_flight(context.apart(), bridge)
     else:
         html.note("Choose the bridge that the flight shows.")
-    st.fragment(_draw_progress)(context)
+    with st.container(key="uploads"):
+        _draw_progress(context)
     _draw_waiting(context)
 
 
@@ -58,13 +60,8 @@ def _draw_flight(context: PageContext, bridge: str) -> None:
 
 
 def _draw_progress(context: PageContext) -> None:
-    scripts.keep_refreshing()
-    try:
-        latest = context.read(latest_uploads, _UPLOADS)
-    except SpanwatchError as error:
-        html.notice(sentence(error), "bad")
-        return
-    for upload in latest:
+    context.refresh_every(_WAIT_S)
+    for upload in (latest := context.read(latest_uploads, _UPLOADS)):
         with st.container(border=True):
             _draw_upload(context, upload, upload is latest[0])
 
@@ -79,11 +76,14 @@ def _draw_upload(context: PageContext, upload: Upload, is_latest: bool) -> None:
     elif states["queued"]:
         jobs.draw_progress(done / total, f"Inspected {done:,} of {total:,}.")
     if on_disk or states["expected"]:
+        discard = f"Discard {count(on_disk, 'file')}"
         with st.container(horizontal=True):
             jobs.draw_button(context, job)
-            if stopped and on_disk and st.button(f"Discard {count(on_disk, 'file')}", key=f"discard-{job.id}"):
-                with telling():
-                    context.attempt(uploads.discard_rest, context.site.folder, job.id)
+            if stopped and on_disk:
+                ask_button(discard, job.id)
+        if confirmed(discard, job.id, "They are deleted from the server, and must be sent again if they are wanted."):
+            with telling(f"Discarded {count(on_disk, 'file')}."):
+                context.attempt(uploads.discard_rest, context.site.folder, job.id)
     counts = ", ".join(f"{states[state]:,} {said}" for state, said in _FILE_STATES.items() if states[state])
     html.show("Done:" if done == total else None, counts)
     html.note(f"Sent with {', '.join(upload.sent_with) or 'no place, scale or day'}.")
@@ -116,10 +116,7 @@ def _draw_waiting(context: PageContext) -> None:
         "Their position does not say which. Tick some to see them.",
     )
     ticked = inputs.tick_photos(context, waiting, "waiting", {"Why": lambda frame: frame.unassigned})
-    if ticked:
-        with st.container(horizontal=True):
-            for frame in ticked[:_PREVIEWS]:
-                st.image(context.read(overview, frame.id, most_px=220))
+    html.cards(photo_card(each.id, each.name) for each in ticked[:_PREVIEWS])
     bridge = inputs.choose_bridge(context, "assign", "Give the ticked ones to", linked=False)
     with st.container(horizontal=True):
         by_hand = st.button("Assign", disabled=not (ticked and bridge))

@@ -7,15 +7,17 @@ import streamlit as st
 from spanwatch_cloud.actions.views import calibrate_view, change_masks, read_mask, set_view
 from spanwatch_cloud.queries import wording
 from spanwatch_cloud.queries.bridges import bridge_by_id
-from spanwatch_cloud.queries.photos import Photo
+from spanwatch_cloud.queries.photos import Photo, Ruler
 from spanwatch_cloud.queries.views import View, count_calibrated, read_view
-from spanwatch_cloud.reports import pictures
-from spanwatch_dashboard.parts import html, inputs, scripts
-from spanwatch_dashboard.parts.context import PageContext, on_click, tell, telling
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.confirming import ask_button, confirmed
+from spanwatch_dashboard.parts.context import PageContext, tell, telling
+from spanwatch_dashboard.parts.viewer import draw_viewer
 from spanwatch_shared.console import count
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.typed_numbers import Range
 
+_WAIT_S = 5
 _SECONDS = Range(0.1, 1e8)
 
 
@@ -26,7 +28,8 @@ def draw(context: PageContext) -> None:
             html.notice(html.join(["There is no such bridge.", html.link("Go to Devices", "devices")]))
             return
         view = read_view(session, context.chosen, bridge.id, name)
-        picture = pictures.with_masks(session, frame.id, view.masks) if (frame := view.latest) else None
+    if not (frame := view.latest) or any(camera.pending for camera in view.cameras):
+        context.refresh_every(_WAIT_S)
     html.title(view.name, html.join(["A view of", html.link(bridge.name, "bridge", id=bridge.id)]))
     for camera in view.cameras:
         detail = f": {camera.detail}" if camera.detail else ""
@@ -39,10 +42,9 @@ def draw(context: PageContext) -> None:
         html.notice(state + holds, "warn" if camera.pending or camera.detail else "good")
     left, right = st.columns([3, 2], gap="large")
     with left:
-        points = []
-        if frame and picture:
-            key = f"view-{hash((view.bridge, view.name, view.masks, str(view.aimed_at), frame.width, frame.height))}"
-            points = scripts.pointer(picture, 2, key, "Its latest picture")
+        ruler = None
+        if frame:
+            ruler = draw_viewer(context, frame.id, subject=view.masks, picking=context.person.may("admin"), short=True)
             html.note("Its latest picture, with masks in blue.")
         elif view.aimed_at:
             html.note("It has no picture since its camera was re-aimed. Calibrate it once one has come.")
@@ -50,8 +52,8 @@ def draw(context: PageContext) -> None:
             html.note("It has no picture yet.")
     with right:
         if context.person.may("admin"):
-            _draw_masks(context, view, points)
-            _draw_scale(context, view, frame, points)
+            _draw_masks(context, view, frame, ruler)
+            _draw_scale(context, view, frame, ruler)
     if context.person.may("admin"):
         _draw_settings(context, view)
     else:
@@ -59,26 +61,33 @@ def draw(context: PageContext) -> None:
         html.facts([*place, ("Scale", wording.scale(view.mm_per_px, context.chosen))])
 
 
-def _draw_masks(context: PageContext, view: View, points: list[tuple[float, float]]) -> None:
+def _draw_masks(context: PageContext, view: View, frame: Photo | None, ruler: Ruler | None) -> None:
     change = context.bound(change_masks, view.bridge, view.name)
     html.heading(
         "Masks",
         "What they cover is not inspected, and never leaves the device. Click two opposite corners, or type them.",
     )
-    for index, mask in enumerate(view.masks):
+    for mask in view.masks:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             html.show(" ".join(f"({x:g}, {y:g})" for x, y in mask))
-            st.button("Remove", f"remove-{hash(mask)}-{index}", on_click=on_click(change, (), (mask,)))
-    clicked = ", ".join(f"{round(100 * share, 1):g}" for point in points for share in point) if points[1:] else ""
+            ask_button("Remove", mask)
+        if confirmed("Remove", mask, "The camera will then send what this mask covers. Stored photos stay masked."):
+            with telling("Removed the mask."):
+                change((), (mask,))
+    shares = [(x / frame.width, y / frame.height) for x, y in ruler.points] if ruler and frame else []
+    clicked = ", ".join(f"{round(100 * share, 1):g}" for point in shares for share in point)
     typed = st.text_input(
         "Left, top, right, bottom, in percent of the picture", clicked, key=f"mask-{clicked}-{len(view.masks)}"
     )
-    if st.button("Add the mask"):
-        with telling():
+    ask_button("Add the mask", typed)
+    if confirmed(
+        "Add the mask", typed, "It is painted over this view's kept originals too, and that cannot be undone."
+    ):
+        with telling("Added the mask."):
             change((read_mask(typed),))
 
 
-def _draw_scale(context: PageContext, view: View, frame: Photo | None, points: list[tuple[float, float]]) -> None:
+def _draw_scale(context: PageContext, view: View, frame: Photo | None, ruler: Ruler | None) -> None:
     if not frame:
         return
     if frame.moved:
@@ -86,10 +95,10 @@ def _draw_scale(context: PageContext, view: View, frame: Photo | None, points: l
         return
     html.heading("Calibrate", "Click both ends of something whose length you know.")
     length_mm = inputs.length_input(context, "Length between the points", "view-length")
-    if st.button("Set the scale", disabled=len(points) < 2 or not length_mm) and length_mm:
+    if st.button("Set the scale", disabled=not ruler or not length_mm) and ruler and length_mm:
         with telling():
             context.require_readable()
-            mm_per_px = frame.scale_between(points, length_mm).mm_per_px
+            mm_per_px = ruler.scale(length_mm).mm_per_px
             context.attempt(calibrate_view, view.bridge, view.name, frame.id, mm_per_px)
             _tell_scale(context, view, mm_per_px)
 

@@ -23,8 +23,8 @@ def address(kind: str, bridge: str | None = None, inspection: str | None = None)
     return f"{PREFIX}{kind}?{urlencode(query)}"
 
 
-def picture_address(sighting_id: str, traced: bool) -> str:
-    return f"{PREFIX}jpg?sighting={sighting_id}{'&traced' if traced else ''}"
+def picture_address(sighting_id: str) -> str:
+    return f"{PREFIX}jpg?sighting={sighting_id}"
 
 
 def routes(site: Site) -> list[Route]:
@@ -46,7 +46,7 @@ def _file(site: Site, request: Request) -> Response:
 
 
 def _picture(site: Site, request: Request) -> Response:
-    number, jpeg = site.read(whole_picture, request.query_params.get("sighting", ""), "traced" in request.query_params)
+    number, jpeg = site.read(whole_picture, request.query_params.get("sighting", ""))
     return Response(jpeg, 200, {"Content-Disposition": f"attachment; filename=finding-{number}.jpg"}, "image/jpeg")
 
 

@@ -17,6 +17,7 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures import subtitles
 from spanwatch_shared.private_files import TEMPORARY_SUFFIX
 from spanwatch_shared.protocol.frames import Caption
+from spanwatch_shared.validation import in_plain_words
 
 PREFIX = "/uploads/"
 _MAX_LIST_BYTES = 20_000_000
@@ -43,7 +44,7 @@ async def _begin(site: Site, request: Request) -> Response:
     try:
         flight = await run_in_threadpool(msgspec.json.decode, body, type=_Flight)
     except ValueError as error:
-        raise SpanwatchError(str(error)) from error
+        raise SpanwatchError(in_plain_words(error)) from error
     begin = partial(site.write, uploads.begin_upload, request.user, flight.caption, flight.place, flight.paths)
     return JSONResponse(await run_in_threadpool(begin))
 

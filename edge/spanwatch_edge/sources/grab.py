@@ -65,7 +65,7 @@ def _body(response: "httpx.Response") -> bytes:
 
 
 def _from_stream(address: Address) -> bytes:
-    from spanwatch_shared.pictures.video import MAX_FRAME_PIXELS, NEEDS_EXTRA, as_jpeg, upright_gray
+    from spanwatch_shared.pictures.video import MAX_FRAME_PIXELS, NEEDS_EXTRA, as_jpeg, upright_chroma, upright_gray
 
     try:
         import av
@@ -84,7 +84,7 @@ def _from_stream(address: Address) -> bytes:
             ready_s = time.monotonic() + (_EXPOSURE_S if address.kind == "v4l2" else 0)
             for frame in container.decode(video=0):
                 if frame.key_frame and not frame.is_corrupt and time.monotonic() >= ready_s:
-                    return as_jpeg(upright_gray(frame, container.streams.video[0]))
+                    return as_jpeg(upright_gray(frame, container.streams.video[0]), chroma=upright_chroma(frame))
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         raise UnreadableError(_REFUSED) from None
     except av.FFmpegError as error:  # it reports some timeouts as bad data

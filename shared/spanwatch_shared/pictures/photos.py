@@ -1,4 +1,4 @@
-"""Decode a photo file to its upright gray picture."""
+"""Decode a photo file to its upright gray picture and its colour."""
 
 import hashlib
 import io
@@ -20,6 +20,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from spanwatch_shared.arrays import Gray
 from spanwatch_shared.errors import UnreadableError, is_out_of_memory, memory_guard
 from spanwatch_shared.pictures import jpeg
+from spanwatch_shared.pictures.colour import CHROMA_STEP_PX, Chroma, chroma_of
 from spanwatch_shared.pictures.files import RAW_SUFFIXES
 from spanwatch_shared.pictures.metadata import Metadata, read_metadata
 from spanwatch_shared.pictures.stripping import PNG_START, without_metadata
@@ -47,7 +48,7 @@ _JPEG_FILL = 128
 _HEIF_START = re.compile(rb"....ftyp(hei[cxms]|hevc|mif1|msf1)", re.DOTALL)
 _WEBP_START = re.compile(rb"RIFF....WEBPVP8", re.DOTALL)
 _RAW = "a RAW file: set the camera to JPEG + RAW, or export it as a full-size JPEG or TIFF"
-_Decoded = tuple[Gray, Metadata, Tags, Xmp]
+_Decoded = tuple[Gray, Chroma, Metadata, Tags, Xmp]
 
 
 class _DamagedError(UnreadableError):
@@ -74,6 +75,7 @@ class Photo:
     gray: Gray
     metadata: Metadata
     thermal: bool
+    chroma: Chroma = None
 
 
 def read_photo(path: Path) -> Photo:
@@ -118,13 +120,13 @@ def decode(name: str, content: bytes) -> Photo:
         raise UnreadableError("the file is empty")
     with memory_guard():
         try:
-            gray, metadata, tags, xmp = _decode_whole(content)
+            gray, chroma, metadata, tags, xmp = _decode_whole(content)
         except _DamagedError:
             if len(bare := without_metadata(content)) == len(content):
                 raise
-            gray, metadata, tags, xmp = _decode_whole(bare)
+            gray, chroma, metadata, tags, xmp = _decode_whole(bare)
     thermal = is_thermal(name, content, tags, xmp, (gray.shape[1], gray.shape[0]))
-    return Photo(name, content, hashlib.sha256(content).digest(), gray, metadata, thermal)
+    return Photo(name, content, hashlib.sha256(content).digest(), gray, metadata, thermal, chroma)
 
 
 def _decode_whole(content: bytes) -> _Decoded:
@@ -141,13 +143,26 @@ def _decode_whole(content: bytes) -> _Decoded:
 
 def _decode(content: bytes) -> _Decoded:
     with _opened(io.BytesIO(content)) as image:
-        image.draft("L", image.size)  # a JPEG then skips its colour channels
-        gray = to_gray(image)
+        colour_skipped = image.mode == "RGB" and image.draft("L", image.size)  # which only a JPEG can do
+        gray, chroma = to_gray(image), chroma_of(image)
         if image.format == "JPEG" and (gray[-8:, -8:] == _JPEG_FILL).all():
             jpeg.check_scan_is_whole(content)
         exif, xmp = attempt(image.getexif) or Image.Exif(), read_xmp(image.info.get("xmp"))
         metadata, tags, turn = read_metadata(exif, xmp, image.size), read_tags(exif), upright_turn(exif)
-    return gray if turn is None else to_gray(Image.fromarray(gray).transpose(turn)), metadata, tags, xmp
+    chroma = _jpeg_chroma(content) if colour_skipped else chroma
+    if turn is not None:
+        gray = to_gray(Image.fromarray(gray).transpose(turn))
+        chroma = None if chroma is None else np.asarray(Image.fromarray(chroma).transpose(turn))
+    return gray, chroma, metadata, tags, xmp
+
+
+def _jpeg_chroma(content: bytes) -> Chroma:
+    """A second, reduced decode takes less time than one in full colour, and a tenth of the memory."""
+    with _opened(io.BytesIO(content)) as image:
+        is_plain = image.info.get("adobe_transform") != 0  # or else it is stored as RGB
+        width, height = (max(1, side // CHROMA_STEP_PX) for side in image.size)
+        image.draft("YCbCr" if is_plain else None, (width, height))
+        return chroma_of(image, 1)
 
 
 def upright_turn(exif: Image.Exif) -> Image.Transpose | None:

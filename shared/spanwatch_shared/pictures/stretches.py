@@ -1,12 +1,13 @@
 """Choose among a video's frames: the sharpest of each stretch, unless it shows nothing new."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
 
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.change import has_changed
+from spanwatch_shared.pictures.colour import Chroma
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 
 STRETCH_S = 1.0
@@ -14,16 +15,20 @@ _STRETCH_SLIDE = 0.3  # so that the picks of two stretches always overlap
 _NEW_SLIDE = 0.1
 _SHARPER = 1.3
 
+Frames = Iterable[tuple[float, Gray, Callable[[], Chroma]]]
+"""Each one's time, its pixels, and what gives its colour, which only the chosen ones need."""
+
 
 @dataclass(frozen=True)
 class Still:
     time_s: float
     gray: Gray
+    chroma: Callable[[], Chroma]
     relief: Array
     sharpness: float
 
 
-def pick(frames: Iterable[tuple[float, Gray]]) -> Iterator[Still]:
+def pick(frames: Frames) -> Iterator[Still]:
     """Yield the frames worth keeping. At most four are held at a time."""
     kept: Still | None = None
     for still, last_of_scene in _sharpest_of_each_stretch(frames):
@@ -31,15 +36,15 @@ def pick(frames: Iterable[tuple[float, Gray]]) -> Iterator[Still]:
             yield (kept := still)
 
 
-def _sharpest_of_each_stretch(frames: Iterable[tuple[float, Gray]]) -> Iterator[tuple[Still, bool]]:
+def _sharpest_of_each_stretch(frames: Frames) -> Iterator[tuple[Still, bool]]:
     """A stretch ends after a second, when the scene has slid far, or at a cut. A scene's last frame comes too, if it
     is sharp, since it alone shows the strip at which the camera stopped.
     """
     best: Still | None = None
     previous: Still | None = None
     began_s = slid = 0.0
-    for time_s, gray in frames:
-        still = Still(time_s, gray, relief(thumbnail(gray)), _sharpness(gray))
+    for time_s, gray, chroma in frames:
+        still = Still(time_s, gray, chroma, relief(thumbnail(gray)), _sharpness(gray))
         if best and previous:
             step = slide(previous.relief, still.relief)
             slid += step.share if step.found else 0

@@ -4,6 +4,7 @@ import io
 import logging
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,10 @@ from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import UnreadableError
 from spanwatch_shared.pictures import subtitles
+from spanwatch_shared.pictures.colour import CHROMA_STEP_PX, Chroma, chroma_of
 from spanwatch_shared.pictures.metadata import Position
 from spanwatch_shared.pictures.photos import check_file
-from spanwatch_shared.pictures.stretches import pick
+from spanwatch_shared.pictures.stretches import Frames, pick
 from spanwatch_shared.pictures.video_clock import VideoClock, start_time
 
 if TYPE_CHECKING:
@@ -58,7 +60,7 @@ def stills(path: Path, name: str, clock: VideoClock | None) -> Iterator[tuple[fl
             for still in pick(_frames(container, faults)):
                 position, local_time = subtitles.at(cues, still.time_s)
                 time = local_time or (began_at and began_at + timedelta(seconds=still.time_s))
-                yield still.time_s, as_jpeg(still.gray, time, position)
+                yield still.time_s, as_jpeg(still.gray, time, position, still.chroma())
     except MemoryError:  # FFmpeg's is an FFmpegError too
         raise
     except av.FFmpegError as error:
@@ -82,7 +84,13 @@ def upright_gray(frame: "VideoFrame", stream: "VideoStream") -> Gray:
     return np.ascontiguousarray(np.rot90(gray, round(frame.rotation / 90)))
 
 
-def as_jpeg(gray: Gray, time: datetime | None = None, position: Position | None = None) -> bytes:
+def upright_chroma(frame: "VideoFrame") -> Chroma:
+    width, height = (-(-side // CHROMA_STEP_PX) for side in (frame.width, frame.height))
+    rgb = frame.to_ndarray(format="rgb24", width=width, height=height, interpolation="AREA")
+    return chroma_of(Image.fromarray(np.rot90(rgb, round(frame.rotation / 90))), 1)
+
+
+def as_jpeg(gray: Gray, time: datetime | None = None, position: Position | None = None, chroma: Chroma = None) -> bytes:
     exif, tag = Image.Exif(), ExifTags.Base
     if time:
         offset = {tag.OffsetTimeOriginal: "+00:00"} if time.tzinfo else {}
@@ -91,7 +99,11 @@ def as_jpeg(gray: Gray, time: datetime | None = None, position: Position | None 
         latitude, longitude = position
         sides = {1: "NS"[latitude < 0], 3: "EW"[longitude < 0]}
         exif[ExifTags.IFD.GPSInfo] = {**sides, 2: _sexagesimal(latitude), 4: _sexagesimal(longitude)}
-    Image.fromarray(gray).save(file := io.BytesIO(), "JPEG", quality=95, exif=exif)
+    picture = Image.fromarray(gray)
+    if chroma is not None:
+        planes = (Image.fromarray(cv2.resize(plane, picture.size)) for plane in cv2.split(chroma))
+        picture = Image.merge("YCbCr", [picture, *planes])
+    picture.save(file := io.BytesIO(), "JPEG", quality=95, exif=exif)
     return file.getvalue()
 
 
@@ -112,7 +124,7 @@ def _cues(video: Path) -> list[subtitles.Cue]:
     return cues
 
 
-def _frames(container: "InputContainer", faults: list[str]) -> Iterator[tuple[float, Gray]]:
+def _frames(container: "InputContainer", faults: list[str]) -> Frames:
     """After damage, frames are guesses until the next key frame, and are left out."""
     import av
 
@@ -149,7 +161,7 @@ def _frames(container: "InputContainer", faults: list[str]) -> Iterator[tuple[fl
                 time_s = frame.time - start_s if frame.pts is not None else count / float(stream.guessed_rate or 30)
                 sound, count = spoilt() if frame.is_corrupt else sound or frame.key_frame, count + 1
                 if sound:
-                    yield time_s, upright_gray(frame, stream)
+                    yield time_s, upright_gray(frame, stream), partial(upright_chroma, frame)
     except MemoryError:
         raise
     except av.FFmpegError:

@@ -1,5 +1,6 @@
 """Describe a photo as a frame. Streaming, `import` and `scan` all start here."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -7,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from spanwatch_shared.pictures.colour import paint_chroma
 from spanwatch_shared.pictures.masks import Masks, masked_tiles, paint
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo
@@ -14,10 +16,18 @@ from spanwatch_shared.pictures.quality import Quality, Skip, assess_quality, ski
 from spanwatch_shared.pictures.scale import Scale, scale_of
 from spanwatch_shared.protocol.messages import Frame, FrameKey
 from spanwatch_shared.signatures.crack_hash import CrackHasher
-from spanwatch_shared.signatures.evidence import decode_overview, encode_overview
+from spanwatch_shared.signatures.evidence import (
+    decode_chroma,
+    decode_overview,
+    encode_evidence,
+    encode_overview,
+    encode_overview_chroma,
+    encode_tile_chroma,
+)
 from spanwatch_shared.signatures.signing import sign, unpack
+from spanwatch_shared.signatures.tiles import grid_of
 
-_OVERVIEW_BLEED_PX = 9  # a JPEG block mixes its pixels
+OVERVIEW_BLEED_PX = 9  # a JPEG block mixes its pixels
 
 
 class Caption(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +73,7 @@ def describe(
         recipe=hasher.recipe,
         signatures=b"" if quality.unusable else sign(gray, hasher).tobytes(),
         overview=encode_overview(gray),
+        chroma=encode_overview_chroma(paint_chroma(photo.chroma, masks)),
         metadata=caption.complete(photo.metadata),
         unusable=quality.unusable,
         skipped=quality.skipped.tobytes() if quality.skipped.any() else b"",
@@ -74,13 +85,22 @@ def describe(
     )
 
 
+def cut_evidence(photo: Photo, masks: Masks, tiles: Iterable[int]) -> Iterator[tuple[int, bytes, bytes]]:
+    """Yield each of these tiles that the photo has, with its pixels and its colour. Masked parts are painted over."""
+    gray, chroma, grid = paint(photo.gray, masks), paint_chroma(photo.chroma, masks), grid_of(photo.gray)
+    for tile in (each for each in tiles if each < len(grid)):
+        yield tile, encode_evidence(gray, grid.boxes[tile]), encode_tile_chroma(chroma, grid, tile)
+
+
 def masked_without_pixels(frame: Frame, masks: Masks) -> Frame:
     """Mask a frame whose photo is gone. A tile that a mask touches cannot be signed again, so it is left out."""
-    overview = encode_overview(paint(decode_overview(frame.overview), masks, _OVERVIEW_BLEED_PX))
+    overview = encode_overview(paint(decode_overview(frame.overview), masks, OVERVIEW_BLEED_PX))
+    chroma = encode_overview_chroma(paint_chroma(decode_chroma(frame.chroma), masks, OVERVIEW_BLEED_PX))
+    frame = replace(frame, masks=masks, overview=overview, chroma=chroma)
     touched = masked_tiles(masks, frame.grid, share=0)
     skipped = np.where(touched, Skip.MASKED, skips_of(frame.skipped, len(touched)))
     if frame.unusable or skipped.all():
         unusable = frame.unusable or "masked all over"
-        return replace(frame, masks=masks, overview=overview, unusable=unusable, signatures=b"", skipped=b"")
+        return replace(frame, unusable=unusable, signatures=b"", skipped=b"")
     signatures = (unpack(frame.signatures) * ~touched[:, None]).tobytes()
-    return replace(frame, masks=masks, overview=overview, signatures=signatures, skipped=bytes(skipped.tolist()))
+    return replace(frame, signatures=signatures, skipped=bytes(skipped.tolist()))

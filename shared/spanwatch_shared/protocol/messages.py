@@ -17,7 +17,7 @@ from spanwatch_shared.pictures.photos import MAX_FILE_BYTES, MAX_PIXELS, MAX_SID
 from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.protocol.views import ViewSettings
-from spanwatch_shared.signatures.evidence import MAX_EVIDENCE_BYTES, MAX_OVERVIEW_BYTES
+from spanwatch_shared.signatures.evidence import MAX_CHROMA_BYTES, MAX_EVIDENCE_BYTES, MAX_OVERVIEW_BYTES
 from spanwatch_shared.signatures.signing import SIGNATURE_BYTES
 from spanwatch_shared.signatures.tiles import Grid
 
@@ -37,6 +37,7 @@ Sha256 = Annotated[bytes, Meta(min_length=32, max_length=32)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Tile = Annotated[int, Meta(ge=0, lt=MAX_TILES)]
 Side = Annotated[int, Meta(ge=1, le=MAX_SIDE_PX)]
+PackedChroma = Annotated[bytes, Meta(max_length=MAX_CHROMA_BYTES)]
 Instant = Annotated[datetime, Meta(tz=True)]
 
 LossCause = Literal[
@@ -75,6 +76,8 @@ class Frame(Envelope, frozen=True, kw_only=True):
     recipe: Name
     signatures: bytes
     overview: Annotated[bytes, Meta(max_length=MAX_OVERVIEW_BYTES)]
+    chroma: PackedChroma = b""
+    """The overview's colour, or nothing if it is gray."""
     metadata: Metadata = Metadata()
     unusable: Text | None = None
     """Why it could not be inspected. It then has no signatures."""
@@ -114,6 +117,8 @@ class Evidence(Envelope, frozen=True, kw_only=True):
     """The pixels of some of a frame's tiles. With none at all, it only asks what the frame still lacks."""
 
     tiles: Annotated[dict[Tile, Annotated[bytes, Meta(max_length=MAX_EVIDENCE_BYTES)]], Meta(max_length=256)] = {}
+    chroma: Annotated[dict[Tile, PackedChroma], Meta(max_length=256)] = {}
+    """The colour of those tiles for which the overview's will not do."""
     gone: Annotated[tuple[Tile, ...], Meta(max_length=MAX_TILES)] = ()
     has_pixels: bool = False
     """With a question: tiles that were said to be gone may be asked for again."""

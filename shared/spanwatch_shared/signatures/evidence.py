@@ -1,4 +1,7 @@
-"""The pixels that cross the link: a tile's evidence, and a frame's overview. Both are gray JPEG."""
+"""The pixels that cross the link: a tile's evidence, and a frame's overview.
+
+Both are gray JPEG. Their colour travels beside them, as a small gray JPEG that has Cb above Cr.
+"""
 
 import io
 
@@ -6,15 +9,19 @@ import cv2
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
-from spanwatch_shared.arrays import Gray
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.signatures.tiles import TILE_PX, Box, cut_tile
+from spanwatch_shared.pictures.colour import Chroma
+from spanwatch_shared.signatures.tiles import TILE_PX, Box, Grid, cut_tile
 
 OVERVIEW_PX = 768
 MAX_OVERVIEW_BYTES = 24_000
 MAX_EVIDENCE_BYTES = 100_000
+MAX_CHROMA_BYTES = 5_000
 
-_EVIDENCE_QUALITY = 75
+_EVIDENCE_QUALITY, _CHROMA_QUALITY = 75, 80
+_CHROMA_CELLS = 256  # of an overview, along its longer side
+_EVEN_CHROMA = 12  # levels, from the least to the most
 
 
 def encode_evidence(gray: Gray, box: Box) -> bytes:
@@ -30,9 +37,7 @@ def decode_evidence(jpeg: bytes) -> Gray:
 
 def encode_overview(gray: Gray) -> bytes:
     while max(gray.shape) >= 2 * OVERVIEW_PX and min(gray.shape) >= 2:
-        # Halving is many times faster than any other ratio.
-        even = gray[: gray.shape[0] // 2 * 2, : gray.shape[1] // 2 * 2]
-        gray = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        gray = halved(gray)
     scale = min(1, OVERVIEW_PX / max(gray.shape))
     while True:
         size = [max(1, round(side * scale)) for side in gray.shape[::-1]]
@@ -44,6 +49,50 @@ def encode_overview(gray: Gray) -> bytes:
 
 def decode_overview(jpeg: bytes) -> Gray:
     return _decode(jpeg, OVERVIEW_PX)
+
+
+def encode_overview_chroma(chroma: Chroma) -> bytes:
+    """Encode a frame's colour. Empty if it is gray."""
+    if chroma is None:
+        return b""
+    while max(chroma.shape) >= 2 * _CHROMA_CELLS and min(chroma.shape[:2]) >= 2:
+        chroma = halved(chroma)
+    return _encode_chroma(chroma)
+
+
+def encode_tile_chroma(chroma: Chroma, grid: Grid, tile: int) -> bytes:
+    """Encode a tile's colour. Empty where it is so even that the overview's will do."""
+    if chroma is None:
+        return b""
+    box, cells = grid.boxes[tile], np.divide(chroma.shape[1::-1], (grid.width, grid.height))
+    (left, top), (right, bottom) = (cells * box[:2]).astype(int), np.ceil(np.add(box[:2], box[2:]) * cells).astype(int)
+    own = chroma[top:bottom, left:right]
+    is_even = all(np.ptp(plane) <= _EVEN_CHROMA for plane in cv2.split(cv2.blur(own, (2, 2))))
+    return b"" if is_even else _encode_chroma(own)
+
+
+def decode_chroma(jpeg: bytes) -> Chroma:
+    if not jpeg:
+        return None
+    if len(planes := _decode(jpeg, 2 * _CHROMA_CELLS)) % 2:
+        raise UnreadableError("not a picture's colour")
+    return np.dstack(np.split(planes, 2))
+
+
+def _encode_chroma(chroma: Array) -> bytes:
+    scale = min(1, _CHROMA_CELLS / max(chroma.shape[:2]))
+    while True:
+        size = [max(1, round(side * scale)) for side in chroma.shape[1::-1]]
+        jpeg = _jpeg(np.vstack(cv2.split(cv2.resize(chroma, size, interpolation=cv2.INTER_AREA))), _CHROMA_QUALITY)
+        if len(jpeg) <= MAX_CHROMA_BYTES:
+            return jpeg
+        scale *= 0.75
+
+
+def halved(picture: Array) -> Array:
+    """Halve a picture, which is many times faster than any other ratio."""
+    even = picture[: picture.shape[0] // 2 * 2, : picture.shape[1] // 2 * 2]
+    return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def _jpeg(gray: Gray, quality: int) -> bytes:

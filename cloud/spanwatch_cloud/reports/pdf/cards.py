@@ -31,7 +31,8 @@ def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferen
     rest = f" After the first {IN_FULL}, each has only its close-up." if len(seen) > IN_FULL else ""
     yield text(
         "The worst come first, then those that changed. A crack keeps its number in every report. It is outlined in "
-        "orange. Darker, blurred parts are where only an overview is kept. In a whole photo, what was not inspected "
+        "orange, with its width along it in yellow and a ring where the rated width was read. Blurred parts are where "
+        "only an overview is held. In a whole photo, what was not inspected "
         f"is tinted blue.{rest}"
     )
     for index, entry in enumerate(seen):
@@ -40,7 +41,9 @@ def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferen
             strip = grid([list(_pictures(session, entry))], [_THIRD_PT] * 3, pad_pt=3)
             body = [strip, grid(facts, (layout.LABEL_PT, WIDTH_PT - layout.LABEL_PT))]
         else:
-            small = picture(pictures.close_up(session, entry.shown, size=_SMALL_PX), _SMALL_PT - 8, _SMALL_PT * 0.7)
+            small = picture(
+                pictures.close_up(session, entry.shown, _SMALL_PX, original=False), _SMALL_PT - 8, _SMALL_PT * 0.7
+            )
             beside = WIDTH_PT - _SMALL_PT
             body = [grid([[small, grid(facts, (layout.LABEL_PT, beside - layout.LABEL_PT - 4))]], (_SMALL_PT, beside))]
         rule = HRFlowable("100%", 0.8, color=layout.BLACK, spaceBefore=9, spaceAfter=2)
@@ -77,7 +80,7 @@ def _pictures(session: Session, entry: ReportedFinding) -> Iterator[Cell]:
             break
     else:
         yield captioned(pictures.whole(session, shown, most_px=_WHOLE_PX), "All of it in this photo")
-    yield captioned(pictures.place_in_frame(shown.frame, [shown.tiles], most_px=_PLACE_PX), "The whole photo")
+    yield captioned(pictures.place_in_frame(session, shown.frame, [shown], most_px=_PLACE_PX), "The whole photo")
 
 
 def _facts(entry: ReportedFinding, chosen: Preferences) -> Iterator[Sequence[Cell]]:

@@ -7,6 +7,7 @@
 from spanwatch_cloud.store.tables.alerts import IS_OPEN, AddressRow, AlertRow, OutboxRow
 from spanwatch_cloud.store.tables.base import PLACE_FIELDS, Placed, Row, now
 from spanwatch_cloud.store.tables.findings import (
+    EditRow,
     EntryRow,
     FindingRow,
     KeypointsRow,

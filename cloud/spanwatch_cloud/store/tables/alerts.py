@@ -10,7 +10,10 @@ from spanwatch_cloud.store.tables.base import Row
 
 class AlertRow(Row):
     __tablename__ = "alerts"
-    __table_args__ = (Index(None, "acknowledged_at", "closed_at", "raised_at"),)
+    __table_args__ = (
+        Index(None, "acknowledged_at", "closed_at", "raised_at"),
+        Index(None, "kind", "acknowledged_at", "closed_at", "raised_at"),
+    )
     id: Mapped[str] = mapped_column(primary_key=True)
     """A hash of the event, so that none is raised twice."""
     kind: Mapped[str]

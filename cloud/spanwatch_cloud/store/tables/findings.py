@@ -168,6 +168,17 @@ class EntryRow(Row):
     at: Mapped[datetime]
 
 
+class EditRow(Row):
+    """What an entry that was made with the pen did in one frame. A cut is made in each photo of its crack."""
+
+    __tablename__ = "edits"
+    verdict_id: Mapped[int] = mapped_column(ForeignKey("verdicts.id"), primary_key=True)
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), primary_key=True, index=True)
+    tool: Mapped[str]
+    points: Mapped[list[Any]]
+    reach_px: Mapped[float]
+
+
 class SeenRow(Row):
     """A sighting that a finding had when a person made an entry on it."""
 

@@ -46,8 +46,12 @@ class FrameDataRow(Row):
     frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), primary_key=True)
     signatures: Mapped[bytes]
     overview: Mapped[bytes]
+    chroma: Mapped[bytes | None]
+    """The overview's colour. None if it came in gray."""
     screened: Mapped[bytes]
     """One little-endian float32 a tile."""
+    unedited: Mapped[bytes | None]
+    """The cracks that people have changed with the pen, as they were before."""
 
 
 class FrameRow(Row, Located, Placed):
@@ -58,6 +62,7 @@ class FrameRow(Row, Located, Placed):
         Index(None, "state", "device"),
         Index(None, "bridge", "inspection"),
         Index(None, "model_id", "id"),
+        Index(None, "device", "id"),
         Index(None, "bridge", "name", "folder"),
     )
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -153,3 +158,5 @@ class EvidenceRow(Row):
     signature: Mapped[bytes]
     """A copy, which outlives the frame's bulk."""
     jpeg: Mapped[bytes]
+    chroma: Mapped[bytes | None]
+    """Its colour. With none, the overview's holds."""

@@ -1,6 +1,6 @@
 """A trace in a few numbers: its length, its direction, and its typical and greatest width."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import hypot
 from typing import NamedTuple
@@ -19,6 +19,7 @@ _STRETCH_PX, _STRETCH_WIDTHS = 200, 8  # a crack's opening changes slowly, so a 
 _READ_SHARE = 0.65  # of a stretch's points, at least
 _NARROW_SHARE = 0.3  # of those, so many may be narrower than it counts as
 _WIDE_PLACES, _MOST_SWELL, _CHIP_FROM = 0.95, 0.3, 1.5
+_GAUGE_PX, _GAUGE_POINTS = 24, 3
 _NOISE_PX, _NOISE_SHARE = 0.25, 0.02
 _LUCK = 0.5  # by how many times the noise of a point a stretch can lead by chance
 _ERROR_PX, _ERROR_SHARE = 0.15, 0.026  # what averaging does not remove, at 90%
@@ -58,10 +59,21 @@ def measure(trace: Trace) -> Measures | None:
     rated_px = level_px * _swell(widths[widest], level_px)
     # Of the points near its middle, the one that is most like the figure.
     middle = widest[len(widest) // 4 : len(widest) - len(widest) // 4]
-    x, y = points[middle[np.abs(widths[middle] - rated_px).argmin()], :2].round(1).tolist()
+    x, y = points[middle[np.abs(widths[middle] - rated_px).argmin()], :2].astype(float).round(1).tolist()
     is_wider = rated_px > np.median(widths[read])
     greatest = _no_less(_width(trace, widths[pooled] + rated_px - level_px), typical) if is_wider else typical
     return Measures(sum(length_px(line) for line in trace.lines), _direction_deg(trace), typical, greatest, (x, y))
+
+
+def read_at(trace: Trace, measures: Measures, xy: Array) -> Measures | None:
+    """Rate a crack by its width around a place that a person has chosen. None if no width was read there."""
+    points = np.vstack(trace.lines)
+    away_px = np.hypot(*(points[:, :2] - xy).T)
+    near = np.flatnonzero(np.isfinite(points[:, 2]) & (away_px <= max(_GAUGE_PX, measures.typical.high)))
+    if len(near) < _GAUGE_POINTS:
+        return None
+    x, y = points[near[away_px[near].argmin()], :2].astype(float).round(1).tolist()
+    return replace(measures, greatest=_width(trace, points[near, 2]), width_at=(x, y))
 
 
 def _direction_deg(trace: Trace) -> float:
@@ -73,7 +85,7 @@ def _direction_deg(trace: Trace) -> float:
 def _widest(trace: Trace, widths: Array) -> tuple[Array, Array] | None:
     """The points read in the widest stretch, and in all that noise cannot tell from it: it may lead by luck."""
     is_read, ends = np.isfinite(widths), np.cumsum([0, *(len(line) for line in trace.lines)])
-    span, found = round(_STRETCH_PX / SPACING_PX), []
+    span, found = round(_STRETCH_PX / SPACING_PX), list[tuple[Array, Array]]()
     while not found or span * SPACING_PX < 2 * _STRETCH_WIDTHS * np.nanmax(widths):
         starts = np.concatenate([np.arange(start, end - span + 1, 1 + span // 25) for start, end in pairwise(ends)])
         stretches = starts[:, None] + np.arange(span)

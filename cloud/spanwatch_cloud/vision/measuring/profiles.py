@@ -36,12 +36,12 @@ class Profiles(NamedTuple):
 def read_profiles(mosaic: Mosaic, lines: list[Array]) -> list[Profiles]:
     """Read profiles across lines of (points, 3): x, y and a rough width. Each pass centres and scales the next."""
     for sigma, growth in ((0.6, 1.6), (0.5, 1.3)):
-        found = _read_lines(mosaic, [_respaced(_without_knots(line), sigma) for line in lines])
+        found = _read_lines(mosaic, [respaced(_without_knots(line), sigma) for line in lines])
         # Unchecked, each wider look at a stain would find it wider still.
         lines = [np.column_stack([each.xy, np.minimum(_steadied(each), growth * each.unit_px)]) for each in found]
     lines = [line[_dark_part(each)] for line, each in zip(lines, found, strict=True)]
-    lines = _to_tips(mosaic, [_evenly(_without_knots(line)) for line in lines])
-    found = _read_lines(mosaic, [_respaced(line, 0.3) for line in lines])
+    lines = _to_tips(mosaic, [evenly(_without_knots(line)) for line in lines])
+    found = _read_lines(mosaic, [respaced(line, 0.3) for line in lines])
     return [each._replace(xy=_smoothed(each.xy, float(np.median(each.unit_px)) / SPACING_PX / 4)) for each in found]
 
 
@@ -61,7 +61,7 @@ def _dark_part(profiles: Profiles) -> slice:
 
 def _without_knots(line: Array) -> Array:
     """Fine points coil up inside a wide crack or a pit, so no step is left much shorter than the width."""
-    line = _evenly(line.astype(float))
+    line = evenly(line.astype(float))
     line = line[line[:, 2] >= median_filter(line[:, 2], 31, mode="mirror") / 2]
     places, strides_px = (line[:, :2] @ [1, 1j]).tolist(), (_STRIDE * maximum_filter1d(line[:, 2], 5)).tolist()
     kept, (third, second, last), end = [0], [places[0]] * 3, places[-1]
@@ -97,9 +97,9 @@ def _steadied(profiles: Profiles) -> Array:
     return np.asarray(np.interp(np.arange(len(profiles.xy)), known, widths))
 
 
-def _respaced(line: Array, sigma: float) -> Array:
-    """Even steps, smoothed by `sigma` steps or more: the middle of a wide crack cannot turn sharply."""
-    sigma, line = max(sigma, float(np.median(line[:, 2])) / SPACING_PX / 4), _evenly(line)
+def respaced(line: Array, sigma: float) -> Array:
+    """Give a line even steps, smoothed by `sigma` steps or more: the middle of a wide crack cannot turn sharply."""
+    sigma, line = max(sigma, float(np.median(line[:, 2])) / SPACING_PX / 4), evenly(line)
     return np.column_stack([_smoothed(line[:, :2], sigma), line[:, 2]])
 
 
@@ -110,7 +110,8 @@ def _smoothed(xy: Array, sigma: float) -> Array:
     return np.asarray(gaussian_filter1d(padded, sigma, axis=0)[reach:-reach])
 
 
-def _evenly(line: Array) -> Array:
+def evenly(line: Array) -> Array:
+    """Give a line of (points, 2 or more) steps of about `SPACING_PX`."""
     way = np.r_[0, np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T))]
     stops = np.linspace(0, way[-1], max(round(way[-1] / SPACING_PX), 1) + 1)
     return np.column_stack([np.interp(stops, way, column) for column in line.T])

@@ -1,4 +1,4 @@
-"""Keep the agent's memory low and flat."""
+"""Keep the memory of a process that decodes many photos low and flat."""
 
 import ctypes
 import threading

@@ -1,0 +1,152 @@
+"""What the viewer shows of a photo, beside its pixels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.assessment.condition import stored_measures
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.findings.history import History, length_px, read_histories, read_history
+from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.standing import CLOSED, not_undone
+from spanwatch_cloud.queries.series import focus_of
+from spanwatch_cloud.store.findings import photo_path
+from spanwatch_cloud.store.originals import has_original, masks_on
+from spanwatch_cloud.store.preferences import Preferences, preferences
+from spanwatch_cloud.store.tables import (
+    BridgeRow,
+    DeviceRow,
+    EditRow,
+    EntryRow,
+    EvidenceRow,
+    FindingRow,
+    FrameRow,
+    SightingRow,
+)
+from spanwatch_cloud.vision.measuring.trace import Trace
+from spanwatch_shared.pictures.quality import Skip
+
+_VISITS, _FINDINGS_FOR_VISITS = 12, 5
+
+
+class Shown(NamedTuple):
+    """A photo in the viewer. `pixels` and `marks` change whenever its tiles or its layers must be loaded again."""
+
+    frame: int
+    size: tuple[int, int]
+    per_px: float | None
+    unit: str
+    pixels: str
+    marks: str
+    sighting: str | None
+    focus: list[float] | None
+    """Where that sighting's width is read, and that width."""
+    whole: bool
+    """Whether all of it is held at full resolution."""
+    may_ask: bool
+    awaited: int
+    """The tiles that its device has been asked for."""
+    may_edit: bool
+    undoable: int | None
+
+
+def shown(session: Session, chosen: Preferences, frame_id: int, sighting_id: str | None, reader: str) -> Shown:
+    """Read how a photo is shown, with one of its sightings in focus if that is named."""
+    frame, sighting = session.get_one(FrameRow, frame_id), session.get(SightingRow, sighting_id or "")
+    mm_per_px, is_kept = frame.mm_per_px, has_original(session, frame)
+    if not mm_per_px and sighting and sighting.finding_id:
+        scale = read_history(session, sighting.finding_id).scale_of(sighting)
+        mm_per_px = scale.mm_per_px if scale else None
+    held = session.scalars(select(func.count()).where(EvidenceRow.frame_id == frame.id)).one()
+    whole = is_kept or held >= len(frame.grid) - frame.skipped.count(Skip.MASKED)
+    is_live = bool(frame.device and not session.get_one(DeviceRow, frame.device).revoked_at)
+    is_usable = bool(frame.analysed and frame.data and not frame.unusable and not frame.withdrawn)
+    awaited = max(0, len(frame.wanted) - len(frame.gone) - held) if is_live and not frame.complete else 0
+    measures = stored_measures(sighting.measures) if sighting else None
+    return Shown(
+        frame.id,
+        (frame.width, frame.height),
+        wording.in_units(mm_per_px, chosen) if mm_per_px else None,
+        chosen.units if mm_per_px else "px",
+        f"{0 if is_kept else held}-{hash(masks_on(session, frame.sha256))}",
+        f"{frame.bridge and session.get_one(BridgeRow, frame.bridge).revision}-{held}-{chosen.units}",
+        sighting.id if sighting else None,
+        [*focus_of(sighting).tolist(), measures.greatest.high if measures else 1] if sighting else None,
+        whole,
+        is_live and is_usable and not whole and held + awaited < len(frame.grid) - frame.skipped.count(Skip.MASKED),
+        awaited,
+        is_usable and bool(frame.bridge),
+        _last_edit(session, frame, reader),
+    )
+
+
+def layers(session: Session, frame_id: int, sighting_id: str | None) -> dict[str, Any] | None:
+    """Give a photo's findings, the parts that are held, skipped or masked, and the visits that can be laid on it."""
+    if not (frame := session.get(FrameRow, frame_id)):
+        return None
+    chosen, boxes = preferences(session), frame.grid.boxes
+    sightings = sorted(sightings_in(session, frame.id), key=lambda each: (each.id != sighting_id, -length_px(each)))
+    leading = sightings[: 1 if sighting_id else _FINDINGS_FOR_VISITS]
+    histories = read_histories(session, {each.finding_id for each in leading if each.finding_id})
+    held = session.scalars(select(EvidenceRow.tile).where(EvidenceRow.frame_id == frame.id))
+    masks = masks_on(session, frame.sha256)
+    return {
+        "findings": [_finding(session, each, chosen) for each in sightings if each.finding_id],
+        "held": [boxes[tile] for tile in held],
+        "skipped": [box for box, skip in zip(boxes, frame.skipped, strict=False) if skip not in (0, Skip.MASKED)],
+        "masks": [(np.array(mask) / 100 * (frame.width, frame.height)).tolist() for mask in masks],
+        "visits": _visits(session, frame, [(each, histories[each.finding_id]) for each in leading if each.finding_id]),
+    }
+
+
+def _finding(session: Session, sighting: SightingRow, chosen: Preferences) -> dict[str, Any]:
+    finding, measures = session.get_one(FindingRow, sighting.finding_id), stored_measures(sighting.measures)
+    return {
+        "id": finding.id,
+        "number": finding.number,
+        "sighting": sighting.id,
+        "state": finding.state,
+        "closed": finding.standing in CLOSED,
+        "says": f"Finding {finding.number}: {wording.width_of(finding, chosen)}; {wording.state_of(finding)}",
+        "box": sighting.box,
+        "at": focus_of(sighting).tolist(),
+        "width": list(measures.greatest) if measures else None,
+        "lines": [line.astype(float).round(1).tolist() for line in Trace.unpack(sighting.trace).lines],
+    }
+
+
+def _visits(session: Session, frame: FrameRow, own: list[tuple[SightingRow, History]]) -> list[dict[str, Any]]:
+    """One photo of each other inspection, oldest first. A fixed view's pictures are laid as they are if need be."""
+    found = {}
+    if frame.fixed and frame.view and not frame.moved:
+        alike = select(func.max(FrameRow.id)).filter_by(bridge=frame.bridge, view=frame.view, moved=False)
+        alike = alike.filter_by(width=frame.width, height=frame.height, withdrawn=False, unusable=None)
+        latest = alike.group_by(FrameRow.inspection).order_by(FrameRow.inspection.desc()).limit(_VISITS)
+        found = {
+            (row := session.get_one(FrameRow, each)).inspection: (row, np.eye(3)) for each in session.scalars(latest)
+        }
+    for sighting, history in reversed(own):
+        plane, to_plane = history.planes[sighting.id]
+        for other in sorted(history.sightings, key=length_px):
+            if (there := history.planes[other.id])[0] == plane:
+                found[other.frame.inspection] = other.frame, np.linalg.inv(there[1]) @ to_plane
+    names = sorted(found.keys() - {frame.inspection})
+    return [
+        {
+            "day": wording.inspection(name),
+            "own_day": wording.inspection(frame.inspection),
+            "photo": photo_path(session, found[name][0]),
+            "frame": found[name][0].id,
+            "transform": found[name][1].ravel().tolist(),
+        }
+        for name in names[:1] + names[1:][1 - _VISITS :]
+    ]
+
+
+def _last_edit(session: Session, frame: FrameRow, reader: str) -> int | None:
+    if not (edits := set(session.scalars(select(EditRow.verdict_id).filter_by(frame_id=frame.id)))):
+        return None
+    entries = not_undone(session.scalars(select(EntryRow).filter_by(frame_id=frame.id)).all())
+    return max((each.id for each in entries if each.id in edits and each.by == reader), default=None)

@@ -1,0 +1,41 @@
+// What every page needs: our own links, Copy buttons, the user's menu, and the theme.
+const themeKey = (path) => `stActiveTheme-${path}-v2`; // Streamlit keeps the choice for each address
+
+function follow(link) {
+  history.pushState({}, "", link.href);
+  dispatchEvent(new PopStateEvent("popstate"));
+  document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+  document.exitFullscreen?.().catch(() => {});
+}
+
+async function copy(button) {
+  const code = button.parentElement.querySelector("code");
+  getSelection().selectAllChildren(code);
+  button.textContent = await navigator.clipboard.writeText(code.textContent).then(() => "Copied", () => "Press Ctrl+C");
+  setTimeout(() => (button.textContent = "Copy"), 3000);
+}
+
+export default function ({ data: { paths, signedOut } }) {
+  if (signedOut) return location.reload();
+  const clicked = (event) => {
+    const on = (selector) => event.target.closest?.(selector);
+    if (on("a.sw-link") && !(event.ctrlKey || event.metaKey || event.shiftKey || event.button)) {
+      event.preventDefault();
+      follow(on("a.sw-link"));
+    }
+    if (on(".sw-copy button")) copy(on("button"));
+    if (on(".sw-told > *") && !on("a")) on(".sw-told > *").hidden = true;
+    if (on("[data-theme-choice]")) {
+      for (const path of paths) localStorage.setItem(themeKey(path), JSON.stringify(on("button").dataset.themeChoice));
+      location.reload();
+    }
+    if (!on(".sw-menu summary")) document.querySelector(".sw-menu")?.removeAttribute("open");
+    // Keys do not reach a page's buttons while a box has the focus, which it would keep after a click.
+    if (event.detail && document.querySelector(".st-key-page-review") && on("label, [role=option], [role=slider]")) {
+      setTimeout(() => document.activeElement?.matches("input") && document.activeElement.blur(), 50);
+    }
+  };
+  document.documentElement.dataset.themeChosen = JSON.parse(localStorage.getItem(themeKey("/"))) ?? "System";
+  document.addEventListener("click", clicked, true);
+  return () => document.removeEventListener("click", clicked, true);
+}

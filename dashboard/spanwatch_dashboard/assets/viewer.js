@@ -1,0 +1,247 @@
+// The viewer of photos. At zoom 0, a pixel of the photo is one of the page.
+import { L, element, followSize, keptIn } from "./leaflet.js";
+import { Swipe } from "./swipe.js";
+import { PEN, Pen, Ruler } from "./tools.js";
+import { boxOnMap, drawFindings, figure, legend, onMap } from "./traces.js";
+
+const TILE_PX = 512, MOST_ZOOM = 5, SCALE_BAR_PX = 130, CRACK_ON_SCREEN_PX = 24;
+const FINER = Number(devicePixelRatio > 1.3);
+const FLAT = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
+const SWITCHES = {
+  traces: ["Traces", "t", "Show the traces and numbers"],
+  contrast: ["Contrast", "c", "Raise the contrast, to see hairlines"],
+  held: ["Detail", "d", "Show where full resolution is held"],
+  compare: ["Compare", "v", "Lay another visit on this one"],
+};
+const HINTS = {
+  held: "Full resolution is held inside the green squares. Elsewhere there is only an overview.",
+  ruler: "Click two points. They can be dragged.",
+};
+const switchedOn = { traces: true }; // on every page alike
+
+const Tiles = L.TileLayer.extend({
+  getTileUrl({ x, y, z }) {
+    return `/picture/${this.options.frame}/${-z - FINER}/${x}/${y}.jpg?${this.options.query}`;
+  },
+});
+
+class Viewer {
+  constructor(root) {
+    const surface = element("div", { className: "sw-surface", role: "application", ariaLabel: "Photo. Arrow keys pan, and plus and minus zoom." });
+    Object.assign(this, { root, on: switchedOn, buttons: {}, tool: null, findings: [], hint: element("div", { role: "note" }), key: element("div", { className: "sw-key" }) });
+    const bar = element("div", { className: "sw-tools", role: "toolbar" });
+    root.className = "sw-viewer";
+    root.append(bar, surface, element("div", { className: "sw-below" }, this.hint, this.key));
+    this.map = L.map(surface, {
+      crs: FLAT, minZoom: -9, maxZoom: MOST_ZOOM, zoomSnap: 0, wheelPxPerZoomLevel: 80, wheelDebounceTime: 15, maxBoundsViscosity: 0.8,
+      zoomControl: false, attributionControl: false, fadeAnimation: false, renderer: L.canvas({ padding: 0.3 }),
+    }).setView([0, 0], 0);
+    [this.parts, this.traces] = [L.layerGroup().addTo(this.map), L.layerGroup().addTo(this.map)];
+    [this.ruler, this.pen, this.swipe] = [new Ruler(this), new Pen(this), new Swipe(this)];
+    this.addButtons(bar);
+    this.addCorners();
+    this.map.on("zoomend", () => this.drawTraces()).on("move zoom resize", () => this.drawCorners());
+    followSize(this.map, () => this.shown && !this.placed && this.place());
+    const pressed = (event) => (root.isConnected ? this.press(event) : document.removeEventListener("keydown", pressed));
+    document.addEventListener("keydown", pressed);
+  }
+
+  get scale() {
+    return 2 ** this.map.getZoom();
+  }
+
+  get bounds() {
+    return boxOnMap([0, 0, ...this.shown.size]);
+  }
+
+  addButtons(bar) {
+    const { map } = this, group = (...buttons) => bar.appendChild(element("div", {}, ...buttons));
+    const button = (name, text, key, title, onclick) => {
+      const made = element("button", { type: "button", textContent: text, title: key ? `${title} (${key.toUpperCase()})` : title, onclick });
+      return (this.buttons[name] = Object.assign(made, { shortcut: key }));
+    };
+    const named = (made) => Object.assign(made, { ariaLabel: made.title });
+    group(
+      named(button("out", "−", "", "Zoom out", () => map.zoomOut())),
+      named(button("in", "+", "", "Zoom in", () => map.zoomIn())),
+      button("fit", "Fit", "f", "Show the whole photo", () => map.fitBounds(this.bounds)),
+      button("pixels", "1:1", "p", "Show it pixel for pixel", () => map.setZoom(0)),
+    );
+    group(
+      ...Object.entries(SWITCHES).map(([name, [text, key, title]]) => button(name, text, key, title, () => this.toggle(name))),
+      this.swipe.choice,
+      button("ruler", "Ruler", "r", "Measure between two points", () => this.use("ruler")),
+    );
+    this.penButtons = group(
+      ...Object.entries(PEN).map(([name, [text, hint]]) => button(name, text, "", hint, () => this.use(name))),
+      button("undo", "Undo edit", "", "Undo your last edit in this photo", () => this.act("undo", { entry: this.shown.undoable })),
+      button("save", "Save the line", "Enter", "Save the line", () => this.pen.save()),
+    );
+    group(button("ask", "Get the whole photo", "", "Ask the device for all of this photo at full resolution", () => this.act("ask")));
+    this.buttons.save.className = this.buttons.ask.className = "sw-primary";
+  }
+
+  addCorners() {
+    const corner = (position, content) => {
+      L.DomEvent.disableClickPropagation(content);
+      return Object.assign(L.control({ position }), { onAdd: () => content }).addTo(this.map).getContainer();
+    };
+    this.bar = corner("bottomleft", element("div", { className: "sw-scale" }));
+    [this.small, this.window] = [element("img", { alt: "The whole photo" }), element("i")];
+    this.inset = corner("bottomright", element("div", { className: "sw-inset" }, this.small, this.window));
+    this.inset.onclick = ({ clientX, clientY }) => {
+      const { left, top, width, height } = this.small.getBoundingClientRect(), { size } = this.shown;
+      this.map.panTo(onMap([((clientX - left) / width) * size[0], ((clientY - top) / height) * size[1]]));
+    };
+    const fill = () => (document.fullscreenElement ? document.exitFullscreen() : this.root.requestFullscreen());
+    const full = element("button", { type: "button", className: "sw-full", title: "Full screen", ariaLabel: "Full screen", onclick: fill });
+    corner("topright", full).hidden = !document.fullscreenEnabled;
+  }
+
+  update(page) {
+    const before = this.shown ?? {}, shown = (this.shown = page.data);
+    this.page = page;
+    this.root.dataset.height = shown.height;
+    if (shown.subject !== before.subject) {
+      this.tool = shown.picking ? "ruler" : null;
+      this.findings = [];
+      for (const each of [this.ruler, this.pen]) each.clear();
+      for (const each of [this.parts, this.traces]) each.clearLayers();
+      this.swipe.offer([]);
+      this.picture?.remove();
+      this.place();
+    }
+    if (shown.answered !== before.answered) this.pen.clear();
+    if (shown.subject !== before.subject || shown.pixels !== before.pixels) this.drawPicture();
+    if (["subject", "marks", "pixels", "sighting"].some((name) => shown[name] !== before[name])) this.load();
+    this.key.replaceChildren(...legend(shown));
+    this.ruler.draw();
+    this.drawButtons();
+    this.drawCorners();
+  }
+
+  place() {
+    const { map, bounds, shown: { focus, outlined } } = this, size = map.getSize();
+    if (!(this.placed = size.x > 0 && size.y > 0)) return;
+    const whole = Math.log2(Math.min(size.x / bounds.getEast(), size.y / bounds.getNorth()));
+    const close = focus ? Math.min(0, Math.log2(CRACK_ON_SCREEN_PX / focus[2])) : outlined ? 0.5 : whole;
+    Object.assign(map.stop().setMaxBounds(null).options, { minZoom: Math.min(whole - 0.5, 0) });
+    const zoom = Math.min(Math.max(close, whole), 2), half = size.divideBy(2 * 2 ** zoom);
+    const centre = focus ? onMap(focus) : (outlined ? boxOnMap(outlined) : bounds).getCenter();
+    const within = (value, least, side) => (2 * least > side ? side / 2 : Math.min(Math.max(value, least), side - least));
+    map.setView([within(centre.lat, half.y, bounds.getNorth()), within(centre.lng, half.x, bounds.getEast())], zoom, { reset: true });
+    map.setMaxBounds(bounds.pad(0.5));
+  }
+
+  tiles(query, options = {}) {
+    const { frame, size, pixels } = this.shown, levels = Math.max(0, Math.ceil(Math.log2(Math.max(...size) / TILE_PX)));
+    const layer = new Tiles("", {
+      frame, query: new URLSearchParams({ ...query, ...(this.on.contrast && { enhanced: 1 }), v: pixels }), bounds: this.bounds, tileSize: TILE_PX >> FINER,
+      minZoom: -20, maxZoom: MOST_ZOOM, minNativeZoom: -levels - FINER, maxNativeZoom: -FINER, keepBuffer: 1, updateWhenIdle: false, updateWhenZooming: false, ...options,
+    });
+    // The last column and row are smaller.
+    return layer.on("tileload", ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth / 2 ** FINER}px`, height: `${tile.naturalHeight / 2 ** FINER}px` }));
+  }
+
+  drawPicture() {
+    const old = this.picture, picture = (this.picture = this.tiles({}));
+    this.root.classList.add("sw-loading");
+    picture.on("loading", () => (this.failed = false)).on("tileerror", () => (this.failed = true)).on("load", () => this.drawButtons());
+    picture.once("load remove", () => {
+      old?.remove();
+      if (picture !== this.picture) return;
+      this.root.classList.remove("sw-loading");
+      if (this.shown.next) new Image().src = `/picture/${this.shown.next}/0/0/0.jpg`; // which has the server decode it
+    });
+    picture.addTo(this.map);
+    this.swipe.show();
+  }
+
+  async load() {
+    const { frame, sighting, marks, pixels } = this.shown, turn = (this.turn = {});
+    this.small.src = `/picture/${frame}/small.jpg?${new URLSearchParams({ marks, pixels })}`;
+    const reply = await fetch(`/picture/${frame}/layers.json?sighting=${sighting ?? ""}`).catch(() => null);
+    const layers = reply?.ok && (await reply.json());
+    if (turn !== this.turn || !layers) return;
+    Object.assign(this, { layers, findings: layers.findings }).swipe.offer(layers.visits);
+    this.drawParts();
+    this.drawTraces();
+    this.drawButtons();
+  }
+
+  drawParts() {
+    const { held, skipped, masks } = this.layers, { outlined, whole } = this.shown;
+    const corners = ([x, y, width, height]) => [[y, x], [y, x + width], [y + height, x + width], [y + height, x]];
+    const draw = (rings, style) => L.polygon(rings.map((ring) => [ring]), { interactive: false, fillRule: "nonzero", smoothFactor: 0, ...style }).addTo(this.parts);
+    this.parts.clearLayers();
+    if (this.on.traces) draw(skipped.map(corners), { stroke: false, color: "#2563eb", fillOpacity: 0.3 });
+    draw(masks.map((mask) => mask.map(([x, y]) => [y, x])), { color: "#2563eb", weight: 2, fillOpacity: 0.35 });
+    if (this.on.held && !whole) draw(held.map(corners), { color: "#22c55e", weight: 1, fillOpacity: 0.15 });
+    if (outlined) draw([corners(outlined)], { color: "#ff9431", weight: 2, fill: false });
+  }
+
+  drawTraces() {
+    if (this.shown) drawFindings(this.traces, this.on.traces ? this.findings : [], this.shown, this.scale);
+    this.root.classList.toggle("sw-pixels", this.scale > 3);
+  }
+
+  drawCorners() {
+    if (!this.shown) return;
+    const { per_px, unit, size } = this.shown, perScreenPx = (per_px ?? 1) / this.scale, most = SCALE_BAR_PX * perScreenPx;
+    const length = [5, 2, 1].map((step) => step * 10 ** Math.floor(Math.log10(most))).find((each) => each <= most);
+    this.bar.style.width = `${length / perScreenPx}px`;
+    this.bar.textContent = `${figure(length)} ${unit}${per_px ? "" : ", no scale"}`;
+    const view = this.map.getBounds(), share = (value, axis) => `${Math.min(Math.max((100 * value) / size[axis], 0), 100)}%`;
+    this.window.style.inset = [share(view.getSouth(), 1), share(size[0] - view.getEast(), 0), share(size[1] - view.getNorth(), 1), share(view.getWest(), 0)].join(" ");
+    this.inset.hidden = view.pad(0.2).contains(this.bounds);
+    this.root.dataset.zoom = this.map.getZoom().toFixed(2);
+  }
+
+  drawButtons() {
+    const { shown, buttons, tool, map } = this;
+    for (const name of [...Object.keys(SWITCHES), ...Object.keys(PEN), "ruler"]) buttons[name].ariaPressed = Boolean(this.on[name] || tool === name);
+    const hidden = { held: shown.whole, compare: !this.swipe.visits.length, ask: !shown.may_ask, undo: !shown.undoable, mark: !shown.marking };
+    for (const [name, value] of Object.entries(hidden)) buttons[name].hidden = value;
+    this.penButtons.hidden = !shown.may_edit;
+    this.key.hidden = !this.on.traces || !this.findings.length;
+    const awaited = shown.awaited ? `Waiting for ${shown.awaited} more tiles, which the device sends when it next calls.` : "";
+    const failed = this.failed && "Part of the photo could not be loaded. Reload the page.";
+    this.hint.textContent = PEN[tool]?.[1] ?? HINTS[tool] ?? (failed || awaited || (this.on.held && !shown.whole ? HINTS.held : ""));
+    this.root.dataset.tool = tool ?? "";
+    map.dragging[this.pen.strokes ? "disable" : "enable"]();
+    map.doubleClickZoom[tool ? "disable" : "enable"]();
+  }
+
+  toggle(name) {
+    this.on[name] = !this.on[name];
+    if (name === "contrast") this.drawPicture();
+    if (name === "compare") this.swipe.show();
+    if (this.layers) this.drawParts();
+    this.drawTraces();
+    this.drawButtons();
+  }
+
+  use(tool) {
+    this.tool = tool === this.tool ? null : tool;
+    if (!this.shown.picking) this.ruler.clear();
+    this.pen.clear();
+    if (this.tool in PEN && !this.on.traces) this.toggle("traces");
+    this.drawButtons();
+    this.map.getContainer().focus({ preventScroll: true });
+  }
+
+  act(kind, more = {}) {
+    this.page.setTriggerValue("act", { kind, frame: this.shown.frame, ...more });
+  }
+
+  press(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || !this.placed || event.target.closest?.("input, textarea, select, canvas")) return;
+    if (event.key === "Escape" && this.tool) return this.pen.points.length ? this.pen.clear() : this.use(null);
+    const button = Object.values(this.buttons).find((each) => each.shortcut.toLowerCase() === event.key.toLowerCase());
+    if (button && !button.hidden) button.click();
+  }
+}
+
+export default function (page) {
+  keptIn(page.parentElement, (root) => new Viewer(root)).update(page);
+}

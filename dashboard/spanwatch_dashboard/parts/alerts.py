@@ -1,0 +1,31 @@
+"""Alerts, each with its button."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from spanwatch_cloud.actions.alerts import acknowledge
+from spanwatch_cloud.queries.today import Alert
+from spanwatch_cloud.queries.wording import local
+from spanwatch_dashboard.parts import html
+from spanwatch_dashboard.parts.context import PageContext, on_click
+
+
+def draw_alerts(context: PageContext, alerts: Iterable[Alert], linked: bool = True) -> None:
+    for alert in alerts:
+        page, query = ("finding", {"id": alert.finding_id}) if alert.finding_id else ("devices", {})
+        is_open = not alert.closed_at and not alert.acknowledged_by
+        end = "closed" if alert.closed_at else alert.acknowledged_by and f"acknowledged by {alert.acknowledged_by}"
+        badge = (
+            html.badge("growth" if alert.kind == "growth" else "open", "bad")
+            if alert.kind == "growth" or not linked
+            else None
+        )
+        below = html.join(
+            [badge if is_open else None, html.faint(html.join([local(alert.raised_at, context.chosen), end], ", "))]
+        )
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            html.show(html.lines(html.link(alert.text, page, **query) if linked else alert.text, below))
+            if is_open and context.person.may("reviewer"):
+                done = on_click(context.attempt, acknowledge, [alert.id], done="Acknowledged the alert.")
+                st.button("Acknowledge", f"ack-{alert.id}", on_click=done)

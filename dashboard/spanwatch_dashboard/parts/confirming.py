@@ -1,0 +1,25 @@
+"""Ask before an act that destroys something."""
+
+import streamlit as st
+
+from spanwatch_dashboard.parts import html
+
+
+def ask_button(label: str, subject: object, disabled: bool = False) -> None:
+    """Draw the button that asks. `subject` names what would be acted on, so that a yes holds for nothing else."""
+    act = label, subject
+    st.button(label, f"ask-{hash(act)}", on_click=st.session_state.update, kwargs={"asking": act}, disabled=disabled)
+
+
+def confirmed(label: str, subject: object, consequence: str) -> bool:
+    """Draw the question while it is open, and return True once it is answered with yes."""
+    if st.session_state.get("asking") != (act := (label, subject)):
+        return False
+    with st.container(border=True):
+        html.notice(consequence, "warn")
+        with st.container(horizontal=True):
+            yes = st.button(f"Yes, {label[0].lower()}{label[1:]}", f"yes-{hash(act)}", type="primary")
+            st.button("No, leave it", f"no-{hash(act)}", on_click=st.session_state.pop, args=("asking", None))
+    if yes:
+        del st.session_state["asking"]
+    return yes
