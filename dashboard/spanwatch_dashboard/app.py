@@ -55,6 +55,7 @@ _RETRY_S = 10
 def draw(site: Site) -> None:
     st.set_page_config(page_title="spanwatch", page_icon=str(ASSETS / "mark.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"), size="large")
+    st.html(scripts.styles())
     # These are always there, so that nothing below them moves and loses its state.
     frame, body, waits = st.container(key="frame"), st.container(key="body"), list[float]()
     try:

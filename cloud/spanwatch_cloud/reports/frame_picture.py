@@ -27,6 +27,7 @@ from spanwatch_shared.signatures.tiles import Box
 _FEATHER_PX, _AROUND_PX = 8, 24  # in the picture that is drawn
 _CONTRAST, _MIDDLE_GRAY = 2.4, 150
 _NOTHING = 40
+_BLOCKS_SHOW_FROM = 2  # times an overview's size
 _SMALLEST_LEVEL_PX = 512
 _DECODED_PIXELS = 125_000_000  # two large photos, to lay one on the other, in under 200 MB
 
@@ -122,7 +123,9 @@ class FramePicture:
             return np.full(size[::-1], _NOTHING, np.uint8), self._chroma(None, corner, zoom, size)
         later = without(self._masks, masks_of(self._frame))
         overview = paint(decode_overview(data.overview), later, OVERVIEW_BLEED_PX)
-        gray = _resampled(overview, scale := overview.shape[::-1] / self._size, corner, zoom, size)
+        if zoom > _BLOCKS_SHOW_FROM * (scale := overview.shape[::-1] / self._size).max():
+            overview = cv2.GaussianBlur(overview, (0, 0), 0.7)
+        gray = _resampled(overview, scale, corner, zoom, size)
         colour = paint_chroma(decode_chroma(data.chroma or b""), later, OVERVIEW_BLEED_PX)
         chroma = self._chroma(colour, corner, zoom, size)
         boxes = np.array(self._frame.grid.boxes)

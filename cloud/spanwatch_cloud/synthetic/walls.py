@@ -7,7 +7,7 @@ from numpy.random import Generator
 from spanwatch_cloud.synthetic.strokes import Shape, blurred, clouds, log_uniform, path_through, shifted, stroke, waver
 from spanwatch_shared.arrays import Array
 
-_CEMENT, _DIRT, _RUST = np.array([[160, 168, 173], [0.92, 0.82, 0.86], [1.15, 0.6, 0.12]], np.float32)  # as BGR
+_CEMENT, _DIRT, _RUST = np.array([[160, 168, 173], [0.92, 0.82, 0.86], [0.95, 0.62, 0.3]], np.float32)  # as BGR
 _PANEL_PX = 1150
 
 
@@ -23,7 +23,7 @@ def draw_wall(rng: Generator, width: int, height: int) -> Array:
     from_top = np.linspace(1.2, 0.15, height, dtype=np.float32)[:, None]
     dirt = (0.11 * np.logaddexp(0, 2 * runs - 1) * from_top * (1 + 0.25 * bumps.clip(-2, 2))).clip(0, 0.5)
     rust = _rust(rng, shape) * (1 + 0.12 * bumps)
-    tone = 0.012 * clouds(rng, shape, 260)[..., None] * np.array([-1, 0, 0.7], np.float32)
+    tone = 0.007 * clouds(rng, shape, 260)[..., None] * np.array([-1, 0, 0.7], np.float32)
     return np.asarray(_CEMENT * np.exp(shade[..., None] + tone - dirt[..., None] * _DIRT - rust[..., None] * _RUST))
 
 
@@ -58,8 +58,8 @@ def _formwork(rng: Generator, shape: Shape) -> Array:
     rows = (np.arange(shape[0]) + rng.uniform(0.3, 0.5) * _PANEL_PX) // (_PANEL_PX * 0.62)
     tones = np.repeat(rng.normal(0, 0.025, int(rows[-1]) + 1).astype(np.float32)[rows.astype(int), None], shape[1], 1)
     seams = np.repeat((np.diff(rows, prepend=rows[0]) > 0).astype(np.float32)[:, None], shape[1], 1)
-    seams = blurred(seams, 2.2) * (1 + 0.4 * clouds(rng, shape, 25))
-    return np.asarray(blurred(tones, 2) + 0.55 * (seams - shifted(seams, 0, 4)))
+    ridges = blurred(seams, 2.2) * (1 + 0.4 * clouds(rng, shape, 25))
+    return np.asarray(blurred(tones, 2) + 0.55 * (ridges - shifted(ridges, 0, 4)))
 
 
 def _voids(rng: Generator, shape: Shape) -> Array:
@@ -79,9 +79,9 @@ def _voids(rng: Generator, shape: Shape) -> Array:
 def _rust(rng: Generator, shape: Shape) -> Array:
     """It runs down from the ends of tie wires."""
     rust, rows, columns = np.zeros(shape, np.float32), *np.indices(shape, np.float32, sparse=True)
-    streaks = 1 + 0.3 * _stretched(rng, shape, 5, 160)
-    for y, x in rng.uniform((0, 0), (0.7 * shape[0], shape[1]), (3, 2)).tolist():
+    streaks, blotches = 1 + 0.4 * _stretched(rng, shape, 5, 160), clouds(rng, shape, 9) + clouds(rng, shape, 30)
+    for y, x in rng.uniform((0, 0), (0.7 * shape[0], shape[1]), (2, 2)).tolist():
         below = (rows - y).clip(0)
-        run = np.exp(-(((columns - x) / (11 + 0.035 * below)) ** 2) - ((rows - y).clip(max=0) / 12) ** 2)
-        rust += run * (0.42 * streaks * np.exp(-below / rng.uniform(120, 330)) + 0.8 * np.exp(-((below / 9) ** 2)))
+        run = np.exp(-(((columns - x + 3 * blotches) / (13 + 0.07 * below)) ** 2) - ((rows - y).clip(max=0) / 9) ** 2)
+        rust += run * (0.34 * streaks * np.exp(-below / rng.uniform(80, 260)) + 0.7 * np.exp(-((below / 9) ** 2)))
     return rust

@@ -68,8 +68,9 @@ class Editor:
         return new
 
     def nearest(self, xy: Array, reach_px: float) -> Crack | None:
-        """Find the crack whose trace comes nearest to some of these points, if it comes within reach."""
-        away_px = {index: _away_px(c.trace.lines, xy).min() for index, c in enumerate(self.cracks) if c.trace.lines}
+        """Find the crack whose edge comes nearest to some of these points, if it comes within reach."""
+        traced = ((index, crack) for index, crack in enumerate(self.cracks) if crack.trace.lines)
+        away_px = {index: _away_px(crack.trace.lines, xy).min() - _bank_px(crack) for index, crack in traced}
         index = min(away_px, key=away_px.__getitem__, default=None)
         return self.cracks[index] if index is not None and away_px[index] <= reach_px else None
 
@@ -81,7 +82,7 @@ class Editor:
     def _erase(self, edit: Edit) -> tuple[Crack | None, list[Crack]]:
         lines = (crack := self._pointed_at(xy := edit.xy, edit.reach_px)).trace.lines
         if len(xy) > 1:
-            kept = [run for line in lines for run in _runs(line, _away_px([xy], line) > edit.reach_px)]
+            kept = [run for line in lines for run in _runs(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))]
         else:
             index, at = _place_on(lines, xy)
             others = [*lines[:index], *lines[index + 1 :]]
@@ -155,6 +156,10 @@ class Editor:
         """The one with most of them first."""
         tiles, points = np.unique(self._grid.tiles_at(np.vstack(lines)), return_counts=True)
         return list(tiles[np.argsort(-points, kind="stable")].tolist())
+
+
+def _bank_px(crack: Crack) -> float:
+    return crack.measures.greatest.high / 2 if crack.measures else 0
 
 
 def _away_px(lines: Sequence[Array], xy: Array) -> Array:

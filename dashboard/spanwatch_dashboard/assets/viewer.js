@@ -5,7 +5,6 @@ import { PEN, Pen, Ruler } from "./tools.js";
 import { boxOnMap, drawFindings, figure, legend, onMap } from "./traces.js";
 
 const TILE_PX = 512, MOST_ZOOM = 5, SCALE_BAR_PX = 130, CRACK_ON_SCREEN_PX = 24;
-const FINER = Number(devicePixelRatio > 1.3);
 const FLAT = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const SWITCHES = {
   traces: ["Traces", "t", "Show the traces and numbers"],
@@ -19,9 +18,10 @@ const HINTS = {
 };
 const switchedOn = { traces: true }; // on every page alike
 
+// Tiles are drawn at half their size, so that none is stretched between two levels.
 const Tiles = L.TileLayer.extend({
   getTileUrl({ x, y, z }) {
-    return `/picture/${this.options.frame}/${-z - FINER}/${x}/${y}.jpg?${this.options.query}`;
+    return `/picture/${this.options.frame}/${-z - 1}/${x}/${y}.jpg?${this.options.query}`;
   },
 });
 
@@ -136,11 +136,11 @@ class Viewer {
   tiles(query, options = {}) {
     const { frame, size, pixels } = this.shown, levels = Math.max(0, Math.ceil(Math.log2(Math.max(...size) / TILE_PX)));
     const layer = new Tiles("", {
-      frame, query: new URLSearchParams({ ...query, ...(this.on.contrast && { enhanced: 1 }), v: pixels }), bounds: this.bounds, tileSize: TILE_PX >> FINER,
-      minZoom: -20, maxZoom: MOST_ZOOM, minNativeZoom: -levels - FINER, maxNativeZoom: -FINER, keepBuffer: 1, updateWhenIdle: false, updateWhenZooming: false, ...options,
+      frame, query: new URLSearchParams({ ...query, ...(this.on.contrast && { enhanced: 1 }), v: pixels }), bounds: this.bounds, tileSize: TILE_PX / 2,
+      minZoom: -20, maxZoom: MOST_ZOOM, minNativeZoom: -levels - 1, maxNativeZoom: -1, keepBuffer: 1, updateWhenIdle: false, updateWhenZooming: false, ...options,
     });
     // The last column and row are smaller.
-    return layer.on("tileload", ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth / 2 ** FINER}px`, height: `${tile.naturalHeight / 2 ** FINER}px` }));
+    return layer.on("tileload", ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth / 2}px`, height: `${tile.naturalHeight / 2}px` }));
   }
 
   drawPicture() {

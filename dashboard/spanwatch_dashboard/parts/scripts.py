@@ -17,18 +17,17 @@ _DROP = """<div class="sw-drop"><div>Drop a flight's folder, photos or videos he
 @cache
 def component(name: str, markup: str | None = None) -> Any:
     """Give the component whose script is the module of that name among the assets."""
-    script = f"export default (await import(`${{location.origin}}/assets/{name}.js`)).default;"
+    script = f"const loaded = await import(`${{location.origin}}/assets/{name}.js`);\nexport default loaded.default;"
     return st.components.v2.component(f"spanwatch_{name}", html=markup, js=script, isolate_styles=False)
 
 
 @cache
-def _styles() -> str:
+def styles() -> str:
     return f"<style>{''.join(path.read_text() for path in sorted(ASSETS.glob('*.css')))}</style>"
 
 
 def prepare_page(paths: Sequence[str], signed_out: bool = False) -> None:
-    """Add the styles and the script of every page. One whose sign-in has ended is loaded again, as the sign-in page."""
-    st.html(_styles())
+    """Add the script of every page. One whose sign-in has ended is loaded again, as the sign-in page."""
     component("page")(data={"paths": paths, "signedOut": signed_out}, key="page")
 
 

@@ -94,16 +94,16 @@ def _act(context: PageContext) -> None:
 def _mark(context: PageContext, act: _Act) -> None:
     finding = context.run(entries.mark_crack, act.frame, act.points[0])
     if finding.standing == "confirmed":
-        tell(html.join(["Marked a crack. It is in", finding_link(finding), f"({finding.width}), which is confirmed."]))
+        tell(html.join(["Marked a crack. It is in", finding_link(finding), "and is confirmed."]))
     else:
         said = f"which had another verdict. That now stands as “{finding.verdict}”."
         tell(html.join(["It is part of", finding_link(finding), said]), "warn")
 
 
 def _tell_edit(edited: pen.Edited) -> None:
-    said = (html.join([finding_link(each), f"({each.width}; {each.condition})"]) for each in edited.findings)
-    what = html.join([_DONE.get(edited.tool, "Cut it into"), html.join(said, " and ")])
+    what = html.join([_DONE.get(edited.tool, "Cut it into"), html.join(map(finding_link, edited.findings), " and ")])
+    now = f"Rated width: {' and '.join(each.width for each in edited.findings)}."
     waits = "It is measured once the device has sent the pixels along it." if edited.waits else None
     disputed = any(each.standing == "disputed" for each in edited.findings)
     doubt = "It had another verdict, and is now disputed." if disputed and edited.tool == "draw" else None
-    tell(html.join([what + ".", waits, doubt]), "warn" if waits or doubt else "good")
+    tell(html.join([what + ".", waits or now, doubt]), "warn" if waits or doubt else "good")

@@ -1,5 +1,6 @@
 """Signing in and out. The page is plain HTML, since nothing of Streamlit is served before it."""
 
+import re
 from functools import partial
 from urllib.parse import parse_qsl, quote
 
