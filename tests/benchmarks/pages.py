@@ -77,7 +77,7 @@ def query_times_ms(site, link):
     times = {}
     for screen, query in pages_of(site).items():
         statements.clear()
-        screen.draw(PageContext(shown, secret, shown.person(secret), Preferences(), query))
+        screen.draw(PageContext(shown, secret, shown.person(secret), Preferences(), query, []))
         reads = [each for each in statements if each[0].startswith("SELECT")]
         with closing(shown.store.engine.raw_connection()) as connection:
             rounds = []

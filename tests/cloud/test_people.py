@@ -3,12 +3,24 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select, update
 
-from spanwatch_cloud.actions import alerts, bridges, corrections, devices, people, photos, signing_in, tiles, uploads
+from spanwatch_cloud.actions import (
+    alerts,
+    bridges,
+    corrections,
+    devices,
+    pen,
+    people,
+    photos,
+    signing_in,
+    tiles,
+    uploads,
+)
 from spanwatch_cloud.actions.people import OPERATOR, NotAllowedError, Person
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.actions.views import calibrate_view, change_masks, set_view
 from spanwatch_cloud.queries.people import latest_acts, list_api_tokens, list_users
 from spanwatch_cloud.store.tables import FailureRow, TokenRow, UserRow, now
+from spanwatch_cloud.vision.editing import Edit
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.protocol.frames import Caption
 from tests.support.actions import do
@@ -102,7 +114,8 @@ def test_roles_are_checked_below_the_pages(site, site_store):
             (corrections.set_scale, [1], None),
             (corrections.set_distance, [1], 2),
             (tiles.record_tile_verdict, 1, 0, "crack"),
-            (tiles.ask_for_tiles, 1, [0]),
+            (tiles.ask_for_photo, 1),
+            (pen.edit, 1, Edit("cut", ((1, 1),), 9)),
             (photos.assign_photos, [1], "B1"),
             (alerts.acknowledge, []),
             (set_view, "B1", "v"),

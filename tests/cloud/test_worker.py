@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from spanwatch_cloud.actions.people import OPERATOR, Person
-from spanwatch_cloud.actions.tiles import ask_for_surroundings
+from spanwatch_cloud.actions.tiles import ask_for_photo
 from spanwatch_cloud.ingest import frames
 from spanwatch_cloud.store.database import StoreUnavailableError
 from spanwatch_cloud.store.tables import FrameRow
@@ -151,9 +151,9 @@ def test_reviewers_wish_rides_on_the_heartbeat_and_changes_no_finding(send, stor
     message = send.deliver()
     before = any_site.findings()
     with pytest.raises(SpanwatchError, match="needs the role"), store.writing() as session:
-        ask_for_surroundings(session, Person("v", "viewer"), before[0]["id"])
+        ask_for_photo(session, Person("v", "viewer"), 1)
     with store.writing() as session:
-        asked = ask_for_surroundings(session, OPERATOR, before[0]["id"])
+        asked = ask_for_photo(session, OPERATOR, 1)
     assert (send(BEAT).wishes, send(BEAT, "other").wishes) == ((message.key,), ())
     wanted = send(Evidence(key=message.key)).tiles
     assert len(wanted) == asked > 0

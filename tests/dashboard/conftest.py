@@ -34,7 +34,7 @@ def new_page(browser):
     with ExitStack() as contexts:
 
         def make():
-            page = contexts.enter_context(browser.new_context(ignore_https_errors=True)).new_page()
+            page = contexts.enter_context(browser.new_context(ignore_https_errors=True, has_touch=True)).new_page()
             page.set_default_timeout(40_000)
             return page
 

@@ -29,6 +29,11 @@ def test_nothing_is_served_without_a_sign_in(shown, new_page):
     paths = (
         "/",
         "/media/x.jpg",
+        "/assets/viewer.js",
+        "/picture/1/0/0/0.jpg",
+        "/picture/1/small.jpg",
+        "/picture/1/layers.json",
+        "/picture/sighting/a.jpg",
         "/_stcore/health",
         "/download/csv",
         "/uploads/new",
@@ -58,6 +63,7 @@ def test_from_an_invitation_to_a_password_a_shared_link_and_removal(shown, sign_
         page.get_by_label(label).first.fill(PASSWORD)
     page.get_by_role("button", name="Set password").click()
     expect(page.get_by_text("Your password is set")).to_be_visible()
+    page.get_by_label("Your menu").click()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_text("You are signed out")).to_be_visible()
 
@@ -66,6 +72,7 @@ def test_from_an_invitation_to_a_password_a_shared_link_and_removal(shown, sign_
     expect(page.get_by_role("alert")).to_contain_text("do not match")
     type_in(page, "guest *ONE*", PASSWORD)
     expect(page.get_by_role("heading", name=bridge)).to_be_visible()
+    page.get_by_label("Your menu").click()
     expect(page.get_by_text("Signed in as Guest *one* (viewer)")).to_be_visible()
 
     shown.run("user", "remove", "Guest *one*")
@@ -86,7 +93,8 @@ def test_each_roles_limits(shown, sign_in, bridge, tmp_path):
         page = sign_in(role, f"/finding?id={finding['id']}")
         expect(page.get_by_test_id("stTopNavLink").locator("visible=true")).to_have_text(menu)
         expect(page.get_by_role("button", name="Not a crack")).to_have_count(int(may_review))
-        assert fetch(page.locator("img[src*='/media/']").first.evaluate("image => image.src"))[0] == 401
+        expect(page.get_by_role("button", name="Erase")).to_have_count(int(may_review))
+        assert fetch(page.locator("img.leaflet-tile").first.evaluate("image => image.src"))[0] == 401
         assert page.request.post(f"{shown.home}/uploads/new", data=flight).status == (200 if may_review else 403)
         for path in ("new", "1/x", "9" * 19):  # a wrong method, or no such route
             assert page.request.put(f"{shown.home}/uploads/{path}").status == (400 if may_review else 403)

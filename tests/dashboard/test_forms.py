@@ -10,7 +10,7 @@ from spanwatch_cloud.actions import devices, signing_in
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_shared.protocol.device_file import DeviceFile
-from tests.support.browser import choose, fill, settle
+from tests.support.browser import Viewer, choose, fill, press, settle
 from tests.support.photos import write_photos
 
 
@@ -20,10 +20,6 @@ def type_in(page, label, text):
     field.clear()
     field.press_sequentially(text)
     field.blur()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 @pytest.fixture
@@ -48,7 +44,7 @@ def test_gauge_reading_with_a_decimal_comma_or_an_ambiguous_one(shown, sign_in, 
         page.get_by_role("tab", name="Rate").click()
         type_in(page, "Width by a gauge (mm)", typed)
         press(page, "Save the rating")
-        expect(page.get_by_text(said)).to_be_visible()
+        expect(page.get_by_text(said).last).to_be_visible()
         settle(page)
     expect(page.get_by_text("1,250 is ambiguous; type 1250 or 1.25")).to_be_visible()
     expect(page.get_by_role("cell", name="gauge reading")).to_have_count(1)
@@ -98,19 +94,19 @@ def test_small_budget_is_refused_aloud_and_a_double_click_loses_no_secret(shown,
 def test_bridge_is_not_overwritten_and_can_be_renamed_and_removed(shown, sign_in, bridge, tmp_path):
     shown.run("import", write_photos(tmp_path, [0]), "--bridge", bridge)
     page = sign_in("admin", f"/admin?bridge={bridge}")
-    fill(page, "Id", bridge.upper())
-    fill(page, "Name", "Another")
+    type_in(page, "Id", bridge.upper())
+    type_in(page, "Name", "Another")
     press(page, "Add the bridge")
     expect(page.get_by_text(f"is taken by bridge {bridge}")).to_be_visible()
-    expect(page.get_by_label("Name", exact=True).first).to_have_value("Another")
+    expect(page.get_by_label("Name", exact=True).last).to_have_value("Another")
     settle(page)
     new = f"{bridge}-b"
     for label, text in (("Id", new), ("Name", "Mill"), ("Latitude", "46,842"), ("Longitude", "-91,99")):
-        type_in(page, label, text)
+        fill(page, label, text)
     press(page, "Save the bridge")
     expect(page.get_by_text(f"Saved bridge {new} (Mill, at 46.842, -91.99).")).to_be_visible()
     settle(page)
-    page.get_by_text("Remove this bridge").click()
+    press(page, "Remove this bridge")
     press(page, "Remove the bridge")
     expect(page.get_by_role("alert")).to_contain_text("confirm with its id")
     assert len(shown.json("export", "--bridge", new)) == 1
@@ -131,11 +127,7 @@ def test_scale_is_measured_only_on_a_picture_of_the_present_aim(shown, sign_in, 
 
     shown.run("import", write_photos(tmp_path / "new", [1]), "--bridge", bridge, "--view", "pier")
     page.reload()
-    expect(picture := page.locator(".sw-pointer")).to_be_visible()
-    settle(page)
-    for number, share in enumerate((0.25, 0.75), 1):
-        picture.click(position={"x": share * picture.bounding_box()["width"], "y": 100})
-        expect(picture.locator("i")).to_have_count(number)
+    Viewer(page).click((225, 100), (675, 100))
     type_in(page, "Length between the points (mm)", "112,5")
     press(page, "Set the scale")
     expect(page.get_by_text("it was given to 1 stored photo.")).to_be_visible()

@@ -28,7 +28,10 @@ def test_admin_retrains_while_frames_arrive_and_the_worker_follows_there_and_bac
     expect(page.get_by_role("row", name="put to use by ann")).to_contain_text("held out")
     assert model_for(1) == site.json("model", "list", "--json")[0]["id"] != shipped_model().id
 
+    expect(page.get_by_role("row", name="What to do next")).to_contain_text("Rescore the older photos")
+    expect(page.get_by_role("row", name="What changed")).to_contain_text("of the confirmed cracks")
     page.get_by_role("button", name="Rescore").click()
+    page.get_by_role("button", name="Yes, rescore").click()
     expect(page.get_by_text("Rescored 4")).to_be_visible(timeout=120_000)
     settle(page)
     choose(page, "Switch or roll back", shipped_model().id)

@@ -7,11 +7,12 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from spanwatch_cloud.store.database import open_store
-from tests.support.browser import choose, fill, settle
+from tests.cloud.survey import add, photo
+from tests.support.browser import Viewer, choose, fill, press, settle, start_dashboard, told
 from tests.support.cameras import write_video
 from tests.support.photos import jpeg, write_photos
 from tests.support.scenes import wall
-from tests.support.services import wait_for
+from tests.support.services import free_port, wait_for
 
 AWKWARD = "**Mill** <img src=x> [Creek](http://a.invalid) :red[1]"
 SCALED = ("--mm-per-px", 0.25, "--material", "reinforced")
@@ -37,12 +38,10 @@ def test_from_today_to_a_crack_and_its_report_with_users_text_as_text(shown, sig
         page.get_by_role("link", name="CSV").click()
     assert "p0.jpg" in download.value.path().read_text()
 
-    page.get_by_role("link", name="Finding 1").click()
+    page.get_by_role("link", name="Finding 1", exact=True).click()
     expect(page.get_by_role("heading", name="Width over time")).to_be_visible()
     settle(page)
-    traced = (close_up := page.locator("img[src*='/media/']").first).get_attribute("src")
-    page.get_by_text("Trace", exact=True).click()
-    expect(close_up).not_to_have_attribute("src", traced)
+    page.get_by_role("tab", name="Note").click()
     page.locator("textarea").fill(AWKWARD)
     page.get_by_role("button", name="Add the note").click()
     expect(page.get_by_role("cell", name=f"note: {AWKWARD}")).to_be_visible()
@@ -117,18 +116,14 @@ def test_missed_crack_is_marked_and_a_scale_set_from_two_points(shown, sign_in, 
     page = sign_in("reviewer", f"/bridge?id={bridge}")
     page.get_by_role("link", name="See its photos").click()
     page.get_by_role("link", name="p0.jpg").click()
-    page.locator(".sw-pointer").click(position={"x": 40, "y": 40})
-    page.get_by_role("button", name="Mark a missed crack").click()
-    expect(page.get_by_role("link", name="Finding 1")).to_be_visible()
+    (viewer := Viewer(page)).press("Mark")
+    viewer.click((40, 40))
+    told(page, "Marked a crack")
     page.get_by_role("link", name="Correct this photo").click()
     page.get_by_role("tab", name="Scale").click()
-    picture = page.locator(".sw-pointer", has=page.get_by_alt_text("on which to measure"))
-    expect(picture).to_be_visible()
-    width = picture.bounding_box()["width"]
-    for number, share in enumerate((0.25, 0.75), 1):
-        picture.click(position={"x": share * width, "y": 100})
-        expect(picture.locator("i")).to_have_count(number)
+    Viewer(page).click((225, 100), (675, 100))
     fill(page, "Length between the points (mm)", "90")
+    expect(page.get_by_role("row", name=re.compile(r"Scale none 0\.(2|199)"))).to_be_visible()
     page.get_by_role("button", name="Set the scale").click()
     expect(page.get_by_text("Changed 1 photo.")).to_be_visible()
     (finding,) = shown.json("export", "--bridge", bridge)
@@ -140,8 +135,11 @@ def test_correction_is_void_if_its_photos_change_before_the_click(shown, sign_in
     shown.run("import", write_photos(tmp_path, [0]), "--bridge", bridge)
     page = sign_in("reviewer", f"/corrections?bridge={bridge}")
     page.get_by_role("tab", name="Withdraw").click()
+    press(page, "Withdraw 1 photo")
+    expect(yes := page.get_by_role("button", name="Yes, withdraw 1 photo")).to_be_visible()
+    settle(page)
     shown.run("import", write_photos(tmp_path, [1]), "--bridge", bridge)
-    page.get_by_role("button", name="Withdraw 1 photo").click()
+    yes.click()
     expect(page.get_by_role("heading", name="Change 2 photos")).to_be_visible()
     assert standings(shown, bridge) == ["new", "new"]
 
@@ -150,6 +148,7 @@ def test_view_is_set_up_before_its_camera_connects(shown, sign_in, bridge):
     page = sign_in("admin", f"/view?bridge={bridge}&name=pier")
     fill(page, "Left, top, right, bottom, in percent of the picture", "0,0,100,20")
     page.get_by_role("button", name="Add the mask").click()
+    press(page, "Yes, add the mask")
     expect(page.get_by_text("(0, 0) (100, 0)")).to_be_visible()
     settle(page)
     choose(page, "Material", "prestressed")
@@ -164,5 +163,102 @@ def test_devices_page_shows_a_new_device_by_itself_and_keeps_what_is_being_typed
     page = sign_in("admin", "/devices")
     (name := page.get_by_label("Name", exact=True)).fill("half typ")
     shown.run("device", "add", f"of-{bridge}", "--bridge", bridge, "--out", tmp_path / "device.toml")
-    expect(page.get_by_role("cell", name=f"of-{bridge}")).to_be_visible()
+    expect(page.get_by_role("cell", name=f"of-{bridge}", exact=True)).to_be_visible()
     expect(name).to_have_value("half typ")
+
+
+def test_review_keys_outlive_a_click_and_undo_takes_back_a_skip_first(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, range(3)), "--bridge", bridge)
+    page = sign_in("reviewer", f"/review?bridge={bridge}")
+    Viewer(page).press("Traces")
+    page.keyboard.press("y")
+    told(page, ": crack.")
+    second = page.get_by_role("heading", level=2).inner_text()
+    page.keyboard.press("s")
+    told(page, f"{second}: skipped.")
+    page.keyboard.press("z")
+    told(page, "Back to the one that you skipped")
+    expect(page.get_by_role("heading", level=2)).to_have_text(second)
+    assert standings(shown, bridge) == ["confirmed", "new", "new"]
+
+
+def test_grid_keeps_ticks_and_filters_after_back_and_a_colleagues_verdict(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, range(3)), "--bridge", bridge)
+    ids = {each["number"]: each["id"] for each in shown.json("export", "--bridge", bridge)}
+    page = sign_in("reviewer", f"/review?bridge={bridge}&layout=Grid")
+    choose(page, "Condition", "Not rated")
+    page.get_by_text("Finding 2", exact=True).click()
+    settle(page)
+    shown.run("verdict", "crack", ids[1])
+    page.locator(f"a.sw-card[href$={ids[3]}]").click()
+    expect(page.get_by_role("heading", name="Finding 3")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("checkbox", name="Finding")).to_have_count(2)
+    expect(page.get_by_role("combobox", name="Condition")).to_have_value("Not rated")
+    settle(page)
+    press(page, "Unsure")
+    told(page, "Recorded “unsure” for 1 finding.")
+    assert standings(shown, bridge) == ["confirmed", "new", "unsure"]
+
+
+def test_merge_and_split_are_shown_before_they_are_done(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, range(2)), "--bridge", bridge)
+    first = next(each for each in shown.json("export", "--bridge", bridge) if each["number"] == 1)
+    page = sign_in("reviewer", f"/finding?id={first['id']}")
+    fill(page, "The number of this bridge's other finding", "2")
+    expect(page.get_by_text("These two become finding 1, with 2 sightings")).to_be_visible()
+    expect(page.locator("img[src*='/picture/sighting/']")).to_have_count(2)
+    press(page, "Merge them")
+    told(page, "Merged into finding 1.")
+    page.get_by_role("tab", name="Split").click()
+    page.get_by_text("Split off photo 2").click()
+    expect(page.get_by_text("These become a finding of their own")).to_be_visible()
+    press(page, "Split")
+    told(page, "They are now Finding")
+    assert standings(shown, bridge) == ["new", "new"]
+
+
+def test_webhooks_on_one_host_differ_and_are_removed_only_after_a_yes(shown, sign_in):
+    for path in ("north-0123456789abcdef", "south-0123456789uvwxyz"):
+        shown.run("alert", "address", "add", f"{shown.home}/{path}")
+    page = sign_in("admin", "/admin")
+    page.get_by_role("tab", name="Alerts").click()
+    for ending in ("cdef", "wxyz"):
+        expect(page.get_by_text(f"/…{ending}")).to_be_visible()
+    for left in (1, 0):
+        page.get_by_role("button", name="Remove", exact=True).first.click()
+        expect(yes := page.get_by_role("button", name="Yes, remove")).to_be_visible()
+        assert len(shown.json("alert", "address", "list", "--json")) == left + 1
+        yes.click()
+        expect(page.get_by_role("button", name="Remove", exact=True)).to_have_count(left)
+        settle(page)
+
+
+def test_theme_holds_on_every_page_and_none_is_wider_than_a_phone(shown, sign_in, bridge, tmp_path):
+    shown.run("import", write_photos(tmp_path, [0]), "--bridge", bridge, *SCALED)
+    page = sign_in("admin")
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.get_by_label("Your menu").click()
+    with page.expect_navigation():
+        press(page, "Dark")
+    for path in (f"/bridge?id={bridge}", "/models", "/admin", f"/review?bridge={bridge}"):
+        page.goto(shown.home + path)
+        settle(page)
+        expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")
+
+
+def test_map_takes_the_owners_tile_server_and_growth_alerts_come_first(make_site, new_page):
+    site, page, asked = make_site(), new_page(), []
+    site.run("bridge", "set", "B1", "--position", 60, 10)
+    add(site, *(photo(visit, width_px=px) for visit, px in enumerate((4, 7, 7))), photo(3, ("other",), 15, concrete=1))
+    site.run("setup", "--map-tiles", f"http://127.0.0.1:{free_port()}/{{z}}/{{x}}/{{y}}.png", "--map-credit", "<b>Ours")
+    start_dashboard(site)
+    page.route("**/*.png", lambda route: (asked.append(route.request.url), route.fulfill(body=jpeg())))
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto(site.run("user", "add", "ann", "--role", "viewer").stdout.strip())
+    expect(page.locator(".sw-map-tiles .leaflet-tile-loaded").first).to_be_visible()
+    expect(page.get_by_text("Map: <b>Ours")).to_be_visible()
+    expect(page.get_by_role("cell", name="B1")).to_be_in_viewport()
+    expect(page.get_by_role("link", name="B1: finding")).to_have_text([re.compile("is growing"), re.compile("state 3")])
+    assert any(re.search(r"/14/\d+/\d+\.png$", url) for url in asked)

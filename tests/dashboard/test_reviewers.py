@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.cloud.survey import SCALED, add, photo
-from tests.support.browser import fill, settle
+from tests.support.browser import Viewer, fill, settle
 from tests.support.photos import write_photos
 
 
@@ -38,7 +38,7 @@ def test_rating_from_a_stale_page_is_kept_and_a_worse_photo_shows_both_values(sh
     add(shown, photo(1, width_px=16), bridge=bridge, options=())
     page.reload()
     for said in ("against a rating of 1 before", "against 0.40 mm by gauge before", "from a matched photo", "reopened"):
-        expect(page.get_by_text(said)).to_be_visible()
+        expect(page.get_by_text(said).first).to_be_visible()
 
 
 def test_mark_beside_a_rejected_finding_says_that_it_is_disputed(shown, sign_in, bridge, monkeypatch):
@@ -48,6 +48,7 @@ def test_mark_beside_a_rejected_finding_says_that_it_is_disputed(shown, sign_in,
     shown.run("verdict", "not-crack", (finding := findings(shown, bridge)[0])["id"])
     page = sign_in("reviewer", f"/finding?id={finding['id']}")
     page.get_by_role("link", name=finding["photos"][0]).click()
-    page.locator(".sw-pointer").click(position={"x": 100, "y": 100})
-    page.get_by_role("button", name="Mark a missed crack").click()
+    expect(page.get_by_role("link", name="Correct this photo")).to_be_visible()
+    (viewer := Viewer(page, (768, 512))).press("Mark")
+    viewer.click((100, 100))
     expect(page.get_by_text("That now stands as “disputed")).to_be_visible()

@@ -138,4 +138,6 @@ def test_upload_is_cancelled_resumed_and_discarded(shown, page, bridge, tmp_path
         held.pop().continue_()
         expect(card.get_by_text("1 not inspected yet")).to_be_visible()
         card.get_by_role("button", name=label).click()
+        if label != "Resume":
+            card.get_by_role("button", name="Yes, discard").click()
         expect(card.get_by_text(outcome)).to_be_visible()

@@ -21,7 +21,7 @@ def start_dashboard(site):
 
 def settle(page):
     """Until the page has been drawn to its end."""
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    expect(page.locator(".sw-footer")).to_be_visible()
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
 
@@ -38,3 +38,48 @@ def fill(page, label, text):
     field = page.get_by_label(label, exact=True).locator("visible=true").first
     field.fill(text)
     field.blur()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def told(page, text):
+    """Until the page says so, and is drawn."""
+    expect(page.locator(".sw-told")).to_contain_text(text)
+    settle(page)
+
+
+class Viewer:
+    """The viewer, while it shows the whole of a photo of that size."""
+
+    def __init__(self, page, size=(900, 700)):
+        self.page, self.size, self.root = page, size, page.locator(".sw-viewer")
+        expect(self.root.locator(".leaflet-tile-loaded").first).to_be_visible()
+        settle(page)
+
+    @property
+    def zoom(self):
+        return float(self.root.get_attribute("data-zoom"))
+
+    def press(self, name):
+        self.root.get_by_role("button", name=name, exact=True).click()
+
+    def on_screen(self, xy):
+        (surface := self.root.locator(".sw-surface")).scroll_into_view_if_needed()
+        box = surface.bounding_box()
+        scale = min(box["width"] / self.size[0], box["height"] / self.size[1])
+        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        return [float(at + (value - side / 2) * scale) for at, value, side in zip(middle, xy, self.size, strict=True)]
+
+    def click(self, *points):
+        for xy in points:
+            self.page.mouse.click(*self.on_screen(xy))
+
+    def drag(self, points):
+        first, *others = map(self.on_screen, points)
+        self.page.mouse.move(*first)
+        self.page.mouse.down()
+        for xy in others:
+            self.page.mouse.move(*xy, steps=3)
+        self.page.mouse.up()

@@ -37,9 +37,7 @@ class _Drawn:
 
 
 _BRIDGES = {
-    "demo-1": _Drawn(
-        "Drawn viaduct", (0.52, 1.31), "girder", ((2.4, 2), (2.5, 2), (3, 2), (3.7, 2), (4.2, 2))
-    ),
+    "demo-1": _Drawn("Drawn viaduct", (0.52, 1.31), "girder", ((2.4, 2), (2.5, 2), (3, 2), (3.7, 2), (4.2, 2))),
     "demo-2": _Drawn("Drawn overpass", (0.47, 1.42), "pier cap", ((2.6,), (2.6,), (2.6,))),
     "demo-3": _Drawn("Drawn footbridge", (0.43, 1.35), "deck", ((), ())),
     "demo-4": _Drawn("Drawn culvert", (0.56, 1.39), "wall", ()),

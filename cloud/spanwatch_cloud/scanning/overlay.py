@@ -50,7 +50,7 @@ def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], we
 def draw_lines(picture: Array, window: Window, lines: Sequence[Array]) -> None:
     """Draw a trace's centre lines, for a picture that is too small to show the crack itself."""
     points = [np.rint(window.at(line[:, :2])).astype(np.int32) for line in lines]
-    cv2.polylines(picture, points, False, ORANGE, 2, cv2.LINE_AA)
+    cv2.polylines(picture, points, False, ORANGE, 1 + max(window.size) // 350, cv2.LINE_AA)
 
 
 def draw_trace(picture: Array, window: Window, trace: Trace, weight: int = 1) -> None:

@@ -82,7 +82,9 @@ class Editor:
     def _erase(self, edit: Edit) -> tuple[Crack | None, list[Crack]]:
         lines = (crack := self._pointed_at(xy := edit.xy, edit.reach_px)).trace.lines
         if len(xy) > 1:
-            kept = [run for line in lines for run in _runs(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))]
+            kept = [
+                run for line in lines for run in _runs(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))
+            ]
         else:
             index, at = _place_on(lines, xy)
             others = [*lines[:index], *lines[index + 1 :]]

@@ -55,7 +55,8 @@ export function drawFindings(group, findings, shown, scale) {
     const said = own && finding.width ? [element("span", { textContent: widthSaid(finding.width, shown) })] : [];
     const className = `sw-link sw-number sw-state-${finding.closed ? "closed" : finding.state}`;
     const link = element("a", { className, href: `/finding?id=${finding.id}`, title: finding.says, ariaLabel: finding.says }, finding.number, ...said);
-    link.style.translate = `${0.7 * radius + 3}px calc(-100% - ${0.7 * radius}px)`;
+    const [nearRight, nearTop, gap] = [(shown.size[0] - finding.at[0]) * scale < 110, finding.at[1] * scale < 40, `${0.7 * radius + 2}px`];
+    link.style.translate = `${nearRight ? `calc(-100% - ${gap})` : gap} ${nearTop ? gap : `calc(-100% - ${gap})`}`;
     pin(onMap(finding.at), link, { zIndexOffset: own ? 1000 : 0 }).addTo(group);
   }
 }

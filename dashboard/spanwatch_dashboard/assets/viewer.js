@@ -41,7 +41,8 @@ class Viewer {
     this.addButtons(bar);
     this.addCorners();
     this.map.on("zoomend", () => this.drawTraces()).on("move zoom resize", () => this.drawCorners());
-    followSize(this.map, () => this.shown && !this.placed && this.place());
+    followSize(this.map, () => this.shown && !this.touched && this.place());
+    for (const kind of ["pointerdown", "wheel", "keydown"]) root.addEventListener(kind, () => (this.touched = true), { capture: true, passive: true });
     const pressed = (event) => (root.isConnected ? this.press(event) : document.removeEventListener("keydown", pressed));
     document.addEventListener("keydown", pressed);
   }
@@ -104,7 +105,7 @@ class Viewer {
     this.root.dataset.height = shown.height;
     if (shown.subject !== before.subject) {
       this.tool = shown.picking ? "ruler" : null;
-      this.findings = [];
+      Object.assign(this, { findings: [], layers: null, touched: false });
       for (const each of [this.ruler, this.pen]) each.clear();
       for (const each of [this.parts, this.traces]) each.clearLayers();
       this.swipe.offer([]);
@@ -121,7 +122,7 @@ class Viewer {
   }
 
   place() {
-    const { map, bounds, shown: { focus, outlined } } = this, size = map.getSize();
+    const { map, bounds, shown: { focus, outlined } } = this, size = map.invalidateSize({ pan: false }).getSize();
     if (!(this.placed = size.x > 0 && size.y > 0)) return;
     const whole = Math.log2(Math.min(size.x / bounds.getEast(), size.y / bounds.getNorth()));
     const close = focus ? Math.min(0, Math.log2(CRACK_ON_SCREEN_PX / focus[2])) : outlined ? 0.5 : whole;
@@ -139,8 +140,9 @@ class Viewer {
       frame, query: new URLSearchParams({ ...query, ...(this.on.contrast && { enhanced: 1 }), v: pixels }), bounds: this.bounds, tileSize: TILE_PX / 2,
       minZoom: -20, maxZoom: MOST_ZOOM, minNativeZoom: -levels - 1, maxNativeZoom: -1, keepBuffer: 1, updateWhenIdle: false, updateWhenZooming: false, ...options,
     });
-    // The last column and row are smaller.
-    return layer.on("tileload", ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth / 2}px`, height: `${tile.naturalHeight / 2}px` }));
+    // The last column and row are smaller. Tiles overlap a little, or seams would show between whole zoom levels.
+    const side = (px) => `calc(${px / 2}px + var(--overlap, 0px))`;
+    return layer.on("tileload", ({ tile }) => Object.assign(tile.style, { width: side(tile.naturalWidth), height: side(tile.naturalHeight) }));
   }
 
   drawPicture() {
@@ -183,6 +185,7 @@ class Viewer {
   drawTraces() {
     if (this.shown) drawFindings(this.traces, this.on.traces ? this.findings : [], this.shown, this.scale);
     this.root.classList.toggle("sw-pixels", this.scale > 3);
+    this.root.style.setProperty("--overlap", `${Math.min(1, 0.5 / this.scale)}px`);
   }
 
   drawCorners() {
@@ -238,7 +241,9 @@ class Viewer {
     if (event.ctrlKey || event.metaKey || event.altKey || !this.placed || event.target.closest?.("input, textarea, select, canvas")) return;
     if (event.key === "Escape" && this.tool) return this.pen.points.length ? this.pen.clear() : this.use(null);
     const button = Object.values(this.buttons).find((each) => each.shortcut.toLowerCase() === event.key.toLowerCase());
-    if (button && !button.hidden) button.click();
+    if (!button || button.hidden) return;
+    this.touched = true;
+    button.click();
   }
 }
 

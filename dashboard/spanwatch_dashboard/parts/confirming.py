@@ -11,9 +11,13 @@ def ask_button(label: str, subject: object, disabled: bool = False) -> None:
     st.button(label, f"ask-{hash(act)}", on_click=st.session_state.update, kwargs={"asking": act}, disabled=disabled)
 
 
+def is_asked(label: str, subject: object) -> bool:
+    return bool(st.session_state.get("asking") == (label, subject))
+
+
 def confirmed(label: str, subject: object, consequence: str) -> bool:
     """Draw the question while it is open, and return True once it is answered with yes."""
-    if st.session_state.get("asking") != (act := (label, subject)):
+    if not is_asked(*(act := (label, subject))):
         return False
     with st.container(border=True):
         html.notice(consequence, "warn")

@@ -32,7 +32,11 @@ def finding_link(finding: Finding) -> Html:
 
 def finding_card(finding: Finding) -> Html:
     name, href = f"Finding {finding.number}", html.address("finding", id=finding.id)
-    said = html.join([html.tag("b", name), html.faint(finding.width)]), state_badges(finding), html.faint(finding.place)
+    said = (
+        html.join([html.tag("b", name), html.faint(finding.width)], " · "),
+        state_badges(finding),
+        html.faint(finding.place),
+    )
     return html.card(pictures.sighting_thumbnail(finding.shown), "", *said, href=href)
 
 

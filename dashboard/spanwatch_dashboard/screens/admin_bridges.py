@@ -8,6 +8,7 @@ from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
 from spanwatch_cloud.queries.bridges import Bridge, bridge_by_id, former_ids, listed_bridges
 from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.confirming import ask_button, is_asked
 from spanwatch_dashboard.parts.context import PageContext, tell, telling
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
@@ -110,8 +111,11 @@ def _draw_changing(context: PageContext, bridge: Bridge, former: list[str]) -> N
 
 
 def _draw_removing(context: PageContext, bridge: Bridge, held: bridges.Holdings) -> None:
+    ask_button("Remove this bridge", bridge.id)
+    if not is_asked("Remove this bridge", bridge.id):
+        return
     # The key holds the counts, so that a confirmation is void if the bridge has gained anything since it was shown.
-    with st.expander("Remove this bridge"), st.form(f"remove-{hash((bridge.id, held))}", border=False):
+    with st.form(f"remove-{hash((bridge.id, held))}"):
         confirmation = ""
         if held:
             html.notice(

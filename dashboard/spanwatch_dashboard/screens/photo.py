@@ -47,7 +47,9 @@ def _draw_photo(context: PageContext, frame: Photo) -> None:
         if why := frame.shortcoming:
             html.notice(html.join([sentence(why), "Blue parts were not inspected." if frame.skipped else None]), "warn")
         findings = sorted(context.read(findings_in, context.chosen, frame.id), key=lambda each: each.number)
-        rows = ((html.join([finding_link(each), html.faint(each.width)]), state_badges(each)) for each in findings)
+        rows = (
+            (html.join([finding_link(each), html.faint(each.width)], " · "), state_badges(each)) for each in findings
+        )
         html.table((), ([html.lines(*row)] for row in rows))
         html.facts(
             [

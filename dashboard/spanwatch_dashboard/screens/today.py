@@ -72,7 +72,9 @@ def _draw_news(news: list[Finding]) -> None:
         html.note(f"None is growing, and none was found in the last {today.NEWS_DAYS} days.")
     rows = (
         (
-            html.join([finding_link(finding), html.faint(html.join([finding.bridge_name, finding.place], ", "))]),
+            html.join(
+                [finding_link(finding), html.faint(html.join([finding.bridge_name, finding.place], ", "))], " · "
+            ),
             html.join([state_badges(finding), html.faint(finding.width if finding.scaled else None)]),
         )
         for finding in news
