@@ -1,4 +1,4 @@
-"""The dashboard at size. `python -m tests.benchmarks.pages [sizes] [upload DATA]`."""
+"""The dashboard at size. `python -m tests.benchmarks.pages [upload DATA | viewer DATA]`."""
 
 import logging
 import random
@@ -10,7 +10,9 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
+import cv2
+import numpy as np
+from playwright.sync_api import sync_playwright
 from sqlalchemy import event, text
 
 from spanwatch_cloud.actions import signing_in
@@ -28,6 +30,13 @@ from tests.support.services import wait_for
 from tests.support.site import Site
 
 FINDINGS_A_BRIDGE, A_FRAME = 50, 5
+TIMED = """([go, done]) => new Promise((end, fail) => {
+    const began = performance.now(), ready = new Function(`return ${done}`);
+    new Function(go)();
+    const look = () => ready() ? end(performance.now() - began) : setTimeout(look, 5);
+    setTimeout(fail, 20000);
+    look()})"""
+IDLE = "document.querySelector('[data-testid=stApp]').dataset.testScriptState == 'notRunning'"
 
 
 def fill(site, bridges):
@@ -99,34 +108,60 @@ def signed_in(site):
         yield page
 
 
+def visit(address):
+    return f"history.pushState({{}}, '', '{address}'); dispatchEvent(new PopStateEvent('popstate'))"
+
+
 def draw_times(site):
-    timed = """([go, done]) => new Promise(end => {
-        const began = performance.now(), ready = new Function(`return ${done}`);
-        new Function(go)();
-        const look = () => ready() ? end(performance.now() - began) : setTimeout(look, 5);
-        look()})"""
-    idle = "document.querySelector('[data-testid=stApp]').dataset.testScriptState == 'notRunning'"
     start_dashboard(site)
     with signed_in(site) as page:
         times = {}
         for screen, query in [*pages_of(site).items()][::-1] * 4:
             name = screen.__name__.rpartition(".")[2].replace("today", "")
             address = f"/{name}?{'&'.join(map('='.join, query.items()))}"
-            go = f"history.pushState({{}}, '', '{address}'); dispatchEvent(new PopStateEvent('popstate'))"
-            drawn = f"document.querySelector('.st-key-page-{name}') && {idle}"
-            times.setdefault(name or "today", []).append(page.evaluate(timed, [go, drawn]))
+            drawn = f"document.querySelector('.st-key-page-{name}') && {IDLE}"
+            times.setdefault(name or "today", []).append(page.evaluate(TIMED, [visit(address), drawn]))
         for name, each in times.items():
             print(f"{name}: drawn in {statistics.median(each[1:]):.0f} ms, and {each[0]:.0f} ms the first time")
-        page.get_by_role("link", name="Review", exact=True).first.click()
-        expect(page.get_by_role("button", name="Unsure")).to_be_visible()
-        steps = []
-        for _ in range(20):
-            settle(page)
-            image = "document.querySelector('[data-testid=stImage] img')"
-            button = "[...document.querySelectorAll('button')].find(b => /^Unsure/.test(b.innerText))"
-            press = f"window.was = {image}.src; {button}.click()"
-            steps.append(page.evaluate(timed, [press, f"{image} && {image}.src != window.was && {image}.complete"]))
-        print(f"the next review item: {statistics.median(steps):.0f} ms; at most {max(steps):.0f} ms")
+
+
+def viewer(scratch, data):
+    """Three photos of 60 MP, each made of four real ones, and the real bridge photos to review."""
+    photos, large = find_photos([data / "bridges/photos"]), []
+    sources = [picture for each in photos if (picture := cv2.imread(str(each))).shape[:2] == (3456, 4608)]
+    for number in range(3):
+        four = sources[2 * number :][:4]
+        large.append(scratch / f"large-{number}.jpg")
+        cv2.imwrite(str(large[-1]), np.vstack([np.hstack(four[:2]), np.hstack(four[2:])])[:6336, :9504])
+    shown = "document.querySelector('.sw-viewer:not(.sw-loading) .sw-number') && " + IDLE
+    with closing(Site(scratch / "site")) as site:
+        site.run("bridge", "add", "large")
+        site.run("import", *large, "--bridge", "large")
+        site.run("import", *photos, "--bridge", "B1")
+        site.run("user", "add", "bench", "--role", "admin")
+        server = start_dashboard(site)
+        with signed_in(site) as page:
+            for number in (4, 1, 2, 3):
+                page.evaluate(TIMED, [visit("/models"), f"document.querySelector('.st-key-page-models') && {IDLE}"])
+                opened_ms = page.evaluate(TIMED, [visit(f"/photo?id={number}"), shown])
+                print(f"{'a 60 MP photo' if number < 4 else 'the first photo, with the scripts'}: {opened_ms:.0f} ms")
+            page.evaluate(
+                TIMED, [visit("/review?bridge=B1"), f"document.querySelector('.st-key-page-review') && {shown}"]
+            )
+            steps = []
+            for _ in range(30):
+                page.wait_for_timeout(700)  # a person looks for at least so long
+                subject = "document.querySelector('.sw-viewer').dataset.subject"
+                button = "[...document.querySelectorAll('button')].find(b => /^Unsure/.test(b.innerText))"
+                loaded = f"{subject} != window.was && !document.querySelector('.sw-loading') && {IDLE}"
+                steps.append(page.evaluate(TIMED, [f"window.was = {subject}; {button}.click()", loaded]))
+            print(f"the next review item: {statistics.median(steps):.0f} ms; at most {max(steps):.0f} ms")
+        print(f"the dashboard's peak: {max(map(peak_mb, [server.popen.pid, *descendants(server.popen.pid)]))} MB")
+
+
+def peak_mb(pid):
+    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(peak[1]) // 1024 if peak else 0
 
 
 def sizes(scratch):
@@ -163,11 +198,8 @@ def flight(scratch, data, photos=900):
         def finished():
             time.sleep(2)
             for pid in descendants(server.popen.pid):
-                status = Path(f"/proc/{pid}/status").read_text()
-                if peak := re.search(r"VmHWM:\s+(\d+)", status):
-                    peaks["uploader" if ".jobs" in Path(f"/proc/{pid}/cmdline").read_text() else "dashboard"] = (
-                        int(peak[1]) // 1024
-                    )
+                part = "uploader" if ".jobs" in Path(f"/proc/{pid}/cmdline").read_text() else "dashboard"
+                peaks[part] = max(peaks.get(part, 0), peak_mb(pid))
             return not any(site.folder.uploads.iterdir())
 
         wait_for(finished, 7200)
@@ -185,5 +217,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         if "upload" in sys.argv:
             flight(Path(folder), Path(sys.argv[-1]))
+        elif "viewer" in sys.argv:
+            viewer(Path(folder), Path(sys.argv[-1]))
         else:
             sizes(Path(folder))

@@ -123,8 +123,11 @@ def test_cut_parts_a_finding_in_all_its_photos_and_its_undo_joins_them(site, sit
     assert [each["length_mm"] for each in parts] == pytest.approx([whole["length_mm"] / 2] * 2, rel=0.2)
     site.run("verdict", "not-crack", parts[1]["id"])
     assert sorted(each["standing"] for each in site.findings()) == ["new", "rejected"]
-    do(site_store, entries.undo, made.entry_id, by=ANN)
-    assert (shape(site.findings()), site.findings()[0]["standing"]) == (shape([whole]), "disputed")
+    with pytest.raises(SpanwatchError, match="after the cut; undo that first"):
+        do(site_store, entries.undo, made.entry_id, by=ANN)
+    for entry_id in (made.entry_id + 1, made.entry_id):
+        do(site_store, entries.undo, entry_id)
+    assert (shape(site.findings()), site.findings()[0]["standing"]) == (shape([whole]), "new")
 
 
 def test_width_is_read_where_the_person_says_and_the_alert_follows(site, site_store):

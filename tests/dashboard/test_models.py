@@ -16,7 +16,7 @@ def test_admin_retrains_while_frames_arrive_and_the_worker_follows_there_and_bac
     drone, server, page = site.add_device(), site.serve(), new_page()
     page.request.get(site.run("user", "add", "ann", "--role", "admin").stdout.strip())
     page.goto(f"{site.folder.settings().dashboard_url}/models")
-    expect(page.get_by_role("row", name=shipped_model().id)).to_contain_text("findings")
+    expect(page.get_by_role("row", name=shipped_model().id).last).to_contain_text("findings")
     page.get_by_role("button", name="Retrain now").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
     page.get_by_role("button", name="Cancel").click()

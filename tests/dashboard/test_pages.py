@@ -228,7 +228,7 @@ def test_webhooks_on_one_host_differ_and_are_removed_only_after_a_yes(shown, sig
     for left in (1, 0):
         page.get_by_role("button", name="Remove", exact=True).first.click()
         expect(yes := page.get_by_role("button", name="Yes, remove")).to_be_visible()
-        assert len(shown.json("alert", "address", "list", "--json")) == left + 1
+        assert shown.run("alert", "address", "list").stdout.count("/…") == left + 1
         yes.click()
         expect(page.get_by_role("button", name="Remove", exact=True)).to_have_count(left)
         settle(page)
@@ -259,6 +259,6 @@ def test_map_takes_the_owners_tile_server_and_growth_alerts_come_first(make_site
     page.goto(site.run("user", "add", "ann", "--role", "viewer").stdout.strip())
     expect(page.locator(".sw-map-tiles .leaflet-tile-loaded").first).to_be_visible()
     expect(page.get_by_text("Map: <b>Ours")).to_be_visible()
-    expect(page.get_by_role("cell", name="B1")).to_be_in_viewport()
+    expect(page.get_by_role("cell", name="B1", exact=True)).to_be_in_viewport()
     expect(page.get_by_role("link", name="B1: finding")).to_have_text([re.compile("is growing"), re.compile("state 3")])
     assert any(re.search(r"/14/\d+/\d+\.png$", url) for url in asked)

@@ -123,6 +123,7 @@ def test_cut_upload_is_one_inspection_whose_gaps_show_and_whose_day_can_be_set(s
     choose(page, "Files to withdraw", "flight/z.jpg")
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Withdraw these files").click()
+    page.get_by_role("button", name="Yes, withdraw").click()
     expect(page.get_by_text("Withdrew 1 file.")).to_be_visible()
     assert inspections(shown, bridge) == [("2026-05-01", 3, 0)]
 

@@ -110,7 +110,7 @@ def test_no_tile_is_served_from_under_a_mask_that_is_drawn_in_the_viewer(shown, 
     assert shows_secret((reply := page.request.get(first)).body())
     assert "no-store" in reply.headers["cache-control"]
     viewer.click((-30, 1), (190, 150))
-    expect(page.get_by_label("Left, top, right, bottom")).to_have_value(re.compile(r"^0, 0"))
+    expect(page.get_by_label("Left, top, right, bottom").last).to_have_value(re.compile(r"^0, 0"))
     settle(page)
     press(page, "Add the mask")
     press(page, "Yes, add the mask")

@@ -17,8 +17,9 @@ from spanwatch_cloud.findings.history import read_history, shape_of
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.numbering import findings_with
 from spanwatch_cloud.findings.protection import tiles_in, with_spoken_for
-from spanwatch_cloud.findings.record import note_seen
+from spanwatch_cloud.findings.record import note_seen, read_records
 from spanwatch_cloud.findings.replacing import Planner, replace_sightings
+from spanwatch_cloud.findings.standing import in_force
 from spanwatch_cloud.ingest.edits import EditedFrame, with_edits
 from spanwatch_cloud.ingest.evidence import missing_tiles, supply_from_original
 from spanwatch_cloud.queries.findings import Finding, as_finding
@@ -89,14 +90,25 @@ def undo(store: Store, by: Person, entry_id: int) -> bool:
             return False
         verdicts.undo(session, by, entry_id)
         if session.get_one(EntryRow, entry_id).kind == "cut":
-            parts = findings_with(select(SeenRow.sighting_id).filter_by(verdict_id=entry_id))
-            sightings = session.scalars(select(SightingRow).where(SightingRow.finding_id.in_(parts))).all()
-            for bridge in sorted({each.frame.bridge or "" for each in sightings}):
-                own = [each for each in sightings if each.frame.bridge == bridge]
-                verdicts.pin(session, derive.lock_bridge(session, bridge), own)
+            _join_parts(session, entry_id)
         for frame in frames:
             _write(session, frame, with_edits(session, frame), Planner())
     return True
+
+
+def _join_parts(session: Session, cut_id: int) -> None:
+    """What was since said of one part would then pass for the whole, so it must be undone first."""
+    parts = findings_with(select(SeenRow.sighting_id).filter_by(verdict_id=cut_id))
+    sightings = session.scalars(select(SightingRow).where(SightingRow.finding_id.in_(parts))).all()
+    for record in read_records(session, {each.finding_id or "" for each in sightings}).values():
+        if any(each.id > cut_id for each in in_force(record.entries, "not-crack", "repaired", "rating", "gauge")):
+            raise SpanwatchError(
+                f"finding {record.numbers[0].number} was rejected, repaired or rated after the cut; undo that first, "
+                "or merge the two findings"
+            )
+    for bridge in sorted({each.frame.bridge or "" for each in sightings}):
+        own = [each for each in sightings if each.frame.bridge == bridge]
+        verdicts.pin(session, derive.lock_bridge(session, bridge), own)
 
 
 def _checked(session: Session, frame: FrameRow, given: Edit) -> Edit:

@@ -102,7 +102,7 @@ class Viewer {
   update(page) {
     const before = this.shown ?? {}, shown = (this.shown = page.data);
     this.page = page;
-    this.root.dataset.height = shown.height;
+    Object.assign(this.root.dataset, { height: shown.height, subject: shown.subject });
     if (shown.subject !== before.subject) {
       this.tool = shown.picking ? "ruler" : null;
       Object.assign(this, { findings: [], layers: null, touched: false });

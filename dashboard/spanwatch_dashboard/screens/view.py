@@ -79,9 +79,9 @@ def _draw_masks(context: PageContext, view: View, frame: Photo | None, ruler: Ru
     typed = st.text_input(
         "Left, top, right, bottom, in percent of the picture", clicked, key=f"mask-{clicked}-{len(view.masks)}"
     )
-    ask_button("Add the mask", typed)
+    ask_button("Add the mask", view.masks)
     if confirmed(
-        "Add the mask", typed, "It is painted over this view's kept originals too, and that cannot be undone."
+        "Add the mask", view.masks, "It is painted over this view's kept originals too, and that cannot be undone."
     ):
         with telling("Added the mask."):
             change((read_mask(typed),))
