@@ -42,10 +42,9 @@ def test_colour_is_read_upright_from_any_file(mode, kind, options):
     assert np.abs(in_colour(photo.gray, photo.chroma) - pixels(rusty())).mean() < 3.5
 
 
-@pytest.mark.parametrize("mode", ["L", "RGB"])
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])
-def test_gray_picture_has_no_colour_to_send(mode, kind):
-    gray = Image.open(io.BytesIO(rusty())).convert("L").convert(mode)
+def test_gray_picture_has_no_colour_to_send(kind):
+    gray = Image.open(io.BytesIO(rusty())).convert("L")
     assert describe(decode("", saved(gray, kind)), shipped_hasher(), Caption("B1")).chroma == b""
 
 

@@ -22,8 +22,7 @@ def chroma_of(image: Image.Image, step_px: int = CHROMA_STEP_PX) -> Chroma:
     full = image if image.mode in ("RGB", "YCbCr") else image.convert("RGB")
     small = full.reduce(step_px) if step_px > 1 else full
     chroma = np.asarray(small) if small.mode == "YCbCr" else _ycbcr(np.asarray(small))
-    planes = cv2.merge(cv2.split(chroma)[1:])
-    return planes if planes.min() != NEUTRAL or planes.max() != NEUTRAL else None
+    return cv2.merge(cv2.split(chroma)[1:])
 
 
 def _ycbcr(rgb: Array) -> Array:
