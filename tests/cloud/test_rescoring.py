@@ -116,10 +116,18 @@ def test_pixels_that_were_never_asked_for_are_no_loss(site, drone):
 
 def test_imported_photo_has_unverified_cracks_until_it_is_imported_again(site):
     use_blind(site)
+    site.run("setup", "--no-keep-originals")
     add(site, photo(0))
     assert f"imported again: {name_of(photo(0))}" in rescore(site, "shipped")
     assert (site.findings()[0]["verified"], site.status()["frames_complete"]) == (False, 1)
     assert (add(site, photo(0))[0]["verified"], site.status()["frames_unverified"]) == (True, 0)
+
+
+def test_imported_photo_gives_a_new_model_its_pixels_from_the_original(site):
+    use_blind(site)
+    add(site, photo(0))
+    assert "imported again" not in rescore(site, "shipped")
+    assert (site.findings()[0]["verified"], site.status()["frames_unverified"]) == (True, 0)
 
 
 def test_rejected_scrap_that_turns_out_to_be_a_long_crack_goes_back_to_review(site, monkeypatch):

@@ -96,6 +96,8 @@ class FramePicture:
     def draw_laid(self, window: Window, transform: Array, enhanced: bool = False) -> Array:
         """Draw what lies at a window of another frame, whose pixels `transform` takes to this one's."""
         (x, y, width, height), blank = window.box, np.full((*window.size[::-1], 3), _NOTHING, np.uint8)
+        if not np.linalg.det(transform):
+            return blank
         corners = transform_points(np.add([[0, 0], [width, 0], [0, height], [width, height]], (x, y)), transform)
         start, end = (corners.min(axis=0) - 2).clip(0, self._size), (corners.max(axis=0) + 2).clip(0, self._size)
         if not np.isfinite(corners).all() or (end - start < 1).any():
