@@ -1,4 +1,4 @@
-"""Find and measure cracks in photos of concrete.
+"""Find and measure cracks, spalls and leakage in photos of concrete.
 
     result = spanwatch.scan("deck.jpg", mm_per_px=0.23)
     result.status, result.sightings[0].width_mm
@@ -12,14 +12,24 @@ from typing import TYPE_CHECKING
 from spanwatch_cloud.operations.api import active_model, read_findings
 from spanwatch_shared.errors import SpanwatchError
 
-__all__ = ["ScanResult", "Sighting", "SpanwatchError", "Tile", "active_model", "read_findings", "scan", "scan_all"]
+__all__ = [
+    "Area",
+    "ScanResult",
+    "Sighting",
+    "SpanwatchError",
+    "Tile",
+    "active_model",
+    "read_findings",
+    "scan",
+    "scan_all",
+]
 
 if TYPE_CHECKING:
     from spanwatch_cloud.scanning.api import scan, scan_all
-    from spanwatch_cloud.scanning.results import ScanResult, Sighting, Tile
+    from spanwatch_cloud.scanning.results import Area, ScanResult, Sighting, Tile
 else:
     # OpenCV, SciPy and ONNX Runtime take about a second to load, so they wait until one of these is used.
-    _MODULES = {"scan": "api", "scan_all": "api", "ScanResult": "results", "Sighting": "results", "Tile": "results"}
+    _MODULES = {"scan": "api", "scan_all": "api"} | dict.fromkeys(("Area", "ScanResult", "Sighting", "Tile"), "results")
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -79,7 +79,7 @@ def happen(store, *texts):
             raise_alert(session, "test", text, text)
 
 
-def test_crack_alerts_once_for_each_state_that_it_reaches(site):
+def test_defect_alerts_once_for_each_state_that_it_reaches(site):
     add(site, photo(0))
     assert alerts(site) == []
     site.run("setup", "--alert-state", 2)

@@ -83,7 +83,7 @@ def test_first_page_tells_the_worst_what_changed_and_what_was_left_out(session, 
     first = pages_of(report(session))[0]
     assert "1 crack found: 1 in state 3. 1 not confirmed by a person." in first
     assert f"1 growing (no. {grower.number})" in first
-    assert wording.width_of(grower, Preferences()) in first
+    assert wording.size_of(grower, Preferences()) in first
     assert "Spans with no photos: 2, 4." in first
     assert "Spans with no usable photos: 3." in first
     assert "Known cracks not inspected: 1 " in first
@@ -122,7 +122,7 @@ def test_earlier_inspection_knows_nothing_of_later_photos_ratings_or_repairs(ses
     assert re.search(rf"Finding {grower.number}: span 1 CONFIRMED.*?State (state \d)", after)[1] == "state 2"
     assert "Not the latest inspection" in after
     assert "since repaired on 2022-06-01" in after
-    for later in (wording.width_of(grower, Preferences()), "growing in", "visit1.jpg", "visit2.jpg", "rated state 4"):
+    for later in (wording.size_of(grower, Preferences()), "growing in", "visit1.jpg", "visit2.jpg", "rated state 4"):
         assert later not in after
     assert "wider than last time (no." in text_of(session, SECOND)
 

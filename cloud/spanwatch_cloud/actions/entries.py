@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.actions import pen, tiles, verdicts
+from spanwatch_cloud.actions import outlining, pen, tiles, verdicts
 from spanwatch_cloud.actions.people import Person
-from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.staleness import Snapshot, changes_since
 from spanwatch_cloud.queries.findings import Finding, as_finding
 from spanwatch_cloud.store.database import Store
@@ -35,7 +35,7 @@ def split(session: Session, by: Person, sighting_ids: list[str]) -> Finding:
 
 def undo(store: Store, by: Person, entry_id: int) -> None:
     """Undo an entry of any kind."""
-    if not pen.undo(store, by, entry_id):
+    if not outlining.undo(store, by, entry_id) and not pen.undo(store, by, entry_id):
         tiles.undo(store, by, entry_id)
 
 
@@ -45,5 +45,5 @@ def mark_crack(store: Store, by: Person, frame_id: int, at: tuple[float, float])
         tile = int(session.get_one(FrameRow, frame_id).grid.tiles_at(np.array([at]))[0])
     tiles.record_tile_verdict(store, by, frame_id, tile, "crack")
     with store.reading() as session:
-        marked = next((each.id for each in sightings_in(session, frame_id) if tile in each.tiles), "")
+        marked = next((each.id for each in cracks_in(session, frame_id) if tile in each.tiles), "")
         return as_finding(session, find_finding(session, marked), preferences(session))

@@ -13,19 +13,22 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.models import model_in_use
 from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.actions.tiles import outdate
 from spanwatch_cloud.actions.views import set_view
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.area_sightings import area_of
+from spanwatch_cloud.findings.matching import areas_in, cracks_in
 from spanwatch_cloud.ingest import captions, flights, frames
-from spanwatch_cloud.ingest.analysing import analysed
+from spanwatch_cloud.ingest.analysing import analysed, follow_verdicts
 from spanwatch_cloud.ingest.evidence import add_evidence, cut_from, missing_tiles
 from spanwatch_cloud.queries.inspections import why_fly_again
-from spanwatch_cloud.scanning.scan_lines import joints_note
+from spanwatch_cloud.scanning.scan_lines import areas_note, joints_note
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.originals import DiskFullError
 from spanwatch_cloud.store.places import spell_place
-from spanwatch_cloud.store.tables import FrameRow, SightingRow, now
+from spanwatch_cloud.store.tables import FrameRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
 from spanwatch_cloud.vision.model import Model, shipped_model
@@ -134,6 +137,7 @@ def import_photos(
     if not began:
         with store.writing() as session:
             flights.finish(session, flights.import_of(session, caption.bridge, began_at))
+        follow_verdicts(store)
         if not_kept:
             raise DiskFullError(
                 f"the photos are stored, but not {count(len(not_kept), 'original')}: {not_kept[0]}; "
@@ -177,6 +181,11 @@ def _fill_in(session: Session, row: FrameRow, frame: Frame, place: Mapping[str, 
     lacking = [field for field in place if new or not getattr(row, field)]
     for field in lacking:
         setattr(row, field, place[field])
+    is_gray = row.analysed and not row.unusable and row.data and not row.data.chroma
+    if row.data and is_gray and frame.chroma and set(originals.masks_on(session, row.sha256)) <= set(frame.masks):
+        row.data.chroma = frame.chroma
+        outdate(session, row)
+        filled.append("filled in its colour and recomputed it")
     if row.withdrawn:
         filled.append("it is withdrawn")
     if lacking and not new:
@@ -195,10 +204,11 @@ def _supply_pixels(session: Session, row: FrameRow, prepared: _Prepared) -> bool
 def _outcome(
     session: Session, row: FrameRow, new: bool, filled: list[str], not_applied: list[str], moved: bool = False
 ) -> Imported:
-    measures = session.scalars(select(SightingRow.measures).where(SightingRow.frame_id == row.id)).all()
+    measures = [each.measures for each in cracks_in(session, row.id)]
     joints = sum(bool(each.get("may_be_joint")) for each in measures)
     sightings, unusable = len(measures) - joints, row.unusable or no_concrete(row.skipped)
     limits = [] if row.unusable else caveats(b"" if unusable else row.skipped, row.mm_per_px) + joints_note(joints)
+    limits = areas_note(map(area_of, areas_in(session, row.id))) + limits
     fly_again = None if moved else why_fly_again(row)
     return Imported(new, unusable, sightings, bool(row.mm_per_px), limits, fly_again, filled, not_applied, moved)
 

@@ -14,7 +14,7 @@ from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.actions.tiles import lock_for_review, wish
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.history import read_history, shape_of
-from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.numbering import findings_with
 from spanwatch_cloud.findings.protection import tiles_in, with_spoken_for
 from spanwatch_cloud.findings.record import note_seen, read_records
@@ -64,13 +64,13 @@ def edit(store: Store, by: Person, frame_id: int, given: Edit) -> Edited:
         bridge = derive.lock_bridge(session, frame.bridge)
         edited, made, before, after = _tried(session, frame, given)
         touched = tiles_in(crack.sighting for crack in (*before, *after))
-        old = [each for each in sightings_in(session, frame.id) if touched.intersection(each.tiles)]
+        old = [each for each in cracks_in(session, frame.id) if touched.intersection(each.tiles)]
         session.add(entry := _entry(by, frame, made, edited.editor, before, after))
         note_seen(session, entry, [each.id for each in old])
         _record(session, entry, frame, made)
         views = _other_views(session, old[0]) if made.tool == "cut" else []
         _write(session, frame, edited, planner)
-        new = [each for each in sightings_in(session, frame.id) if touched.intersection(each.tiles)]
+        new = [each for each in cracks_in(session, frame.id) if touched.intersection(each.tiles)]
         note_seen(session, entry, [each.id for each in new])
         if made.tool == "cut":
             verdicts.pin(session, bridge, *_cut_everywhere(session, entry, made, new, views))
@@ -112,24 +112,36 @@ def _join_parts(session: Session, cut_id: int) -> None:
 
 
 def _checked(session: Session, frame: FrameRow, given: Edit) -> Edit:
-    xy, size = np.array(given.points, float).reshape(-1, 2), np.array([frame.width, frame.height])
-    if not frame.bridge:
-        raise SpanwatchError("give this photo a bridge first")
-    if not len(xy) or not np.isfinite([*xy.ravel(), given.reach_px]).all():
+    xy = checked_points(frame, given.points)
+    if not np.isfinite(given.reach_px):
         raise SpanwatchError("point at a place in the photo")
-    xy = xy.clip(0, size - 1).round(1)
-    if len(xy) > MAX_POINTS or length_px(xy) > MAX_LENGTH_PX:
-        raise SpanwatchError(f"a line can have {MAX_POINTS:,} points and {MAX_LENGTH_PX:,} px; draw it in parts")
     if given.tool in ("draw", "extend") and length_px(xy) < _REACH_PX[0]:
         raise SpanwatchError("draw along the crack, or click several points on it")
-    if any(each.method < METHOD for each in sightings_in(session, frame.id)):
+    if any(each.method < METHOD for each in cracks_in(session, frame.id)):
         raise SpanwatchError("this photo is still to be measured again after an upgrade; try later")
     points = xy[:1] if given.tool in ("cut", "width-at") else xy
     checked = Edit(given.tool, tuple(map(tuple, points.tolist())), float(np.clip(given.reach_px, *_REACH_PX)))
-    across, down = (checked.xy / size * _MASK_CELLS).astype(int).T
+    refuse_masked(session, frame, checked.xy)
+    return checked
+
+
+def checked_points(frame: FrameRow, points: Sequence[Sequence[float]]) -> Array:
+    """Check what a person has pointed at, and bring it inside the frame."""
+    xy = np.array(points, float).reshape(-1, 2)
+    if not frame.bridge:
+        raise SpanwatchError("give this photo a bridge first")
+    if not len(xy) or not np.isfinite(xy).all():
+        raise SpanwatchError("point at a place in the photo")
+    xy = xy.clip(0, (frame.width - 1, frame.height - 1)).round(1)
+    if len(xy) > MAX_POINTS or length_px(xy) > MAX_LENGTH_PX:
+        raise SpanwatchError(f"a line can have {MAX_POINTS:,} points and {MAX_LENGTH_PX:,} px; draw it in parts")
+    return xy
+
+
+def refuse_masked(session: Session, frame: FrameRow, xy: Array) -> None:
+    across, down = (xy / (frame.width, frame.height) * _MASK_CELLS).astype(int).T
     if cover(masks_on(session, frame.sha256), _MASK_CELLS, _MASK_CELLS, 0)[down, across].any():
         raise SpanwatchError("that place is masked")
-    return checked
 
 
 def _tried(session: Session, frame: FrameRow, given: Edit) -> tuple[EditedFrame, Edit, list[Crack], list[Crack]]:
@@ -138,7 +150,7 @@ def _tried(session: Session, frame: FrameRow, given: Edit) -> tuple[EditedFrame,
     editor, cracks = edited.editor, edited.editor.cracks
     if given.tool == "draw":
         closed = select(SightingRow).join(FindingRow).where(FindingRow.standing == "rejected")
-        rejected = tiles_in(session.scalars(closed.where(SightingRow.frame_id == frame.id)))
+        rejected = tiles_in(session.scalars(closed.where(SightingRow.frame_id == frame.id, SightingRow.area.is_(None))))
         for points in (given.points[::-1], given.points):
             if (met := editor.nearest(np.array(points[:1]), given.reach_px)) and not rejected & {*met.sighting.tiles}:
                 given = replace(given, tool="extend", points=points)
@@ -217,7 +229,7 @@ def _cut_everywhere(
                 done.add(frame.id)
                 _record(session, entry, frame, there)
                 _write(session, frame, edited, Planner())
-        for sighting in (each for each in sightings_in(session, frame.id) if tiles.intersection(each.tiles)):
+        for sighting in (each for each in cracks_in(session, frame.id) if tiles.intersection(each.tiles)):
             place = (
                 shape_of(halves[0]).place
                 if transform is None

@@ -1,5 +1,6 @@
 """Change the installation's settings."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -13,10 +14,13 @@ from spanwatch_cloud.settings import DataFolder, Settings
 from spanwatch_cloud.store.database import site
 from spanwatch_cloud.store.preferences import Preferences, tile_origin
 from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.vision.defects import CRACK, SHIPPED_AREAS, name_of, several
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.validation import in_plain_words, plain_errors
 from spanwatch_shared.zones import clean_zone
+
+_MOST_OWN_DEFECTS, _NAME_CHARS = 12, 30
 
 
 def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
@@ -47,11 +51,14 @@ def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferen
     changes |= {name: (changes[name] or "").strip() or None for name in ("map_tiles", "map_credit") if name in changes}
     if changes.get("map_tiles") and not tile_origin(changes["map_tiles"]):
         raise SpanwatchError("a tile server's address looks like https://tiles.example.org/{z}/{x}/{y}.png")
+    if "own_defects" in changes:
+        changes["own_defects"] = _own_defects(changes["own_defects"])
     with plain_errors():
         chosen = msgspec.convert(site(session).preferences | changes, Preferences)
     site(session).preferences = msgspec.json.decode(msgspec.json.encode(chosen))
     for name in changes:
         value = tile_origin(chosen.map_tiles) if name == "map_tiles" else getattr(chosen, name)  # it may hold a key
+        value = (", ".join(value) or None) if isinstance(value, tuple) else value
         record(session, by, f"set {name.replace('_', ' ')} to {'nothing' if value is None else value}")
     if "limits" in changes:
         for bridge_id in session.scalars(
@@ -59,3 +66,16 @@ def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferen
         ).all():
             derive.restate(session, derive.lock_bridge(session, bridge_id))
     return chosen
+
+
+def _own_defects(typed: str) -> list[str]:
+    names = dict.fromkeys("-".join(each.casefold().split()) for each in re.split(r"[,;\n]", typed) if each.strip())
+    built_in = {said(each) for each in (CRACK, *SHIPPED_AREAS) for said in (name_of, several)}
+    for name in names:
+        if not re.fullmatch(r"[^\W_]+(-[^\W_]+)*", name) or len(name) > _NAME_CHARS:
+            raise SpanwatchError(f"{name!r}: a defect's name has up to {_NAME_CHARS} letters, digits and spaces")
+        if name_of(name) in built_in:
+            raise SpanwatchError(f"{name!r} is built in, and need not be added")
+    if len(names) > _MOST_OWN_DEFECTS:
+        raise SpanwatchError(f"there can be {_MOST_OWN_DEFECTS} kinds of defect of your own")
+    return list(names)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.actions import verdicts
 from spanwatch_cloud.actions.people import Person
 from spanwatch_cloud.findings import derive
-from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.standing import JUDGEMENTS
 from spanwatch_cloud.ingest.analysing import analyse_frame
 from spanwatch_cloud.ingest.evidence import can_get_pixels
@@ -25,7 +25,7 @@ def record_tile_verdict(store: Store, by: Person, frame_id: int, tile: int, kind
             raise SpanwatchError("there is no such tile or verdict")
         if frame.skipped[tile : tile + 1] == bytes([Skip.MASKED]):
             raise SpanwatchError("that place is masked")
-        if any(tile in sighting.tiles for sighting in sightings_in(session, frame.id)):
+        if any(tile in sighting.tiles for sighting in cracks_in(session, frame.id)):
             raise SpanwatchError("that place is part of a finding already; give your verdict there")
         place = {"frame_id": frame.id, "tiles": [tile], "model_id": frame.model_id, "as_of": frame.inspection}
         session.add(verdict := EntryRow(**place, kind=kind, on_tile=True, by=by.name, at=now()))
@@ -33,7 +33,7 @@ def record_tile_verdict(store: Store, by: Person, frame_id: int, tile: int, kind
         if kind == "crack":
             verdict.text = "missed by the model"
             wish(frame, [tile])
-            _outdate(session, frame)
+            outdate(session, frame)
     if kind == "crack":
         analyse_frame(store, frame_id)
     return verdict.id
@@ -49,7 +49,7 @@ def undo(store: Store, by: Person, verdict_id: int) -> None:
             _set_audited(session, frame, verdict.tiles[0], None)
         if not frame or verdict.kind != "crack":
             return
-        _outdate(session, frame)
+        outdate(session, frame)
     analyse_frame(store, frame.id)
 
 
@@ -78,7 +78,8 @@ def wish(frame: FrameRow, tiles: Iterable[int]) -> int:
     return len(new)
 
 
-def _outdate(session: Session, frame: FrameRow) -> None:
+def outdate(session: Session, frame: FrameRow) -> None:
+    """Call for a new analysis of a locked frame."""
     frame.state = FrameState.OUTDATED
     derive.lock_bridge(session, frame.bridge)  # an analysis that is under way has not seen this
 

@@ -19,6 +19,7 @@ from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.store.findings import find_finding
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, SeenRow, SightingRow, now
+from spanwatch_cloud.vision.defects import CRACK, name_of
 from spanwatch_shared.errors import SpanwatchError
 
 LOOKALIKES = ("joint", "formwork line", "shadow", "stain", "cable or twig", "edge", "other")
@@ -28,7 +29,7 @@ MAX_NOTE_CHARS = 2000
 def record_verdict(
     session: Session, by: Person, finding: str | Snapshot, kind: str, text: str | None = None
 ) -> EntryRow:
-    """Record a verdict: crack, not-crack or unsure. `text` may say what it is instead.
+    """Record a verdict: crack, not-crack or unsure, whatever the defect. `text` may say what it is instead.
 
     Here and below, a finding is given by its id or by a snapshot of what the person saw. An entry replaces only what
     they saw, so opposite verdicts that are given at once leave the finding disputed.
@@ -57,6 +58,8 @@ def rate(session: Session, by: Person, finding: str | Snapshot, state: int | Non
 def read_gauge(session: Session, by: Person, finding: str | Snapshot, width_mm: float | None) -> EntryRow:
     if width_mm is not None and not 0 < width_mm <= 500:
         raise SpanwatchError("a gauge reading must be above 0 and up to 500 mm")
+    if find_finding(session, finding if isinstance(finding, str) else finding.finding_id).defect != CRACK:
+        raise SpanwatchError("only a crack has a gauge reading")
     return _say(session, by, finding, "gauge", ["gauge"], value=width_mm)
 
 
@@ -78,7 +81,12 @@ def undo(session: Session, by: Person, verdict_id: int) -> None:
     others = session.scalars(select(EntryRow).where(EntryRow.frame_id == verdict.frame_id)).all()
     if verdict.kind in ("merge", "split") or verdict not in not_undone(others):
         raise SpanwatchError("that cannot be undone")
-    place = {"frame_id": verdict.frame_id, "tiles": verdict.tiles, "model_id": verdict.model_id}
+    place = {
+        "frame_id": verdict.frame_id,
+        "tiles": verdict.tiles,
+        "model_id": verdict.model_id,
+        "defect": verdict.defect,
+    }
     session.add(row := EntryRow(**place, kind="undo", text=verdict.kind, settles=[verdict.id], by=by.name, at=now()))
     note_seen(session, row, session.scalars(seen).all())
     for bridge in bridges:
@@ -86,10 +94,12 @@ def undo(session: Session, by: Person, verdict_id: int) -> None:
 
 
 def merge(session: Session, by: Person, finding_ids: Sequence[str]) -> FindingRow:
-    """Say that these findings are one crack. It takes the lowest of their numbers."""
+    """Say that these findings are one defect. It takes the lowest of their numbers."""
     bridge, findings = _locked(session, by, finding_ids)
     if len(findings) < 2:
         raise SpanwatchError("name at least two findings that are not one already")
+    if len(kinds := {name_of(each.defect) for each in findings}) > 1:
+        raise SpanwatchError(f"only findings of one kind can be merged, and these are: {', '.join(sorted(kinds))}")
     sightings = [sighting for finding in findings for sighting in read_history(session, finding.id).sightings]
     _add(session, by, findings[0], "merge", sightings, text=", ".join(str(each.number) for each in findings))
     return pin(session, bridge, sightings)[0]
@@ -169,7 +179,7 @@ def _add(
     session: Session, by: Person, finding: FindingRow, kind: str, seen: Sequence[SightingRow], **said: Any
 ) -> EntryRow:
     on = next((each for each in seen if each.id == finding.shown), seen[-1])
-    place = {"frame_id": on.frame_id, "tiles": on.tiles, "model_id": on.frame.model_id}
+    place = {"frame_id": on.frame_id, "tiles": on.tiles, "model_id": on.frame.model_id, "defect": on.defect}
     session.add(verdict := EntryRow(**place, kind=kind, by=by.name, at=now(), **said))
     note_seen(session, verdict, (each.id for each in seen))
     return verdict

@@ -6,8 +6,12 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from spanwatch_cloud.vision.defects import SHIPPED_AREAS, SPALL
 from spanwatch_cloud.vision.measuring.measures import Measures, Width
 from spanwatch_cloud.vision.measuring.trace import Trace
+
+LARGE_SPALL_MM = 152.4
+_OUTLINE_ERROR = 0.2
 
 _Limit = Annotated[float, Meta(gt=0, le=100)]
 
@@ -52,6 +56,16 @@ def suggest(limits: Limits, material: str | None, width_mm: Width | None) -> Sug
     return Suggestion(None if low == 1 < high else low, low, high)
 
 
+def suggest_for_area(defect: str, diameter_mm: float | None) -> Suggestion | None:
+    """Suggest a state as for AASHTO's defects 1080, 1090 and 1120. An owner's own kind has none.
+
+    A photo shows neither depth nor section loss, and these decide between states 2 and 3 unless a spall is large.
+    """
+    if defect == SPALL and diameter_mm and diameter_mm > LARGE_SPALL_MM:
+        return Suggestion(3, 3 if diameter_mm * (1 - _OUTLINE_ERROR) > LARGE_SPALL_MM else 2, 3)
+    return Suggestion(2, 2, 3) if defect in SHIPPED_AREAS else None
+
+
 def middle(width: Width) -> float:
     return (width.low + width.high) / 2 if width.best is None else width.best
 
@@ -83,6 +97,7 @@ def describe_measures(measures: Measures | None, mm_per_px: float | None, scale_
         "length_px": round(measures.length_px, 1) if measures else None,
         "length_mm": round(measures.length_px * mm_per_px, 1) if measures and mm_per_px else None,
         "direction_deg": round(measures.direction_deg) % 180 if measures else None,
+        "leaking": bool(measures and measures.leaking),
     }
 
 
@@ -91,4 +106,14 @@ def describe_trace(trace: Trace) -> dict[str, Any]:
     return {
         "trace": [line[:, :2].astype(float).round(1).tolist() for line in trace.lines],
         "widths_px": [[None if isnan(w) else round(w, 2) for w in line[:, 2].tolist()] for line in trace.lines],
+    }
+
+
+def describe_area(area: dict[str, Any] | None, mm_per_px: float | None) -> dict[str, Any]:
+    """Give the size of a packed area under its JSON keys."""
+    return {
+        "area_px": area["area_px"] if area else None,
+        "area_mm2": round(area["area_px"] * mm_per_px**2) if area and mm_per_px else None,
+        "diameter_px": area["diameter_px"] if area else None,
+        "diameter_mm": round(area["diameter_px"] * mm_per_px, 1) if area and mm_per_px else None,
     }

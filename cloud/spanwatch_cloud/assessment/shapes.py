@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from spanwatch_cloud.vision.areas.outlines import overlap
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.registration import transform_points, zoom_at
 from spanwatch_shared.arrays import Array
@@ -15,6 +17,7 @@ from spanwatch_shared.signatures.tiles import Grid
 
 _NEAR_PX, _CAPTURE_PX = 6, 24
 _SURE_PX, _SURE_SHARE = 40, 0.3
+_SURE_OVERLAP = 0.4
 _TOUCH_PX = 48
 _SHORT_PX = 120
 _EDGE_PX = 12  # a line is not traced well this near to the frame's edge
@@ -28,6 +31,8 @@ class Shape:
     skipped: bytes
     tiles: list[int]
     trace: Trace
+    defect: str = CRACK
+    outline: Array | None = None
 
     @cached_property
     def points(self) -> Array:
@@ -41,7 +46,9 @@ class Shape:
 
     @cached_property
     def place(self) -> Array:
-        """Points along its line, or all over its tiles if it has none."""
+        """Points along its line or outline, or all over its tiles if it has neither."""
+        if self.outline is not None:
+            return self.outline
         return self.points[:, :2] if len(self.points) else self.area
 
     @cached_property
@@ -90,7 +97,12 @@ def overlay(one: Shape, other: Shape, transform: Array) -> Overlay:
 
 
 def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] | None:
-    """Tell whether two shapes are surely one crack, and their common length in px. None if they are unrelated."""
+    """Tell whether two shapes are surely one defect, and how much they have in common. None if they are unrelated."""
+    if one.defect != other.defect:
+        return None
+    if one.outline is not None and other.outline is not None:
+        share = overlap(transform_points(one.outline, transform), other.outline)
+        return (share >= _SURE_OVERLAP, round(100 * share, 1)) if share else None
     area = transform_points(one.area, transform)
     inside = ((area >= 0) & (area < [other.grid.width, other.grid.height])).all(axis=1)
     if not (shared := (inside & np.isin(other.grid.tiles_at(area), other.tiles)).sum()):

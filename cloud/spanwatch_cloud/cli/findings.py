@@ -9,21 +9,23 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import Failures, data_option, echo_table, store_of, warn
 from spanwatch_cloud.findings import wording
+from spanwatch_cloud.ingest.analysing import follow_verdicts
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.findings import find_finding, worst_findings
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_shared.console import Positive, count
 
+_FOR_ANY_DEFECT = {"confirm": "crack", "reject": "not-crack"}
 _ids_argument = click.argument("ids", metavar="FINDING...", nargs=-1, required=True)
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["crack", "not-crack", "unsure"], case_sensitive=False))
+@click.argument("kind", type=click.Choice(["crack", "not-crack", "unsure", *_FOR_ANY_DEFECT], case_sensitive=False))
 @_ids_argument
 @click.option("--note", help="For example, what it is instead.")
 @data_option
 def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolder) -> None:
-    """Record a verdict on each FINDING, as the review page does.
+    """Record a verdict on each FINDING, as the review page does. `confirm` and `reject` suit any defect.
 
     \b
     Example:
@@ -34,17 +36,18 @@ def verdict(kind: str, ids: tuple[str, ...], note: str | None, folder: DataFolde
         with failures.caught():
             with store.writing() as session:
                 before = find_finding(session, finding_id)
-                said, by = wording.STANDINGS[before.standing], before.verdict_by
-                verdicts.record_verdict(session, OPERATOR, finding_id, kind, note)
+                said, by = wording.standing_of(before), before.verdict_by
+                verdicts.record_verdict(session, OPERATOR, finding_id, _FOR_ANY_DEFECT.get(kind, kind), note)
             if by not in (None, OPERATOR.name):
                 warn(f"{finding_id}: this replaces the verdict of {by} ({said})")
+    follow_verdicts(store)
     click.echo(f"recorded {count(len(ids) - failures.count, 'verdict')}")
     failures.exit()
 
 
 @click.group()
 def finding() -> None:
-    """Cracks, each with all the photos that show it.
+    """Defects, each with all the photos that show it.
 
     \b
     Example:
@@ -65,18 +68,20 @@ def list_(bridge: str | None, folder: DataFolder) -> None:
     with store_of(folder).reading() as session:
         chosen, only = preferences(session), None if bridge is None else find_bridge(session, bridge).id
         rows = [
-            (f.bridge, f.number, f.id, f.sighting_count, *words, wording.STANDINGS[f.standing])
+            (f.bridge, f.number, f.id, f.sighting_count, *words, wording.standing_of(f))
             for f in worst_findings(session, bridge=only)
-            for words in [(wording.width_of(f, chosen), wording.state_of(f), wording.change_of(f))]
+            for words in [(wording.size_of(f, chosen), wording.state_of(f), wording.change_of(f))]
         ]
-    echo_table(("bridge", "number", "id", "sightings", "width", "state", "change", "verdict"), rows, "no findings")
+    echo_table(
+        ("bridge", "number", "id", "sightings", "width or size", "state", "change", "verdict"), rows, "no findings"
+    )
 
 
 @finding.command()
 @_ids_argument
 @data_option
 def merge(ids: tuple[str, ...], folder: DataFolder) -> None:
-    """Say that these are one crack.
+    """Say that these are one defect.
 
     \b
     Example:

@@ -49,6 +49,7 @@ _ENTRIES_SHOWN = 20
 @click.option("--units", type=click.Choice(["mm", "in"]), help="For pages, reports and alerts. [default: mm]")
 @click.option("--alert-state", type=click.IntRange(1, 3), help="From which condition state to alert. [default: 3]")
 @click.option("--retrain-every-days", type=click.IntRange(0, 3650), help="If there are new verdicts. 0 is never.")
+@click.option("--own-defects", metavar="NAMES", help="All your own kinds of defect, with commas. Empty for none.")
 @click.option("--map-tiles", metavar="URL", help="A tile server for the map, with {z}, {x} and {y}. Empty for none.")
 @click.option("--map-credit", metavar="TEXT", help="The credit that its maps must carry.")
 @click.option("--smtp-host", help="The mail server for alerts. Its password is taken from $SMTP_PASSWORD.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import ColumnElement, Select, delete, exists, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings import crack_alerts, numbering, ranking
+from spanwatch_cloud.findings import defect_alerts, numbering, ranking
 from spanwatch_cloud.findings.grouping import regroup
 from spanwatch_cloud.findings.history import Geometry, read_histories
 from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
@@ -117,7 +117,7 @@ def relink(
     """
     findings, before = regroup(session, bridge, sighting_ids, emptied)
     refresh(session, bridge, [finding.id for finding in findings], geometry)
-    crack_alerts.close_abandoned(session, bridge, before, cause)
+    defect_alerts.close_abandoned(session, bridge, before, cause)
 
 
 def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str], known: Geometry | None = None) -> None:
@@ -130,8 +130,8 @@ def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str], k
             history.known = (known or {}) | finding.geometry
             standings[finding], finding.geometry = summarise(finding, history, chosen.limits), history.geometry
     records = {finding: histories[finding.id].record for finding in findings}
-    crack_alerts.raise_alerts(session, bridge, records, standings, chosen)
-    crack_alerts.update_alerts(session, bridge, records, chosen)
+    defect_alerts.raise_alerts(session, bridge, records, standings, chosen)
+    defect_alerts.update_alerts(session, bridge, records, chosen)
     ranking.rank_bridge(session, bridge)
 
 
@@ -157,7 +157,7 @@ def restate(session: Session, bridge: BridgeRow) -> None:
         set_state(finding, chosen.limits)
     alerted = session.scalars(own.where(exists().where(AlertRow.finding_id == FindingRow.id))).all()
     records = read_records(session, [finding.id for finding in alerted])
-    crack_alerts.update_alerts(session, bridge, dict(zip(alerted, records.values(), strict=True)), chosen)
+    defect_alerts.update_alerts(session, bridge, dict(zip(alerted, records.values(), strict=True)), chosen)
     ranking.rank_bridge(session, bridge)
 
 

@@ -13,12 +13,13 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
+from spanwatch_cloud.assessment.condition import describe_area, in_mm, middle, stored_measures
 from spanwatch_cloud.assessment.growth import Change, Look, find_change
 from spanwatch_cloud.assessment.shapes import Shape, joint_length_px
 from spanwatch_cloud.findings.record import Record, read_records
 from spanwatch_cloud.findings.standing import repairs
 from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow
+from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.registration import zoom_at
@@ -31,7 +32,7 @@ _YEARS = 5  # a crack that has kept its size for so long has stopped
 _WHOLE_FROM = 0.6
 _FINE_ENOUGH = 1.5
 _MATCH_ERROR = 0.03  # what a match adds to the error of a scale that it carries
-SCALE_SOURCES = SOURCES | {"match": "from a matched photo of the same crack"}
+SCALE_SOURCES = SOURCES | {"match": "from a matched photo of the same defect"}
 
 Geometry = dict[str, Any]
 
@@ -43,7 +44,8 @@ class SightingScale(NamedTuple):
 
 
 def shape_of(sighting: SightingRow) -> Shape:
-    return Shape(sighting.frame.grid, sighting.frame.skipped, sighting.tiles, Trace.unpack(sighting.trace))
+    frame, outline = sighting.frame, Area.unpack(sighting.area).outline if sighting.area else None
+    return Shape(frame.grid, frame.skipped, sighting.tiles, Trace.unpack(sighting.trace), sighting.defect, outline)
 
 
 def in_order(sighting: SightingRow) -> tuple[str, str]:
@@ -52,7 +54,8 @@ def in_order(sighting: SightingRow) -> tuple[str, str]:
 
 
 def length_px(sighting: SightingRow) -> float:
-    return float(sighting.measures.get("length_px", 0))
+    """Give a crack's length, or an area's diameter."""
+    return float(sighting.area["diameter_px"] if sighting.area else sighting.measures.get("length_px", 0))
 
 
 def own_scale(sighting: SightingRow) -> SightingScale | None:
@@ -81,7 +84,7 @@ def widest(sightings: Iterable[SightingRow], scale_of: ScaleOf = own_scale) -> S
 
 def fingerprint(sighting: SightingRow) -> str:
     """Give a text that changes whenever a sighting's trace does, without reading the trace."""
-    return f"{sighting.id} {sighting.method} {sighting.tiles} {sighting.measures}"
+    return f"{sighting.id} {sighting.method} {sighting.tiles} {sighting.measures}{sighting.area or ''}"
 
 
 class History:
@@ -141,11 +144,23 @@ class History:
     def width_mm(self, sighting: SightingRow | None) -> Width | None:
         return width_mm(sighting, self.scale_of) if sighting else None
 
+    def diameter_mm(self, sighting: SightingRow) -> float | None:
+        return self.area_of(sighting)["diameter_mm"] or None
+
+    def area_of(self, sighting: SightingRow) -> dict[str, Any]:
+        """Give an area's size, under its JSON keys."""
+        scale = self.scale_of(sighting) if sighting.area else None
+        return describe_area(sighting.area, scale.mm_per_px if scale else None)
+
     def widest(self, sightings: Iterable[SightingRow]) -> SightingRow | None:
         return widest(sightings, self.scale_of)
 
     def best(self, sightings: Sequence[SightingRow]) -> SightingRow:
-        """Pick the one that stands for them all."""
+        """Pick the one that stands for them all. Of areas that is the largest, and a person's outline goes first."""
+        if sightings[0].area:
+            corrected = {each.frame.inspection for each in sightings if each.area and each.area["drawn"]}
+            trusted = [s for s in sightings if s.frame.inspection not in corrected or (s.area and s.area["drawn"])]
+            return max(trusted, key=lambda each: (self.diameter_mm(each) or 0, length_px(each) * self.zoom(each)))
         return self.widest(sightings) or max(sightings, key=lambda each: (each.verified, length_px(each), each.score))
 
     @cached_property

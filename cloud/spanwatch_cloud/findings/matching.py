@@ -1,4 +1,4 @@
-"""Match a frame's sightings with those of other frames, and note the cracks that a later frame does not show."""
+"""Match a frame's sightings with those of other frames, and note the defects that a later frame does not show."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -17,6 +17,7 @@ from spanwatch_cloud.findings.history import fingerprint, shape_of
 from spanwatch_cloud.findings.nearby import Nearby, same_view, slid
 from spanwatch_cloud.store.database import insert
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow, MatchRow, SightingRow
+from spanwatch_cloud.vision.defects import SPALL
 from spanwatch_cloud.vision.registration import DOUBTFUL_FROM, SURE_FROM, Registration, transform_points, zoom_at
 
 _LINKS = 2  # to each finding, so that its crack's other photos need not be tried
@@ -32,6 +33,14 @@ HAS_SIGHTINGS = exists().where(SightingRow.frame_id == FrameRow.id)
 
 def sightings_in(session: Session, frame_id: int) -> Sequence[SightingRow]:
     return session.scalars(select(SightingRow).where(SightingRow.frame_id == frame_id).order_by(SightingRow.id)).all()
+
+
+def cracks_in(session: Session, frame_id: int) -> list[SightingRow]:
+    return [each for each in sightings_in(session, frame_id) if not each.area]
+
+
+def areas_in(session: Session, frame_id: int) -> list[SightingRow]:
+    return [each for each in sightings_in(session, frame_id) if each.area]
 
 
 @dataclass
@@ -89,13 +98,18 @@ class Matcher:
         self, session: Session, frame: FrameRow, own: Sequence[SightingRow], candidates: list[int], links: Links
     ) -> None:
         findings_in: dict[int, set[str]] = defaultdict(set)
-        members = select(SightingRow.frame_id, func.coalesce(SightingRow.finding_id, SightingRow.id))
-        for frame_id, finding_id in session.execute(members.where(SightingRow.frame_id.in_(candidates))):
+        members = select(
+            SightingRow.frame_id, func.coalesce(SightingRow.finding_id, SightingRow.id), SightingRow.defect
+        )
+        defects = {}
+        for frame_id, finding_id, defect in session.execute(members.where(SightingRow.frame_id.in_(candidates))):
             findings_in[frame_id].add(finding_id)
+            defects[finding_id] = defect
         misfits, tries, linked = 0, Counter[str](), Counter[tuple[str, str]]()
 
         def settled(finding: str) -> bool:
-            return tries[finding] >= _TRIES or (bool(own) and all(linked[finding, each.id] >= _LINKS for each in own))
+            alike = [each for each in own if each.defect == defects[finding]]
+            return tries[finding] >= _TRIES or (bool(alike) and all(linked[finding, s.id] >= _LINKS for s in alike))
 
         for other_id in candidates:
             if all(map(settled, findings_in[other_id])) or (misfits >= _MOST_MISSES and not frame.fixed):
@@ -141,8 +155,10 @@ class Matcher:
     ) -> None:
         before = session.get_one(FrameRow, links.missed_in(sighting) or sighting.frame_id)
         is_later = later.inspection > sighting.frame.inspection and _lateness(later) > _lateness(before)
-        if fits and is_later and not later.unverified:
-            work = partial(_is_missed, self._shape(sighting), later, [tile for s in there for tile in s.tiles], fits)
+        was_sought = sighting.defect in later.assessed.split() if sighting.area else not later.unverified
+        if fits and is_later and was_sought:
+            taken = [tile for each in there if each.defect in (sighting.defect, SPALL) for tile in each.tiles]
+            work = partial(_is_missed, self._shape(sighting), later, taken, fits)
             if self._once(work, ("miss", later.id), sighting, *there):
                 links.misses[sighting.id] = later.id
                 links.touched.add(sighting.id)

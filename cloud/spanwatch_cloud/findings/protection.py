@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import stored_measures
 from spanwatch_cloud.findings.history import read_history
-from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
 from spanwatch_cloud.store.tables import IS_OPEN, AlertRow, EditRow, EntryRow, FindingRow, FrameRow, SightingRow
@@ -22,9 +22,9 @@ class ProtectedSightings:
     """Those of a rescored frame's findings that a person has dealt with, or that have an open alert."""
 
     def __init__(self, session: Session, frame: FrameRow) -> None:
-        self._old = sightings_in(session, frame.id) if frame.rescored else []
+        self._old = cracks_in(session, frame.id) if frame.rescored else []
         findings = {each.finding_id for each in self._old if each.finding_id}
-        self._kept = _protected(session, findings) if findings else set()
+        self._kept = protected_findings(session, findings) if findings else set()
         self._open = {each for each in self._kept if session.get_one(FindingRow, each).standing != "rejected"}
 
     def __bool__(self) -> bool:
@@ -60,14 +60,20 @@ class ProtectedSightings:
 def with_spoken_for(session: Session, frame: FrameRow, cracks: list[Crack], scores: Array | None = None) -> list[Crack]:
     """Add the frame's stored sightings that no crack replaces, where a finding with entries would go with them."""
     taken, kept = tiles_in(crack.sighting for crack in cracks), []
-    for old in sightings_in(session, frame.id) if frame.bridge else ():
-        if old.finding_id and taken.isdisjoint(old.tiles):
-            history = read_history(session, old.finding_id)
-            entries = not_undone(history.record.entries)
-            on_it = any(each.frame_id == frame.id and set(each.tiles) & set(old.tiles) for each in entries)
-            if on_it or (entries and all(each.frame_id == frame.id for each in history.sightings)):
-                kept.append(as_crack(old, scores))
+    for old in cracks_in(session, frame.id) if frame.bridge else ():
+        if taken.isdisjoint(old.tiles) and is_spoken_for(session, old):
+            kept.append(as_crack(old, scores))
     return sorted(cracks + kept, key=lambda crack: crack.sighting.tiles)
+
+
+def is_spoken_for(session: Session, old: SightingRow) -> bool:
+    """Tell whether an entry was made on a sighting, or would be lost with it."""
+    if not old.finding_id:
+        return False
+    history = read_history(session, old.finding_id)
+    entries = not_undone(history.record.entries)
+    on_it = any(each.frame_id == old.frame_id and set(each.tiles) & set(old.tiles) for each in entries)
+    return on_it or (bool(entries) and all(each.frame_id == old.frame_id for each in history.sightings))
 
 
 def marks_in(session: Session, frame: FrameRow) -> dict[int, EntryRow]:
@@ -77,7 +83,8 @@ def marks_in(session: Session, frame: FrameRow) -> dict[int, EntryRow]:
     return {entry.tiles[0]: entry for entry in marks if not session.get(EditRow, (entry.id, frame.id))}
 
 
-def _protected(session: Session, finding_ids: set[str]) -> set[str]:
+def protected_findings(session: Session, finding_ids: set[str]) -> set[str]:
+    """Keep those that a person has dealt with, or that have an open alert."""
     alerted = set(session.scalars(select(AlertRow.finding_id).where(AlertRow.finding_id.in_(finding_ids), IS_OPEN)))
     return {
         key for key, each in read_records(session, finding_ids).items() if key in alerted or not_undone(each.entries)

@@ -6,13 +6,14 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.findings.summary import last_day
 from spanwatch_cloud.store.tables import IS_ANALYSED, BridgeRow, FindingRow, FrameRow, UnreadableFileRow
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_shared.console import count
 from spanwatch_shared.pictures.quality import Skip
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
 
 RULE = (
-    "Bridges are ranked by their worst crack: state 4, state 3, growing, state 2, then not rated and never inspected, "
-    "and last state 1 and no crack found; within a group, by how many such cracks they have."
+    "Bridges are ranked by their worst defect: state 4, state 3, growing, state 2, then not rated and never inspected, "
+    "and last state 1 and no crack found; within a group, by how many such defects they have."
 )
 GROUPS = ("state 4", "state 3", "growing", "state 2", "not rated", "never inspected", "state 1", "no crack found")
 _STEP = 10**9
@@ -41,9 +42,11 @@ def rank_bridge(session: Session, bridge: BridgeRow) -> None:
         counted.filter(state == 2),
         counted.filter(state.is_(None)),
         counted.filter(state == 1),
+        counted.filter(FindingRow.defect != CRACK),
     )
     row = session.execute(totals.where(FindingRow.bridge == bridge.id, FindingRow.standing.not_in(CLOSED))).one()
     bridge.findings, bridge.to_review, bridge.widest_mm, bridge.growing = row[0], row[1], row[2], row[5]
+    bridge.has_areas = bool(row[9])
     sizes = [*row[3:8], int(not bridge.inspected_on), row[8], 1]
     group = next(index for index, size in enumerate(sizes) if size)
     bridge.rank = (group + 1) * _STEP - sizes[group]
@@ -88,7 +91,7 @@ def ranks_of(group: str) -> tuple[int, int]:
 
 
 def reason(bridge: BridgeRow) -> str:
-    group, cracks = group_of(bridge), count(_STEP - bridge.rank % _STEP, "crack")
+    group, cracks = group_of(bridge), count(_STEP - bridge.rank % _STEP, "finding" if bridge.has_areas else "crack")
     if group == "never inspected" and bridge.photographed_on:
         return "not inspected: most photos were unusable or too coarse"
     if group in ("never inspected", "no crack found"):

@@ -9,12 +9,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import derive, numbering, ranking, record
+from spanwatch_cloud.findings.area_sightings import Areas, area_of, area_values, sameness, stored_areas
 from spanwatch_cloud.findings.grouping import group_sightings
 from spanwatch_cloud.findings.history import Geometry, History, read_histories
 from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
 from spanwatch_cloud.findings.protection import marks_in
-from spanwatch_cloud.store.tables import FindingRow, FrameRow, KeypointsRow, SightingRow
+from spanwatch_cloud.store.tables import EntryRow, FindingRow, FrameRow, KeypointsRow, SightingRow
+from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.measures import Measures
 from spanwatch_cloud.vision.measuring.trace import METHOD, Trace
 from spanwatch_cloud.vision.registration import Keypoints
@@ -35,10 +38,21 @@ class Planner:
     def __init__(self) -> None:
         self.matcher, self.geometry = Matcher(), Geometry()
 
-    def plan(self, session: Session, frame: FrameRow, cracks: Sequence[Crack], keypoints: Keypoints | None) -> Plan:
-        """Match the cracks with the bridge's other photos, and compare them with the findings that they will join."""
+    def plan(
+        self,
+        session: Session,
+        frame: FrameRow,
+        cracks: Sequence[Crack],
+        keypoints: Keypoints | None,
+        areas: Areas | None = None,
+    ) -> Plan:
+        """Match a frame's defects with the bridge's other photos, and compare them with the findings that they join.
+
+        With no `areas`, the stored ones stay.
+        """
         old = sightings_in(session, frame.id)
         values = [_values(session, frame, crack, old) for crack in cracks]
+        values += area_values(session, frame, stored_areas(session, frame) if areas is None else areas)
         own, links = [SightingRow(frame=frame, frame_id=frame.id, **each) for each in values], Links()
         if keypoints:
             self.matcher.nearby.keypoints[frame.id] = keypoints
@@ -73,11 +87,11 @@ class Planner:
 
 
 def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: Geometry) -> None:
-    """Carry out a plan. Pins, numbers and entries pass from the old sightings to those that share their tiles."""
+    """Carry out a plan. Pins, numbers and entries pass from the old sightings to those in their place."""
     bridge = derive.lock_bridge(session, frame.bridge)
     frame.mostly_skipped = ranking.is_mostly_skipped(frame.skipped)
     old = {row.id: row for row in sightings_in(session, frame.id)}
-    old_tiles = {row: set(row.tiles) for row in old.values()}
+    places = {row: area_of(row) if row.area else set(row.tiles) for row in old.values()}
     loosened = derive.unlink(session, [frame]) if old else set[str]()
     rows = [old.get(values["id"]) or SightingRow(frame=frame) for values in plan.sightings]
     for row, values in zip(rows, plan.sightings, strict=True):
@@ -86,8 +100,8 @@ def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: G
     session.add_all(rows)
     if plan.keypoints:
         session.merge(KeypointsRow(frame_id=frame.id, points=plan.keypoints.pack()))
-    for before, tiles in old_tiles.items():
-        shared = {row: len(tiles.intersection(row.tiles)) for row in rows if not tiles.isdisjoint(row.tiles)}
+    for before, place in places.items():
+        shared = {row: common for row in rows if (common := _in_common(place, row))}
         record.pass_on(session, before.id, [row.id for row in shared if row is not before])
         if before not in rows:
             if successor := max(shared, key=shared.__getitem__, default=None):
@@ -97,17 +111,24 @@ def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: G
             numbering.leave(session, [before.id])
             session.delete(before)
     for tile, mark in marks_in(session, frame).items():
-        record.note_seen(session, mark, [row.id for row in rows if tile in row.tiles])
+        record.note_seen(session, mark, [row.id for row in rows if tile in row.tiles and not row.area])
+    for row in rows:
+        if row.area and row.area["drawn"]:
+            record.note_seen(session, session.get_one(EntryRow, row.area["drawn"]), [row.id])
     plan.links.store(session)
     was_inspected = bool(bridge.inspected_on)
     if not frame.withdrawn:
         ranking.count_frame(session, bridge, frame)
     if plan.links.touched or loosened:
-        derive.relink(
-            session, bridge, plan.links.touched, loosened, "its photo no longer shows a crack there", geometry
-        )
+        derive.relink(session, bridge, plan.links.touched, loosened, "its photo no longer shows it", geometry)
     elif was_inspected != bool(bridge.inspected_on):
         ranking.rank_bridge(session, bridge)
+
+
+def _in_common(place: Area | set[int], row: SightingRow) -> float:
+    if isinstance(place, Area):
+        return sameness(place, area_of(row)) if row.area else 0
+    return 0 if row.area else len(place.intersection(row.tiles))
 
 
 def _values(session: Session, frame: FrameRow, crack: Crack, old: Sequence[SightingRow]) -> dict[str, Any]:
@@ -117,7 +138,8 @@ def _values(session: Session, frame: FrameRow, crack: Crack, old: Sequence[Sight
     ids = numbering.short_ids(frame.sha256 + first.to_bytes(2) + (frame.bridge or "").encode())
     free = (each for each in ids if not session.get(SightingRow, each))
     return {
-        "id": next((row.id for row in old if row.tiles[0] == first), None) or next(free),
+        "id": next((row.id for row in old if not row.area and row.tiles[0] == first), None) or next(free),
+        "defect": CRACK,
         **sighting.box._asdict(),
         **{"tiles": list(sighting.tiles), "score": sighting.score, "verified": sighting.verified},
         **trace_values(crack.trace, crack.measures, crack.method),

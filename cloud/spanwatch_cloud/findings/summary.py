@@ -2,18 +2,24 @@
 
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.assessment.condition import Limits, middle, suggest
+from spanwatch_cloud.assessment.condition import Limits, middle, suggest, suggest_for_area
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW
 from spanwatch_cloud.findings.weighing import Standing, weigh_entries
 from spanwatch_cloud.findings.wording import counted_gauge_mm, photo_width
 from spanwatch_cloud.store.tables import PLACE_FIELDS, FindingRow, FrameRow, SightingRow, now
+from spanwatch_cloud.vision.defects import CRACK
+
+_SPALL_AS_WIDE = 120  # the limit of state 3 for a spall, over that for a crack
 
 
 def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing:
     """Set a finding's figures, and return what people's entries add up to."""
     was, current, change = (finding.growing, finding.standing == "reopened"), history.current, history.change()
-    finding.shown, finding.sighting_count = history.best(current).id, len(history.sightings)
+    size = history.area_of(best := history.best(current))
+    finding.shown, finding.sighting_count, finding.defect = best.id, len(history.sightings), best.defect
+    finding.area_mm2, finding.diameter_mm = size["area_mm2"], size["diameter_mm"]
+    finding.leaking = any(each.measures.get("leaking") for each in current)
     finding.score, finding.tiles = max(each.score for each in current), max(len(each.tiles) for each in current)
     finding.verified = any(each.verified for each in current)
     finding.scaled = any(map(history.scale_of, current))
@@ -28,6 +34,9 @@ def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing
     _take_entries(finding, standing := weigh_entries(finding, history, limits))
     is_smooth = all(each.measures.get("may_be_joint") for each in history.sightings)
     finding.may_be_joint = is_smooth and not (finding.standing == "confirmed" or standing.rating or standing.gauge)
+    is_doubtful = all(each.area and each.area["for_review"] for each in history.sightings)
+    is_vouched = standing.rating or (standing.verdict and standing.verdict.kind in ("crack", "repaired"))
+    finding.for_review = is_doubtful and not is_vouched
     if finding.may_be_joint:  # joints open and close
         finding.growing, finding.wider = None, False
     set_state(finding, limits)
@@ -53,8 +62,12 @@ def _date(session: Session, finding: FindingRow, sightings: list[SightingRow]) -
 
 def set_state(finding: FindingRow, limits: Limits) -> None:
     """Set the states. A rating wins over a gauge, and that over the photos; once outdated, only if it is worse."""
-    no_crack = finding.standing == "rejected" or finding.may_be_joint
-    suggestion = None if no_crack else suggest(limits, finding.material, photo_width(finding))
+    if finding.standing == "rejected" or finding.may_be_joint or finding.for_review:
+        suggestion = None
+    elif finding.defect == CRACK:
+        suggestion = suggest(limits, finding.material, photo_width(finding))
+    else:
+        suggestion = suggest_for_area(finding.defect, finding.diameter_mm)
     finding.suggested_state, finding.state_low, finding.state_high = suggestion or (None, None, None)
     gauged = limits.state(finding.material, finding.gauge_mm) if finding.material and finding.gauge_mm else None
     state = finding.suggested_state
@@ -78,9 +91,9 @@ def _take_entries(finding: FindingRow, standing: Standing) -> None:
 
 def _order(finding: FindingRow) -> None:
     size = counted_gauge_mm(finding) or (middle(width) if (width := photo_width(finding)) else finding.tiles / 1e5)
-    severity = max(finding.state or (1.2 if finding.may_be_joint else 1.5), 2.5 if finding.growing else 0) + 0.2 * bool(
-        finding.growing
-    )
+    size = finding.diameter_mm / _SPALL_AS_WIDE if finding.diameter_mm else size
+    unrated = 1.2 if finding.may_be_joint or finding.for_review else 1.5
+    severity = max(finding.state or unrated, 2.5 if finding.growing else 0) + 0.2 * bool(finding.growing)
     finding.rank = (100 if finding.standing in CLOSED else 0) - severity - 0.1 * size / (1 + size)
     # What would change a bridge's rank comes first. Among equals, what the model is least sure of teaches most.
     urgency = {"disputed": 1, "reopened": 1}.get(finding.standing, 0) + severity + 0.4 * (1 - finding.score)

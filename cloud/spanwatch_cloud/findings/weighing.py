@@ -11,12 +11,13 @@ from math import inf
 from sqlalchemy import select
 
 from spanwatch_cloud.assessment.condition import Limits, in_mm, stored_measures
-from spanwatch_cloud.findings.history import History
+from spanwatch_cloud.findings.history import History, length_px
 from spanwatch_cloud.findings.standing import CLOSED, JUDGEMENTS, OUTGROWN, in_force, repairs
 from spanwatch_cloud.store.tables import EntryRow, FindingRow, SightingRow
 
 _STANDINGS = {"crack": "confirmed", "not-crack": "rejected", "unsure": "unsure", "repaired": "repaired"}
 _MARGIN = 1.25  # by which a photo must pass a person's figure, where their own photos allow for more
+_LARGER = 1.5
 _ZOOM_ERROR = 0.05
 _SAME_SITTING = timedelta(days=1)
 
@@ -85,7 +86,7 @@ def _is_outgrown(finding: FindingRow, history: History, rejection: EntryRow) -> 
     """By the crack since then, or by what another model sees in the very photo that was judged."""
     tiles, as_of = set(rejection.tiles), rejection.as_of or ""
     judged = (s for s in history.sightings if s.frame_id == rejection.frame_id and not tiles.isdisjoint(s.tiles))
-    if any(each.frame.rescored and len(each.tiles) > OUTGROWN * len(tiles) for each in judged):
+    if any(not each.area and each.frame.rescored and len(each.tiles) > OUTGROWN * len(tiles) for each in judged):
         return True
     if finding.last_seen <= as_of:
         return False
@@ -122,6 +123,8 @@ def _shows_worse(history: History, entries: Sequence[EntryRow], said_mm: float =
     if not unseen:
         return False
     seen = history.latest(each for each in history.sightings if each.id in seen_ids)
+    if unseen[0].area:
+        return _is_larger(history, seen, unseen)
     if _is_wider_in_pixels(history, seen, unseen):
         return True
     away = [] if seen else history.session.scalars(select(SightingRow).where(SightingRow.id.in_(seen_ids))).all()
@@ -130,6 +133,17 @@ def _shows_worse(history: History, entries: Sequence[EntryRow], said_mm: float =
     if not then or then.low <= said_mm:
         limit_mm = min(limit_mm, _MARGIN * said_mm)
     return any(width.low > limit_mm for each in unseen if (width := history.width_mm(each)))
+
+
+def _is_larger(history: History, seen: Sequence[SightingRow], unseen: Sequence[SightingRow]) -> bool:
+    """An area, by more than outlines differ. One that lies on another plane is compared in millimetres."""
+
+    def has_outgrown(now: SightingRow, then: SightingRow) -> bool:
+        if history.planes[now.id][0] == history.planes[then.id][0]:
+            return length_px(now) * history.zoom(now) > _LARGER * length_px(then) * history.zoom(then)
+        return (history.diameter_mm(now) or 0) > _LARGER * (history.diameter_mm(then) or inf)
+
+    return bool(seen) and any(all(has_outgrown(now, then) for then in seen) for now in unseen)
 
 
 def _is_wider_in_pixels(history: History, seen: Sequence[SightingRow], unseen: Sequence[SightingRow]) -> bool:

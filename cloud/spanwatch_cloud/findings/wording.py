@@ -2,14 +2,17 @@
 
 from datetime import datetime
 
+import numpy as np
+
 from spanwatch_cloud.assessment.condition import middle
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, Placed
+from spanwatch_cloud.vision.defects import CRACK, EXPOSED_BAR, LEAKAGE, SPALL, name_of, one, several
 from spanwatch_cloud.vision.measuring.measures import Width
 
-SCOPE = "Only cracks in photographed concrete were assessed, not steel, spalls or scour."
-MM_IN_INCH = 25.4
+SCOPE = "Only photographed concrete was assessed, and in gray photos only for cracks. Steel and scour were not."
+MM_IN_INCH, _MM_IN_FOOT = 25.4, 304.8
 STANDINGS = {
     "new": "not confirmed by a person",
     "confirmed": "confirmed",
@@ -26,6 +29,7 @@ ENTRY_KINDS = {
     "cut": "cut it in two",
     "width-at": "moved the place where its width is read",
 }
+_STATE_3 = {SPALL: "3 if deep", EXPOSED_BAR: "3 with section loss", LEAKAGE: "3 if heavy, with rust"}
 
 
 def in_units(mm: float, chosen: Preferences) -> float:
@@ -64,7 +68,32 @@ def counted_gauge_mm(finding: FindingRow) -> float | None:
     return None if finding.gauge_outdated and gauge_mm and width and middle(width) > gauge_mm else gauge_mm
 
 
-def width_of(finding: FindingRow, chosen: Preferences) -> str:
+def area_size(diameter_mm: float | None, area_mm2: float | None, chosen: Preferences) -> str:
+    if diameter_mm is None or area_mm2 is None:
+        return "no scale"
+    area, unit = (area_mm2 / 1e6, "m²") if chosen.units == "mm" else (area_mm2 / _MM_IN_FOOT**2, "ft²")
+    rounded = np.format_float_positional(area, 2, fractional=False, trim="-")
+    return f"{extent(diameter_mm, chosen)} across, {rounded} {unit}"
+
+
+def assessed_for(areas: str) -> str:
+    """Name the defects that were looked for in a frame, from its `assessed`."""
+    *first, last = map(several, (CRACK, *areas.split()))
+    return f"{', '.join(first)} and {last}" if first else "cracks only"
+
+
+def standing_of(finding: FindingRow) -> str:
+    return f"not {one(finding.defect)}" if finding.standing == "rejected" else STANDINGS[finding.standing]
+
+
+def size_of(finding: FindingRow, chosen: Preferences) -> str:
+    """Give a crack's rated width, or an area's kind and size."""
+    if finding.defect != CRACK:
+        return f"{name_of(finding.defect)}, {area_size(finding.diameter_mm, finding.area_mm2, chosen)}"
+    return _width_of(finding, chosen) + ", with signs of leakage" * finding.leaking
+
+
+def _width_of(finding: FindingRow, chosen: Preferences) -> str:
     gauged = f"{length(finding.gauge_mm, chosen)} by gauge"
     if counted_gauge_mm(finding):
         return gauged
@@ -80,7 +109,9 @@ def place_of(thing: Placed) -> str:
 
 def state_of(finding: FindingRow) -> str:
     if finding.standing in CLOSED:
-        return f"no state: {STANDINGS[finding.standing]}"
+        return f"no state: {standing_of(finding)}"
+    if finding.defect != CRACK and not (finding.state and finding.state == finding.rated_state):
+        return _area_state(finding)
     if finding.may_be_joint:
         return "not rated: may be a joint"
     span = f"{finding.state_low} to {finding.state_high}" if finding.state_low != finding.state_high else None
@@ -95,6 +126,17 @@ def state_of(finding: FindingRow) -> str:
         said = f"state {finding.state}, from the gauge"
     else:
         said = too_fine or f"state {finding.state}, suggested{f' (could be {span})' if span else ''}"
+    return f"{said}, against a rating of {finding.rated_state} before" if finding.rated_state else said
+
+
+def _area_state(finding: FindingRow) -> str:
+    if finding.for_review:
+        return f"not rated: may be {one(finding.defect)}"
+    if not finding.state:
+        return "not rated: needs a person's rating"
+    doubt = "2 if smaller" if finding.suggested_state == 3 else _STATE_3.get(finding.defect, "")
+    doubt = "3 if deep or large" if finding.defect == SPALL and not finding.diameter_mm else doubt
+    said = f"state {finding.state}, suggested" + f" ({doubt})" * (finding.state_low != finding.state_high)
     return f"{said}, against a rating of {finding.rated_state} before" if finding.rated_state else said
 
 
@@ -121,6 +163,8 @@ def local(time: datetime, chosen: Preferences) -> str:
 def verdict_of(verdict: EntryRow, chosen: Preferences) -> str:
     said = {
         **ENTRY_KINDS,
+        "crack": name_of(verdict.defect),
+        "not-crack": f"not {one(verdict.defect)}",
         "repaired": f"repaired on {(verdict.as_of or '')[:10]}",
         "rating": f"rated state {verdict.value:g}" if verdict.value else "rating withdrawn",
         "gauge": f"gauge reading {length(verdict.value, chosen)}" if verdict.value else "gauge reading withdrawn",

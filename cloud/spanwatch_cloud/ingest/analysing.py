@@ -14,6 +14,7 @@ from spanwatch_cloud.findings.protection import ProtectedSightings, marks_in, wi
 from spanwatch_cloud.findings.replacing import Plan, Planner, replace_sightings
 from spanwatch_cloud.ingest.edits import claimed_tiles, with_edits
 from spanwatch_cloud.ingest.evidence import can_get_pixels, missing_tiles, stored_frame, supply_from_original
+from spanwatch_cloud.ingest.outlines import MISJUDGED, settle
 from spanwatch_cloud.store.database import Store, StoreUnavailableError, insert, site
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.originals import has_original
@@ -26,6 +27,7 @@ from spanwatch_cloud.vision.analysis import (
     analyse,
     keypoints_around,
 )
+from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.registration import Keypoints
 
 _ATTEMPTS = 4
@@ -46,6 +48,7 @@ class _Outcome:
     """The tiles whose pixels could change the result."""
     plan: Plan | None
     unedited: bytes | None
+    found_areas: list[Area]
 
 
 @dataclass
@@ -64,7 +67,7 @@ class _Work:
         protected, marked = ProtectedSightings(session, row), frozenset(marks_in(session, row))
         guidance = Guidance(marked, tuple(protected.cracked), bool(protected))
         gone = range(len(row.grid)) if row.state == FrameState.OUTDATED else frozenset(row.gone)
-        if (inputs := (row.sha256, model.id, frozenset(held), gone, guidance)) not in self.done:
+        if (inputs := (row.sha256, model.id, frame.chroma, frozenset(held), gone, guidance)) not in self.done:
             if self.given and not self.done and row.state == FrameState.WAITING and not row.rescored:
                 self.done[inputs] = self.given
             else:
@@ -75,17 +78,19 @@ class _Work:
         # Pixels that an earlier model never asked for are a loss only where the screen alone sees a crack.
         doubted_at = model.calibration.cracked_at if row.rescored else 0
         unverified = sum(tile not in held and bool(frame.screened[tile] >= doubted_at) for tile in suspects)
-        needs, unedited = {*suspects, *marked, *result.followed}, None
+        needs, unedited, found = {*suspects, *marked, *result.followed}, None, list[Area]()
         if isinstance(result, Analysis) and row.bridge:
             set_committed_value(row, "unverified", unverified)  # matching reads it, and this transaction must not write
             set_committed_value(row, "skipped", result.skipped)
-            cracks = with_spoken_for(session, row, protected.applied_to(result.cracks, scores, marked), scores)
+            set_committed_value(row, "assessed", " ".join(result.assessed))
+            found, areas, cracks = settle(session, row, result.areas, result.traced, {*marked, *guidance.cracked})
+            cracks = with_spoken_for(session, row, protected.applied_to(cracks, scores, marked), scores)
             if claimed_tiles(row):
                 edited = with_edits(session, row, cracks)
                 cracks, unedited, needs = edited.editor.cracks, edited.pack(), needs | edited.needed
-            plan = self.planner.plan(session, row, cracks, keypoints)
+            plan = self.planner.plan(session, row, cracks, keypoints, areas)
         changed = {tile: float(scores[tile]) for tile, each in held.items() if each.score != float(scores[tile])}
-        return _Outcome(result, changed, unverified, needs, plan, unedited)
+        return _Outcome(result, changed, unverified, needs, plan, unedited, found)
 
 
 def is_due(session: Session, row: FrameRow) -> bool:
@@ -138,6 +143,19 @@ def finish_abandoned(store: Store) -> None:
         due = [row.id for row in rows if is_due(session, row) or (not row.device and has_original(session, row))]
     for frame_id in due:
         analyse_frame(store, frame_id)
+    follow_verdicts(store)
+
+
+def follow_verdicts(store: Store) -> None:
+    """Analyse again the frames whose cracks were taken for part of an area that is now rejected, or the reverse."""
+    with store.reading() as session:
+        frame_ids = set(session.scalars(MISJUDGED))
+    for frame_id in sorted(frame_ids):
+        with store.writing() as session:
+            row = session.get(FrameRow, frame_id, with_for_update={"key_share": True})
+            if row and row.data and row.analysed:
+                row.state = FrameState.OUTDATED
+        analyse_frame(store, frame_id)
 
 
 def _read(session: Session, frame_id: int, lock: bool) -> tuple[FrameRow, tuple[object, ...]]:
@@ -162,7 +180,9 @@ def _write(session: Session, row: FrameRow, outcome: _Outcome, planner: Planner)
     if scores := [{"frame_id": row.id, "tile": tile, "score": score} for tile, score in outcome.scores.items()]:
         session.execute(update(EvidenceRow), scores)
     row.wanted, row.skipped = list(dict.fromkeys([*row.wanted, *result.followed])), result.skipped
+    row.assessed = " ".join(result.assessed)
     flag_modified(row, "skipped")
+    flag_modified(row, "assessed")
     missing = missing_tiles(session, row) if row.state == FrameState.OUTDATED else []
     if missing and not can_get_pixels(session, row):
         row.gone, missing = row.gone + missing, []
@@ -172,6 +192,7 @@ def _write(session: Session, row: FrameRow, outcome: _Outcome, planner: Planner)
         row.state = FrameState.COMPLETE if row.bridge else FrameState.UNASSIGNED
     if outcome.plan and row.data:
         row.data.unedited = outcome.unedited
+        row.data.areas = [each.pack() for each in outcome.found_areas] or None
         replace_sightings(session, row, outcome.plan, planner.geometry)
     _account_for_losses(session, row)
 

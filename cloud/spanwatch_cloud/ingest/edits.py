@@ -12,10 +12,11 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.protection import as_crack, marks_in, tiles_in
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.ingest.evidence import screened
+from spanwatch_cloud.ingest.outlines import OUTLINE
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.tables import EditRow, EntryRow, FrameRow
 from spanwatch_cloud.vision.cracks import Crack
@@ -52,8 +53,11 @@ class EditedFrame:
 
 
 def edits_in(session: Session, frame_id: int) -> dict[EntryRow, Edit]:
-    """List a frame's edits that are not undone, oldest first."""
-    rows = {each.verdict_id: each for each in session.scalars(select(EditRow).filter_by(frame_id=frame_id))}
+    """List the edits of a frame's cracks that are not undone, oldest first."""
+    rows = {
+        each.verdict_id: each
+        for each in session.scalars(select(EditRow).where(EditRow.frame_id == frame_id, EditRow.tool != OUTLINE))
+    }
     if not rows:
         return {}
     # An entry is undone on the frame on which it was made, which for a cut may be another.
@@ -86,7 +90,7 @@ def with_edits(
     # A new crack that runs into an edited one is left out, and what it would have replaced stays.
     free = set(range(len(grid))) if found is None else tiles_in(each.sighting for each in found)
     taken = tiles_in(each.sighting for each in cracks) | stored.claimed
-    cracks += [as_crack(s) for s in sightings_in(session, row.id) if taken.isdisjoint(s.tiles) and free & {*s.tiles}]
+    cracks += [as_crack(s) for s in cracks_in(session, row.id) if taken.isdisjoint(s.tiles) and free & {*s.tiles}]
     unmarked = marks_in(session, row).keys() - tiles_in(each.sighting for each in cracks)
     cracks += [Crack(sighting_of(grid, [tile], scores, ()), Trace(()), None) for tile in sorted(unmarked)]
     needed = set[int]().union(*(edit.tiles_needed(grid) for edit in (*edits, *coming)))

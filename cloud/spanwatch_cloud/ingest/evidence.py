@@ -90,7 +90,10 @@ def supply_from_original(store: Store, frame_id: int) -> bool:
 def stored_frame(row: FrameRow) -> ScreenedFrame:
     """Read what an analysis needs of a frame that still has its signatures."""
     assert row.data
-    return ScreenedFrame(row.grid, unpack(row.data.signatures), row.data.overview, row.skipped, screened(row.data))
+    data = row.data
+    return ScreenedFrame(
+        row.grid, unpack(data.signatures), data.overview, row.skipped, screened(data), data.chroma or b""
+    )
 
 
 def screened(data: FrameDataRow) -> Array:

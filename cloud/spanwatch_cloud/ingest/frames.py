@@ -57,7 +57,7 @@ def assign(session: Session, row: FrameRow, bridge: str) -> FrameRow:
 
 def screen_frame(frame: Frame, model: Model) -> ScreenedFrame:
     """Screen a frame's signatures, which needs no store."""
-    return ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model)
+    return ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model, frame.chroma)
 
 
 def add_frame(

@@ -10,7 +10,7 @@ from sqlalchemy import insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.derive import lock_bridge, refresh_stale
-from spanwatch_cloud.findings.matching import sightings_in
+from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.replacing import trace_values
 from spanwatch_cloud.ingest.edits import claimed_tiles
 from spanwatch_cloud.ingest.evidence import stored_frame
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 200  # photos, which is about as long as a command may keep a person waiting
 _UNCONFIRMED = ("new", "unsure", "rejected")
-_IS_OLD = SightingRow.method < METHOD
+_IS_OLD = (SightingRow.method < METHOD) & SightingRow.area.is_(None)
 # The newest first: a photo that still has its old width must not look worse than an earlier one that has not.
 _OLD_FRAMES = (
     select(FrameRow.id, FrameRow.bridge)
@@ -72,12 +72,16 @@ def remeasure(
 
 
 def _traces(session: Session, frame_id: int) -> dict[str, Trace]:
-    if not (sightings := sightings_in(session, frame_id)):
+    if not (sightings := cracks_in(session, frame_id)):
         return {}
     frame = stored_frame(row := sightings[0].frame)
     evidence = {each.tile: each.jpeg for each in evidence_of(session, row)}
     confirmed = select(SightingRow.tiles).join(FindingRow).filter(FindingRow.standing.not_in(_UNCONFIRMED))
-    marked = {tile for tiles in session.scalars(confirmed.where(SightingRow.frame_id == row.id)) for tile in tiles}
+    marked = {
+        tile
+        for tiles in session.scalars(confirmed.where(SightingRow.frame_id == row.id, SightingRow.area.is_(None)))
+        for tile in tiles
+    }
     candidates = find_candidates(mosaic := frame.mosaic(evidence), evidence, frame.coarse, marked)
     drawn = {each.id: Trace.unpack(each.trace) for each in sightings if claimed_tiles(row).intersection(each.tiles)}
     return retrace(mosaic, candidates, {each.id: each.tiles for each in sightings}) | drawn

@@ -55,7 +55,7 @@ def newer_than(backup: Session, current: Session) -> SetAside:
 
 def _subject(session: Session, verdict: EntryRow) -> str:
     query = select(SightingRow.tiles, FindingRow.number, FindingRow.id).join(FindingRow)
-    rows = session.execute(query.where(SightingRow.frame_id == verdict.frame_id))
+    rows = session.execute(query.where(SightingRow.frame_id == verdict.frame_id, SightingRow.defect == verdict.defect))
     tiles, number, finding_id = max(rows, key=lambda row: len({*row.tiles} & {*verdict.tiles}), default=((), 0, ""))
     if set(tiles).isdisjoint(verdict.tiles):
         return f"tiles {', '.join(map(str, verdict.tiles))}"

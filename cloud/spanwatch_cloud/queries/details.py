@@ -15,6 +15,7 @@ from spanwatch_cloud.queries.wording import scale
 from spanwatch_cloud.store.findings import finding_by_id, photo_path, suggested_merges, why_gone
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import FindingRow, SightingRow
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_shared.pictures.scale import too_coarse
 
@@ -45,11 +46,13 @@ class Details(NamedTuple):
     undoable: tuple[int, str] | None
     suggested_merges: list[Finding]
     neighbours: list[Finding]
-    """The others in the photo that stands for it."""
+    """The others of its kind in the photo that stands for it."""
     alerts: list[Alert]
     visits: int
     widths: tuple[list[tuple[str, Width, str]], bool]
     limits_mm: tuple[float, ...]
+    sizes: list[tuple[str, str]]
+    """Of an area, by inspection."""
 
 
 def read_details(
@@ -75,24 +78,25 @@ def read_details(
         [
             each
             for each in findings_in(session, chosen, session.get_one(SightingRow, row.shown).frame_id)
-            if each.id != row.id
+            if each.id != row.id and each.defect == row.defect
         ],
         alerts_of(session, row.id),
         len(history.visits),
         series.widths_over_time(history),
         getattr(chosen.limits, row.material) if row.material else (),
+        series.sizes_over_time(history, chosen) if row.defect != CRACK else [],
     )
 
 
 def _facts(row: FindingRow, chosen: Preferences) -> dict[str, str | None]:
     width, overruled = wording.photo_width(row), row.state and (row.rated_state or row.gauge_mm)
     return {
-        "Rated width": wording.width_of(row, chosen),
+        "Rated width" if row.defect == CRACK else "Defect": wording.size_of(row, chosen),
         "In the photos": wording.interval(width, chosen) if wording.counted_gauge_mm(row) and width else None,
         "Suggested": f"state {row.suggested_state}" if row.suggested_state and overruled else None,
         "Rated": f"state {row.rated_state}" if row.rated_state and not row.state else None,
         "Length": wording.extent(row.length_mm, chosen),
-        "Material": row.material or "not known",
+        "Material": row.material or ("not known" if row.defect == CRACK else None),
         "First seen": row.first_seen[:10],
     }
 

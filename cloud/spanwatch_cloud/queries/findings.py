@@ -23,6 +23,7 @@ class Finding(NamedTuple):
     bridge: str
     bridge_name: str
     shown: str
+    defect: str
     sighting_count: int
     standing: str
     closed: bool
@@ -34,7 +35,7 @@ class Finding(NamedTuple):
     condition: str
     change: str | None
     place: str
-    width: str
+    size: str
     length: str | None
     last_seen: str
     absence: str | None
@@ -58,11 +59,11 @@ def as_finding(session: Session, row: FindingRow, chosen: Preferences) -> Findin
         row,
         bridge_name=bridge.name,
         closed=row.standing in CLOSED,
-        verdict=wording.STANDINGS[row.standing],
+        verdict=wording.standing_of(row),
         condition=wording.state_of(row),
         change=wording.change_of(row),
         place=wording.place_of(row),
-        width=wording.width_of(row, chosen),
+        size=wording.size_of(row, chosen),
         length=wording.extent(row.length_mm, chosen),
         last_seen=row.last_seen[:10],
         absence=absences.get(wording.presence_of(row, bridge)),

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.assessment.condition import suggest
-from spanwatch_cloud.findings.history import widest, width_mm
+from spanwatch_cloud.assessment.condition import suggest, suggest_for_area
+from spanwatch_cloud.findings.history import length_px, widest, width_mm
 from spanwatch_cloud.findings.ranking import IS_INSPECTION
+from spanwatch_cloud.findings.wording import assessed_for
 from spanwatch_cloud.queries.bridges import Bridge, PhotoCounts, photo_counts
 from spanwatch_cloud.store.places import place_key, span_order
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import IS_ANALYSED, BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
+from spanwatch_cloud.vision.defects import CRACK
+from spanwatch_shared.console import count
 from spanwatch_shared.pictures.quality import Skip, caveats
 from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
 
@@ -49,6 +52,21 @@ def covered_by(session: Session, *conditions: ColumnElement[bool]) -> list[Cover
     return sorted(
         (Covered(*row) for row in rows), key=lambda each: (span_order(each.span), each.element or "", each.face or "")
     )
+
+
+def assessed_in(session: Session, bridge: str, name: str) -> str:
+    return assessed(session, FrameRow.bridge == bridge, FrameRow.inspection == name)
+
+
+def assessed(session: Session, *conditions: ColumnElement[bool]) -> str:
+    """Say which defects were looked for in how many of these photos. Empty if none was usable."""
+    query = select(FrameRow.assessed, func.count()).where(*conditions, IS_ANALYSED, ~FrameRow.withdrawn)
+    groups = session.execute(query.where(FrameRow.unusable.is_(None)).group_by(FrameRow.assessed)).all()
+    said = (
+        f"{assessed_for(kinds)} in {count(photos, 'photo' if kinds else 'gray photo')}"
+        for kinds, photos in sorted(groups)[::-1]
+    )
+    return "; ".join(said)
 
 
 def spans_not_inspected(session: Session, bridge: BridgeRow | Bridge, covered: Sequence[Covered]) -> list[str]:
@@ -102,7 +120,7 @@ def why_fly_again(frame: FrameRow) -> str | None:
 
 
 def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str, Counter[int | None]]:
-    """Count, for each inspection, the cracks that it saw in each state. Rejected findings are left out.
+    """Count, for each inspection, the defects that it saw in each state. Rejected findings are left out.
 
     So is an inspection that could show nothing, since a count of 0 would read as "no crack".
     """
@@ -118,7 +136,11 @@ def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str
     inspected = (name for name, counts in counts_of(session, bridge, names).items() if counts.photos_inspected)
     states, limits = {name: Counter[int | None]() for name in inspected}, preferences(session).limits
     for (name, finding), sightings in seen.items():
-        suggestion = suggest(limits, finding.material, width_mm(measured) if (measured := widest(sightings)) else None)
+        if finding.defect == CRACK:
+            suggestion = suggest(limits, finding.material, width_mm(wide) if (wide := widest(sightings)) else None)
+        else:
+            across_mm = max(length_px(each) * (each.frame.mm_per_px or 0) for each in sightings)
+            suggestion = None if finding.for_review else suggest_for_area(finding.defect, across_mm)
         states.setdefault(name, Counter())[
             finding.state if finding.state and name == finding.last_seen else suggestion.state if suggestion else None
         ] += 1

@@ -14,6 +14,7 @@ from spanwatch_cloud.queries import review
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import DeviceRow, EntryRow, ModelRow
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.drift import DRIFTED_FROM
 from spanwatch_cloud.vision.model import Card
 
@@ -81,9 +82,9 @@ def versions(session: Session, most: int | None = None) -> list[Version]:
 
 
 def track_record(session: Session, version: Version) -> TrackRecord:
-    """Rate a model by the latest verdicts on its findings. One that is unsure, replaced or undone does not count."""
+    """Rate a model by the latest verdicts on its cracks. One that is unsure, replaced or undone does not count."""
     own = select(EntryRow).where(EntryRow.model_id == version.id).order_by(EntryRow.id.desc())
-    own = own.where(EntryRow.kind.in_((*JUDGEMENTS, "undo")))
+    own = own.where(EntryRow.kind.in_((*JUDGEMENTS, "undo")), EntryRow.defect == CRACK)
     verdicts = session.scalars(own.limit(_RECENT_VERDICTS)).all()[::-1]
     kinds = [each.kind for each in in_force(verdicts, "crack", "repaired", "not-crack") if not each.on_tile]
     precision = review.wilson(len(kinds) - kinds.count("not-crack"), len(kinds)) if kinds else ()

@@ -48,6 +48,7 @@ class Photo(NamedTuple):
     place: str
     taken: str
     shortcoming: str
+    assessed: str | None
     unassigned: str | None
 
 
@@ -80,7 +81,12 @@ class Choice(NamedTuple):
 
 def as_photo(row: FrameRow, chosen: Preferences) -> Photo:
     return copied(
-        Photo, row, place=wording.place_of(row), taken=wording.time_of(row, chosen), shortcoming=shortcoming(row)
+        Photo,
+        row,
+        place=wording.place_of(row),
+        taken=wording.time_of(row, chosen),
+        shortcoming=shortcoming(row),
+        assessed=wording.assessed_for(row.assessed) if row.analysed and not row.unusable else None,
     )
 
 

@@ -116,7 +116,9 @@ def misses(session: Session, model_id: str | None = None) -> Misses:
     sightings = select(SightingRow.frame_id, SightingRow.tiles, FindingRow.standing).join(FindingRow)
     flagged = {
         (frame_id, tile): standing != "rejected"
-        for frame_id, tiles, standing in session.execute(sightings.where(SightingRow.frame_id.in_(ids)))
+        for frame_id, tiles, standing in session.execute(
+            sightings.where(SightingRow.frame_id.in_(ids), SightingRow.area.is_(None))
+        )
         for tile in tiles
     }
     if not (found := sum(flagged.values())):

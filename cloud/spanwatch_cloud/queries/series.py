@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import in_mm, middle, stored_measures
 from spanwatch_cloud.findings import wording
+from spanwatch_cloud.findings.area_sightings import area_of
 from spanwatch_cloud.findings.history import History, read_history, shape_of
 from spanwatch_cloud.findings.standing import not_undone
 from spanwatch_cloud.store.preferences import Preferences
@@ -33,6 +34,12 @@ def widths_over_time(history: History) -> tuple[list[tuple[str, Width, str]], bo
     return widths, False
 
 
+def sizes_over_time(history: History, chosen: Preferences) -> list[tuple[str, str]]:
+    """Give each inspection of an area, and its size then."""
+    visits = history.visits.items()
+    return [(wording.inspection(name), describe_sighting(history, history.best(each), chosen)) for name, each in visits]
+
+
 def _readings(history: History) -> list[EntryRow]:
     """The gauge readings, less those that were withdrawn, or corrected within a week and before any later photo."""
     readings = [each for each in not_undone(history.record.entries) if each.kind == "gauge"]
@@ -45,7 +52,9 @@ def _readings(history: History) -> list[EntryRow]:
 
 
 def focus_of(sighting: SightingRow) -> Array:
-    """Give the place where a sighting's width was read, or else the middle of its line, or of a tile."""
+    """Give the place where a sighting's width was read, or else the middle of its line, area or tile."""
+    if sighting.area:
+        return area_of(sighting).middle
     if place := sighting.measures.get("width_at"):
         return np.array(place)
     if lines := Trace.unpack(sighting.trace).lines:
@@ -76,6 +85,11 @@ def width_profile(session: Session, sighting_id: str) -> WidthProfile | None:
 
 
 def describe_sighting(history: History, sighting: SightingRow, chosen: Preferences) -> str:
+    if sighting.area:
+        size, source = history.area_of(sighting), "a person" if sighting.area["drawn"] else "the model"
+        said = wording.area_size(size["diameter_mm"], size["area_mm2"], chosen)
+        in_px = f"{size['diameter_px']:,.0f} px across"
+        return f"{said if size['diameter_mm'] else in_px}, as outlined by {source}"
     if not (measures := stored_measures(sighting.measures)):
         return "no width could be read"
     scale, px = history.scale_of(sighting), measures.typical

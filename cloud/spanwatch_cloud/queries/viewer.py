@@ -25,8 +25,10 @@ from spanwatch_cloud.store.tables import (
     FrameRow,
     SightingRow,
 )
+from spanwatch_cloud.vision.defects import name_of
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_shared.pictures.quality import Skip
+from spanwatch_shared.signatures.tiles import Box
 
 _VISITS, _FINDINGS_FOR_VISITS = 12, 5
 
@@ -43,6 +45,10 @@ class Shown(NamedTuple):
     sighting: str | None
     focus: list[float] | None
     """Where that sighting's width is read, and that width."""
+    around: Box | None
+    """Its box, if it is an area."""
+    kinds: list[tuple[str, str]]
+    """What can be outlined, each with its name. That sighting's kind is the first."""
     whole: bool
     """Whether all of it is held at full resolution."""
     may_ask: bool
@@ -74,6 +80,11 @@ def shown(session: Session, chosen: Preferences, frame_id: int, sighting_id: str
         f"{frame.bridge and session.get_one(BridgeRow, frame.bridge).revision}-{held}-{chosen.units}",
         sighting.id if sighting else None,
         [*focus_of(sighting).tolist(), measures.greatest.high if measures else 1] if sighting else None,
+        sighting.box if sighting and sighting.area else None,
+        [
+            (each, name_of(each))
+            for each in sorted(chosen.areas, key=lambda each: not sighting or each != sighting.defect)
+        ],
         whole,
         is_live and is_usable and not whole and held + awaited < len(frame.grid) - frame.skipped.count(Skip.MASKED),
         awaited,
@@ -109,8 +120,10 @@ def _finding(session: Session, sighting: SightingRow, chosen: Preferences) -> di
         "sighting": sighting.id,
         "state": finding.state,
         "closed": finding.standing in CLOSED,
-        "says": f"Finding {finding.number}: {wording.width_of(finding, chosen)}; {wording.state_of(finding)}",
+        "says": f"Finding {finding.number}: {wording.size_of(finding, chosen)}; {wording.state_of(finding)}",
         "box": sighting.box,
+        "area": sighting.area and {"outline": sighting.area["outline"], "name": name_of(sighting.defect)},
+        "doubtful": finding.for_review,
         "at": focus_of(sighting).tolist(),
         "width": list(measures.greatest) if measures else None,
         "lines": [line.astype(float).round(1).tolist() for line in Trace.unpack(sighting.trace).lines],

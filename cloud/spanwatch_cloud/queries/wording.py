@@ -4,8 +4,24 @@ from spanwatch_cloud.findings.alerts import BLINDED
 from spanwatch_cloud.findings.ranking import GROUPS, RULE
 from spanwatch_cloud.findings.wording import MM_IN_INCH, SCOPE, in_units, inspection, length, local
 from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.vision.defects import CRACK, name_of, one, several
 
-__all__ = ["BLINDED", "GROUPS", "MM_IN_INCH", "RULE", "SCOPE", "in_units", "inspection", "length", "local", "scale"]
+__all__ = [
+    "BLINDED",
+    "CRACK",
+    "GROUPS",
+    "MM_IN_INCH",
+    "RULE",
+    "SCOPE",
+    "in_units",
+    "inspection",
+    "length",
+    "local",
+    "name_of",
+    "one",
+    "scale",
+    "several",
+]
 
 
 def scale(mm_per_px: float | None, chosen: Preferences) -> str:

@@ -14,6 +14,7 @@ from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
 from spanwatch_cloud.store.findings import photo_path, suggested_merges
 from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, EntryRow, FindingRow, SightingRow
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.trace import Trace
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -22,6 +23,7 @@ _COLUMNS = (
     *("width_mm", "measured_width_mm", "width_low_mm", "width_high_mm", "gauge_mm", "length_mm", "condition_state"),
     *("suggested_state", "rated_state", "straddles_limit", "growing", "wider_than_last_time", "presence", "standing"),
     *("verdict_by", "first_seen", "last_seen", "sightings", "verified", "score", "photos", "defect", "notes"),
+    *("area_mm2", "diameter_mm", "for_review", "leaking"),
 )
 
 
@@ -34,7 +36,7 @@ def describe_finding(session: Session, finding: FindingRow, traces: bool = True)
         "id": finding.id,
         "bridge": finding.bridge,
         "number": finding.number,
-        "defect": "crack",
+        "defect": finding.defect,
         "sightings": len(seen),
         "photos": sorted({each["path"] for each in seen}),
         **{field: getattr(finding, field) for field in ("score", "tiles", "verified", *PLACE_FIELDS)},
@@ -47,8 +49,12 @@ def describe_finding(session: Session, finding: FindingRow, traces: bool = True)
         "suggested_state": finding.suggested_state,
         "suggested_state_range": [finding.state_low, finding.state_high] if finding.state_low else None,
         "straddles_limit": finding.state_low != finding.state_high,
-        "needs_gauge": finding.width_mm is None and finding.state_low != finding.state_high and not finding.gauge_mm,
-        "may_be_joint": finding.may_be_joint,
+        "needs_gauge": has_width
+        and finding.width_mm is None
+        and finding.state_low != finding.state_high
+        and not finding.gauge_mm,
+        **{field: getattr(finding, field) for field in ("area_mm2", "diameter_mm")},
+        **{field: getattr(finding, field) for field in ("may_be_joint", "for_review", "leaking")},
         **{field: getattr(finding, field) for field in ("rated_state", "rating_outdated", "gauge_outdated")},
         "growing": bool(finding.growing),
         "growing_in": finding.growing,
@@ -88,6 +94,9 @@ def _describe_sighting(history: History, sighting: SightingRow, traces: bool) ->
         **{"mm_per_px": mm_per_px, "scale_source": source, "scale_error": error},
         **describe_measures(stored_measures(sighting.measures), mm_per_px, error),
         **(describe_trace(Trace.unpack(sighting.trace)) if traces else {}),
+        **history.area_of(sighting),
+        **({"outline": sighting.area and sighting.area["outline"]} if traces else {}),
+        "assessed": [CRACK, *frame.assessed.split()],
         "recipe": frame.model.recipe,
         "model": frame.model_id,
     }

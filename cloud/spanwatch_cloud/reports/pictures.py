@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import stored_measures
+from spanwatch_cloud.findings.area_sightings import area_of
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.wording import in_units
 from spanwatch_cloud.queries.series import focus_of as focus_of
@@ -23,6 +24,7 @@ VIEWER_TILE_PX = 512
 THUMBNAIL_PX = (280, 210)
 
 _MAX_WHOLE_PX = 4800
+_AROUND_AREA = 1.25
 _THUMBNAIL_WIDTHS = 14  # of its crack, that a thumbnail is at least wide
 
 
@@ -53,7 +55,9 @@ def sighting_thumbnail(session: Session, sighting_id: str) -> bytes | None:
         return None
     width_px = measures.greatest.high if (measures := stored_measures(sighting.measures)) else 0
     window = _around(sighting, THUMBNAIL_PX, None, 1 / max(1, _THUMBNAIL_WIDTHS * width_px / THUMBNAIL_PX[0]))
-    picture = FramePicture(session, sighting.frame, original=False).draw(window, enhanced=width_px < 4)
+    picture = FramePicture(session, sighting.frame, original=False).draw(
+        window, enhanced=not sighting.area and width_px < 4
+    )
     _draw_sighting(picture, window, sighting, 1)
     return overlay.as_jpeg(picture)
 
@@ -87,7 +91,9 @@ def place_in_frame(session: Session, frame: FrameRow, sightings: Iterable[Sighti
         (left, top), (right, bottom) = np.rint(np.array([box[:2], np.add(box[:2], box[2:])]) * window.zoom).astype(int)
         picture[top:bottom, left:right] = overlay.tinted(picture[top:bottom, left:right, 1])
     for sighting in sightings:
-        if lines := Trace.unpack(sighting.trace).lines:
+        if sighting.area:
+            overlay.draw_area(picture, window, area_of(sighting), max(window.size) // 500)
+        elif lines := Trace.unpack(sighting.trace).lines:
             overlay.draw_lines(picture, window, lines)
         else:
             overlay.outline(picture, window, frame.grid, sighting.tiles, 2)
@@ -96,6 +102,10 @@ def place_in_frame(session: Session, frame: FrameRow, sightings: Iterable[Sighti
 
 def _around(sighting: SightingRow, size: Sequence[int], at: Array | None, zoom: float) -> Window:
     frame, centre = sighting.frame, focus_of(sighting) if at is None else at
+    if sighting.area:  # all of it
+        box = np.array(sighting.box)
+        centre, zoom = box[:2] + box[2:] / 2, min(1, *np.divide(size, _AROUND_AREA * box[2:]))
+        zoom = max(zoom, min(1, size[0] / frame.width, size[1] / frame.height))
     extent = np.minimum(np.divide(size, zoom), (frame.width, frame.height)).astype(int)
     corner = np.clip(centre - extent / 2, 0, (frame.width, frame.height) - extent).astype(int)
     return Window(Box(*corner.tolist(), *extent.tolist()), zoom)
@@ -111,7 +121,9 @@ def _annotated(session: Session, sighting: SightingRow, window: Window, original
 
 
 def _draw_sighting(picture: Array, window: Window, sighting: SightingRow, weight: int) -> None:
-    if (trace := Trace.unpack(sighting.trace)).lines:
+    if sighting.area:
+        overlay.draw_area(picture, window, area_of(sighting), weight)
+    elif (trace := Trace.unpack(sighting.trace)).lines:
         overlay.draw_trace(picture, window, trace, weight)
     else:
         overlay.outline(picture, window, sighting.frame.grid, sighting.tiles, weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -10,13 +11,17 @@ from sklearn.metrics import roc_auc_score
 from spanwatch_cloud.actions.models import promote
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.assessment.comparison import ModelComparison, Pair
+from spanwatch_cloud.retraining.area_candidates import MOST_PHOTOS, try_area
 from spanwatch_cloud.retraining.holding_out import Group, TooFewVerdictsError, hold_out
-from spanwatch_cloud.retraining.reviewed import group_related, reviewed_frames
+from spanwatch_cloud.retraining.outlined import frames_with_outlines
+from spanwatch_cloud.retraining.reviewed import ReviewedFrame, group_related, reviewed_frames
 from spanwatch_cloud.retraining.verdict_samples import VerdictSamples, read_samples, training_set_of
 from spanwatch_cloud.store import registry
 from spanwatch_cloud.store.database import Store
+from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.training.base_set import BaseSet, extend_reference, marks_of
 from spanwatch_cloud.training.refit import refit
+from spanwatch_cloud.vision.defects import CRACK, several
 from spanwatch_cloud.vision.model import Model
 from spanwatch_shared.arrays import Array
 
@@ -45,23 +50,33 @@ class Retrained:
 def retrain_all(
     store: Store, by: Person, seed: int = 0, on_progress: OnProgress = lambda *_: None, promoting: bool = True
 ) -> list[Retrained]:
-    """Retrain each recipe's model from the frames that it signed, and no others. Raises if verdicts are too few."""
+    """Retrain each recipe's model, for cracks and then for each kind of area. Raises if all verdicts are too few."""
     by.require("admin")
     with store.writing() as session:
         registry.register_shipped(session)
     with store.reading() as session:
-        frames, active = reviewed_frames(session), registry.active_ids(session)
-        recipes = sorted({frame.recipe for frame in frames}) or [min(active)]
+        reviewed = {each: frames_with_outlines(session, each)[:MOST_PHOTOS] for each in preferences(session).areas}
         # They are in the order of their hashes, so the first ones are a fair sample.
-        samples = {recipe: [each for each in frames if each.recipe == recipe][:_MOST_FRAMES] for recipe in recipes}
-        groups = {recipe: group_related(session, some) for recipe, some in samples.items()}
+        frames, tasks = reviewed_frames(session), list[tuple[str, str, list[list[ReviewedFrame]]]]()
+        for recipe in sorted({frame.recipe for frame in frames}):  # each from the frames that it signed, and no others
+            own = [each for each in frames if each.recipe == recipe][:_MOST_FRAMES]
+            tasks.append((recipe, CRACK, group_related(session, own)))
+        for defect, some in reviewed.items():
+            tasks += [(recipe, defect, group_related(session, some)) for recipe in sorted({f.recipe for f in some})]
+        tasks = tasks or [(min(registry.active_ids(session)), CRACK, [])]
     results = []
-    for recipe in recipes:
+    for recipe, defect, groups in tasks:
+        with store.reading() as session:
+            active = registry.model_by_id(session, registry.active_ids(session)[recipe])
         try:
-            candidate, comparison = _try_candidate(store, active[recipe], groups[recipe], seed, on_progress)
+            if defect == CRACK:
+                candidate, comparison = _try_candidate(store, active, groups, seed, on_progress)
+            else:
+                progress = partial(on_progress, f"learning {several(defect)}")
+                candidate, comparison = try_area(store, active, defect, groups, seed, progress)
             results.append(_decide(store, by, candidate, comparison, promoting))
         except TooFewVerdictsError as error:
-            if len(recipes) == 1:
+            if len(tasks) == 1:
                 raise
             results.append(Retrained(recipe, str(error)))
     if not any(each.model for each in results):
@@ -70,7 +85,7 @@ def retrain_all(
 
 
 def _try_candidate(
-    store: Store, active_id: str, groups: Sequence[Group], seed: int, on_progress: OnProgress
+    store: Store, active: Model, groups: Sequence[Group], seed: int, on_progress: OnProgress
 ) -> tuple[Model, ModelComparison]:
     """Every candidate starts from the model that was never retrained, so a verdict that is undone leaves no trace."""
 
@@ -78,7 +93,6 @@ def _try_candidate(
         return lambda share: on_progress(name, start + share * (end - start))
 
     with store.reading() as session:
-        active = registry.model_by_id(session, active_id)
         origin = registry.model_by_id(session, active.card.base or active.id)
     fitted, held_out = hold_out(groups, BaseSet.unpack(active.files.base), seed)
     rng = np.random.default_rng(seed)
@@ -88,6 +102,7 @@ def _try_candidate(
     learnt = marks_of(frame.sha256 for group in fitted for frame in group)
     base = replace(base, reviewed=base.reviewed | learnt, familiar=extend_reference(base.familiar, samples, rng))
     candidate = Model(refit(origin, base, samples, seed, step("fitting", 0.45, 0.95)))
+    candidate = candidate.with_heads(active.card.area_heads, origin.id)
     on_progress("comparing", 0.95)
     said, scores = _said(test), [test.by_verdict(test.reviewed.scores(model)) for model in (active, candidate)]
     flagged = [each >= model.calibration.cracked_at for each, model in zip(scores, (active, candidate), strict=True)]

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import in_force
 from spanwatch_cloud.store.tables import EntryRow, FrameDataRow, FrameRow, ModelRow, SightingRow
+from spanwatch_cloud.vision.defects import CRACK
 
 _CRACKED = {"crack": True, "repaired": True, "not-crack": False, "extend": True, "width-at": True, "erase": False}
 _KINDS = (*_CRACKED, "unsure")
@@ -34,7 +35,9 @@ class ReviewedFrame:
 
 def reviewed_frames(session: Session) -> list[ReviewedFrame]:
     """List frames with each tile's latest verdict, in an order that does not depend on when they arrived."""
-    query = select(*(getattr(EntryRow, name) for name in _READ)).where(EntryRow.kind.in_((*_KINDS, "undo")))
+    query = select(*(getattr(EntryRow, name) for name in _READ)).where(
+        EntryRow.kind.in_((*_KINDS, "undo")), EntryRow.defect == CRACK
+    )
     verdicts = in_force(session.execute(query.order_by(EntryRow.id)).all(), *_KINDS)  # type: ignore[arg-type]
     usable = select(FrameRow.id, FrameRow.sha256, ModelRow.recipe).join(ModelRow).join(FrameDataRow)
     usable = usable.where(FrameRow.id.in_(select(EntryRow.frame_id)), ~FrameRow.withdrawn)

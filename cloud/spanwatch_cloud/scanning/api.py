@@ -45,7 +45,7 @@ def scan(
     taken_at: datetime | None = None,
     model: StrPath | Model | None = None,
 ) -> ScanResult:
-    """Find and measure the cracks in one photo. Nothing is stored.
+    """Find and measure the defects in one photo. Nothing is stored.
 
     Args:
         photo: A file's path or its bytes, a Pillow image, or an RGB or gray array with its channels last.

@@ -4,7 +4,9 @@ from itertools import compress
 
 from spanwatch_cloud.assessment.condition import in_mm
 from spanwatch_cloud.scanning import overlay
+from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
+from spanwatch_cloud.vision.defects import EXPOSED_BAR, name_of
 from spanwatch_cloud.vision.scan import Scan
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.colour import in_colour
@@ -15,12 +17,14 @@ from spanwatch_shared.signatures.tiles import Box
 
 
 def marked_picture(photo: Photo, result: Scan, scale: Scale | None) -> Array:
-    """Draw each crack's trace, width profile and rated width, as BGR. What was not inspected is blue."""
+    """Draw each area's outline and each crack's trace and widths, as BGR. What was not inspected is blue."""
     gray = photo.gray
     picture, window = in_colour(gray, photo.chroma), overlay.Window(Box(0, 0, *gray.shape[::-1]))
     weight, size = max(1, max(gray.shape) // 1000), max(0.4, max(gray.shape) / 2200)
     for box in compress(result.grid.boxes, result.skipped):
         picture[box.slices] = overlay.tinted(gray[box.slices])
+    for area in result.areas:
+        overlay.draw_area(picture, window, area, weight)
     for crack in result.cracks:
         if crack.trace.lines:
             overlay.draw_trace(picture, window, crack.trace, weight)
@@ -30,11 +34,19 @@ def marked_picture(photo: Photo, result: Scan, scale: Scale | None) -> Array:
     for crack in result.cracks:
         x, y = (crack.measures and crack.measures.width_at) or crack.sighting.box[:2]
         overlay.label(picture, _caption(crack, scale), x + 40 * size, y + 20 * size, size)
+    for area in result.areas:
+        x, y = area.outline[area.outline[:, 1].argmax() if area.defect == EXPOSED_BAR else area.outline[:, 1].argmin()]
+        overlay.label(picture, _area_caption(area, scale), x, y, size)
     mm_per_px = scale.mm_per_px if scale else None
     notes = [f"not inspected: {result.unusable}"] if result.unusable else caveats(result.skipped, mm_per_px)
     for line, note in enumerate(notes):
         overlay.label(picture, note, 0, 40 * size * line, size)
     return picture
+
+
+def _area_caption(area: Area, scale: Scale | None) -> str:
+    across = f"{area.diameter_px * scale.mm_per_px:.0f} mm" if scale else f"{area.diameter_px:.0f} px"
+    return f"{name_of(area.defect)}{'?' if area.for_review else ','} {across} across"
 
 
 def _caption(crack: Crack, scale: Scale | None) -> str:
@@ -46,4 +58,6 @@ def _caption(crack: Crack, scale: Scale | None) -> str:
     span = f"{width.low:.{digits}f}-{width.high:.{digits}f}"
     wide = f"{span} {unit}" if width.best is None else f"{width.best:.{digits}f} {unit} ({span})"
     doubt = "joint or crack? " if crack.may_be_joint else ""
-    return f"{doubt}{wide}, {length_px * (scale.mm_per_px if scale else 1):.0f} {unit} long"
+    return (
+        f"{doubt}{wide}, {length_px * (scale.mm_per_px if scale else 1):.0f} {unit} long{', leaking?' * crack.leaking}"
+    )

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from spanwatch_cloud.vision.areas.outlines import Area
+from spanwatch_cloud.vision.defects import EXPOSED_BAR, LEAKAGE, SPALL
 from spanwatch_cloud.vision.measuring.measures import Measures
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_shared.arrays import Array
@@ -14,6 +16,10 @@ from spanwatch_shared.signatures.tiles import Box, Grid
 
 ORANGE, WHITE, BLACK = (20, 90, 240), (255, 255, 255), (25, 25, 25)  # as blue, green, red
 YELLOW = (40, 215, 255)
+_AREA_COLOURS, _OWN_COLOUR = (
+    {SPALL: (220, 90, 255), EXPOSED_BAR: (80, 80, 255), LEAKAGE: (230, 220, 40)},
+    (120, 240, 170),
+)
 _COMB_PX = 12  # a tooth's length at the rated width
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
@@ -45,6 +51,12 @@ def outline(picture: Array, window: Window, grid: Grid, tiles: Sequence[int], we
         mask[y : max(bottom, y + 1), x : max(right, x + 1)] = 1
     contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=origin.tolist())[0]
     cv2.drawContours(picture, contours, -1, ORANGE, weight)
+
+
+def draw_area(picture: Array, window: Window, area: Area, weight: int) -> None:
+    points = [np.rint(window.at(area.outline)).astype(np.int32)]
+    for colour, thickness in ((BLACK, weight + 3), (_AREA_COLOURS.get(area.defect, _OWN_COLOUR), weight + 1)):
+        cv2.polylines(picture, points, True, colour, thickness, cv2.LINE_AA)
 
 
 def draw_lines(picture: Array, window: Window, lines: Sequence[Array]) -> None:

@@ -51,6 +51,8 @@ class Sighting:
     length_px: float | None
     length_mm: float | None
     direction_deg: int | None
+    leaking: bool
+    """Whether what may be leakage lies along it."""
     trace: list[NDArray[np.float64]]
     """The centre lines, the longest first. Each is (points, 2): x and y in pixels of the upright picture."""
     widths_px: list[NDArray[np.float64]]
@@ -62,6 +64,23 @@ class Sighting:
         width, length = self.width_range_mm or self.width_range_px, self.length_mm or self.length_px
         size = f"{width[0]:.2f} to {width[1]:.2f} {unit} wide, {length:.0f} {unit} long" if width else "not measured"
         return f"<Sighting at {self.box}: {size}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Area:
+    """A spall, an exposed bar, leakage, or a defect of your own kind, in one photo."""
+
+    defect: str
+    for_review: bool
+    """Whether it is of a kind that the model is often wrong about."""
+    box: tuple[int, int, int, int]
+    score: float
+    area_px: int
+    area_mm2: int | None
+    diameter_px: float
+    diameter_mm: float | None
+    outline: NDArray[np.float64] = field(repr=False)
+    """(points, 2): x and y in pixels of the upright picture."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,6 +109,9 @@ class ScanResult:
     sightings: list[Sighting]
     possible_joints: list[Sighting]
     """Wide, smooth lines. A person must say whether each is a joint or a crack."""
+    assessed: list[str]
+    """The defects that were looked for. In a gray photo, that is only "crack"."""
+    areas: list[Area]
     _json: bytes = field(kw_only=True)
     _draw: Callable[[], Array] | None = field(kw_only=True)
 
@@ -138,6 +160,7 @@ def result_of(line: dict[str, Any], draw: Callable[[], Array] | None) -> ScanRes
     typed: dict[str, Any] = {
         "size": tuple(line["size"]) if line["size"] else None,
         "tiles": [Tile(**_with_tuples(tile)) for tile in line["tiles"]],
+        "areas": list(map(_area, line["areas"])),
         **{key: [_sighting(each, line["mm_per_px"]) for each in line[key]] for key in ("sightings", "possible_joints")},
     }
     return ScanResult(**line | typed, _json=msgspec.json.encode(line), _draw=draw)
@@ -151,6 +174,11 @@ def _sighting(described: dict[str, Any], mm_per_px: float | None) -> Sighting:
         "widths_mm": [each * mm_per_px for each in widths_px] if mm_per_px else None,
     }
     return Sighting(**_with_tuples(described) | arrays)
+
+
+def _area(described: dict[str, Any]) -> Area:
+    outline: dict[str, Any] = {"outline": np.array(described["outline"], float)}
+    return Area(**_with_tuples(described) | outline)
 
 
 def _with_tuples(described: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.store.database import site
+from spanwatch_cloud.vision.defects import SHIPPED_AREAS
 
 _TILE_SERVER = re.compile(
     r"(https?://)(\{s\}\.)?([a-z0-9.-]{1,253}(:[0-9]{1,5})?)/[!-~]{1,2000}", re.IGNORECASE | re.ASCII
@@ -30,6 +31,12 @@ class Preferences(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     map_tiles: str | None = None
     """The address of a tile server for the map of bridges, with {z}, {x} and {y}."""
     map_credit: Annotated[str, msgspec.Meta(max_length=200)] | None = None
+    own_defects: tuple[str, ...] = ()
+    """Kinds of area that people here outline and teach, such as "honeycomb"."""
+
+    @property
+    def areas(self) -> tuple[str, ...]:
+        return (*SHIPPED_AREAS, *self.own_defects)
 
     @property
     def zone(self) -> ZoneInfo:

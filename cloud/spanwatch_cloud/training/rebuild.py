@@ -9,13 +9,18 @@ from itertools import chain
 from pathlib import Path
 
 import click
+import msgspec
 import numpy as np
 
+from spanwatch_cloud.training.area_heads import SHIPPED_BASE
+from spanwatch_cloud.training.area_samples import base_of, fit_heads, read_area_samples
 from spanwatch_cloud.training.crack_maps import CrackMap, read_crack_maps
 from spanwatch_cloud.training.labelled import UNLABELLED, LabelledPhoto, find_labellings, read_labelled, select
 from spanwatch_cloud.training.self_labels import label_unmarked
 from spanwatch_cloud.training.tile_set import is_held_out
 from spanwatch_cloud.training.train import fit_crack_hash, fit_model
+from spanwatch_cloud.vision.areas.features import SHIPPED_BACKBONE
+from spanwatch_cloud.vision.areas.heads import SHIPPED_HEADS
 from spanwatch_cloud.vision.measuring.segmenter import SHIPPED_SEGMENTER, open_segmenter
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS, shipped_hasher
@@ -33,9 +38,17 @@ _SURE_POINTS = 40
 @click.argument("work", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--crack-hash", is_flag=True, help="Fit the crack hash too, which makes a new recipe.")
 @click.option("--keep-segmenter", is_flag=True, help="Fit only the screen and the verifier.")
-def rebuild(data: Path, work: Path, crack_hash: bool, keep_segmenter: bool) -> None:
-    """Fit the segmenter, the screen and the verifier on the public sets in DATA. WORK holds the checkpoints."""
+@click.option("--only-areas", is_flag=True, help="Fit only the heads for spalls, bars and leakage.")
+def rebuild(data: Path, work: Path, crack_hash: bool, keep_segmenter: bool, only_areas: bool) -> None:
+    """Fit the areas' heads, the segmenter, the screen and the verifier on the public sets in DATA.
+
+    WORK holds the checkpoints.
+    """
     work.mkdir(parents=True, exist_ok=True)
+    if only_areas or not keep_segmenter:
+        _fit_areas(data, work)
+    if only_areas:
+        return
     maps = list(read_crack_maps(data))
     if not keep_segmenter:
         SHIPPED_SEGMENTER.write_bytes(_fit_twice([each for each in maps if not is_held_out(each.sha256)], work))
@@ -45,6 +58,15 @@ def rebuild(data: Path, work: Path, crack_hash: bool, keep_segmenter: bool) -> N
     if crack_hash:
         hasher = fit_crack_hash(read_labelled(labellings, log.warning, "tiles"), _HASH_SAMPLES, work / "crack_hash")
     fit_model(chain(read_labelled(labellings, log.warning, "signatures"), _by_tile(maps)), hasher).write(SHIPPED_MODELS)
+
+
+def _fit_areas(data: Path, work: Path) -> None:
+    from spanwatch_cloud.training.network.backbone import export_backbone
+
+    export_backbone(work, SHIPPED_BACKBONE)
+    samples = list(read_area_samples(data))
+    SHIPPED_HEADS.write_bytes(msgspec.json.format(msgspec.json.encode(fit_heads(samples))) + b"\n")
+    SHIPPED_BASE.write_bytes(base_of(samples).pack())
 
 
 def _fit_twice(maps: Sequence[CrackMap], work: Path) -> bytes:

@@ -1,15 +1,18 @@
-"""The analysis of a frame: from its signatures and the pixels at hand to the tiles that are needed, or to its cracks.
+"""The analysis of a frame: from its signatures and the pixels at hand to the tiles that are needed, or to its defects.
 
 It is pure. `scan`, `import`, uploads, the worker and rescoring differ only in how they fetch the tiles.
 """
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from spanwatch_cloud.vision.areas.features import describe_overview
+from spanwatch_cloud.vision.areas.outlines import Area, find_areas
 from spanwatch_cloud.vision.coarse import CoarseLook, look_coarsely
 from spanwatch_cloud.vision.cracks import Crack, Verified, find_cracks
+from spanwatch_cloud.vision.defects import LEAKAGE, SPALL, in_order
 from spanwatch_cloud.vision.following import coarse_suspects, onward_tiles
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.model import Model
@@ -34,13 +37,17 @@ class ScreenedFrame:
     skipped: bytes
     screened: Array
     """Each tile's chance of a crack, before any of its pixels are seen."""
+    chroma: bytes = b""
+    """The overview's colour. Without it, only cracks are assessed."""
 
     @classmethod
-    def of(cls, grid: Grid, signatures: Bytes, overview: bytes, skipped: bytes, model: Model) -> "ScreenedFrame":
+    def of(
+        cls, grid: Grid, signatures: Bytes, overview: bytes, skipped: bytes, model: Model, chroma: bytes = b""
+    ) -> "ScreenedFrame":
         """Screen a frame's signatures, and add the suspects that its overview shows. An unusable frame has none."""
         if not len(signatures):
             return cls(grid, signatures, overview, skipped, np.empty(0))
-        frame = cls(grid, signatures, overview, skipped, screened := model.screen(signatures, grid))
+        frame = cls(grid, signatures, overview, skipped, screened := model.screen(signatures, grid), chroma)
         tiles = coarse_suspects(grid, frame.coarse)
         screened[tiles] = screened[tiles].clip(_SEEN_IN_OVERVIEW)
         screened[frame.unfit > 0] = 0
@@ -55,6 +62,16 @@ class ScreenedFrame:
     @property
     def coarse(self) -> CoarseLook:
         return look_coarsely(self.grid, self.overview, (self.unfit == Skip.MASKED).tobytes())
+
+    def areas(self, model: Model) -> list[Area]:
+        """Find the defects that cover an area. A stain is leakage only on concrete."""
+        if not self.chroma:
+            return []
+        found = find_areas(
+            describe_overview(self.overview, self.chroma), model.heads, self.grid, self.unfit == Skip.MASKED
+        )
+        concrete = self.coarse.concrete
+        return [each for each in found if each.defect != LEAKAGE or np.median(concrete[each.tiles(self.grid)]) >= 0]
 
     def mosaic(self, evidence: Mapping[int, bytes]) -> Mosaic:
         return Mosaic(self.grid, {tile: pixels_of(jpeg) for tile, jpeg in evidence.items()}, self.coarse.overview)
@@ -85,9 +102,13 @@ class Analysis:
     followed: list[int]
     skipped: bytes
     """The frame's own, and the tiles that show no concrete."""
-    cracks: list[Crack]
+    traced: list[Crack]
+    """All that looks like a crack, before `among_areas`."""
     evidence: dict[int, bytes]
     """The pixels that they were traced in."""
+    areas: list[Area] = field(default_factory=list)
+    assessed: tuple[str, ...] = ()
+    """The kinds of area that were looked for."""
 
 
 def analyse(
@@ -127,11 +148,13 @@ def analyse(
     candidates = find_candidates(mosaic, pixels, frame.coarse, guidance.marked)
     verified = Verified(mosaic, scores, cracked_at, unseen, guidance.marked, guidance.cracked)
     cracks = find_cracks(verified, candidates, frame.coarse)
-    # A tile with a crack is concrete, whatever the overview makes of it.
+    areas, assessed = frame.areas(model), sorted(model.heads if frame.chroma else (), key=in_order)
+    # A tile with a crack or a spall is concrete, whatever the overview makes of it.
     is_concrete = frame.coarse.concrete >= 0
     is_concrete[[tile for crack in cracks for tile in crack.sighting.tiles]] = True
+    is_concrete[[tile for area in areas if area.defect == SPALL for tile in area.tiles(grid)]] = True
     skips = np.where((unfit == 0) & ~is_concrete, Skip.NOT_CONCRETE, unfit).astype(np.uint8)
-    return Analysis(scores, followed, skips.tobytes() if skips.any() else b"", cracks, pixels)
+    return Analysis(scores, followed, skips.tobytes() if skips.any() else b"", cracks, pixels, areas, tuple(assessed))
 
 
 def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray) -> Analysis:
@@ -143,10 +166,10 @@ def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray) -> Analysis:
 
 
 def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> Keypoints | None:
-    """Find the keypoints by which a frame with cracks is recognised: in its overview, and along the cracks."""
-    if isinstance(result, Needed) or not result.cracks:
+    """Find the keypoints by which a frame with defects is recognised: in its overview, and along the cracks."""
+    if isinstance(result, Needed) or not (result.traced or result.areas):
         return None
-    tiles = [tile for crack in result.cracks for tile in crack.sighting.tiles if tile in result.evidence]
+    tiles = [tile for crack in result.traced for tile in crack.sighting.tiles if tile in result.evidence]
     spread = tiles[:: -(-len(tiles) // _KEYPOINT_TILES) or 1]
     pixels = ((grid.boxes[tile], pixels_of(result.evidence[tile])) for tile in spread)
     return find_keypoints(decode_overview(overview), (grid.width, grid.height), pixels)

@@ -38,6 +38,10 @@ class Crack:
     def may_be_joint(self) -> bool:
         return bool(self.measures and self.measures.may_be_joint)
 
+    @property
+    def leaking(self) -> bool:
+        return bool(self.measures and self.measures.leaking)
+
 
 @dataclass
 class _Draft:

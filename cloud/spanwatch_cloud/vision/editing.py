@@ -14,7 +14,7 @@ from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.profiles import evenly
 from spanwatch_cloud.vision.measuring.snapping import corridor_px, snap
 from spanwatch_cloud.vision.measuring.trace import length_px, read_traces
-from spanwatch_cloud.vision.sightings import sighting_of
+from spanwatch_cloud.vision.sightings import placed, sighting_of
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.signatures.tiles import Grid
@@ -150,9 +150,8 @@ class Editor:
         if measures := measure(trace):
             for place in (each for each in self._chosen_places if _away_px(lines, each[None])[0] < 1):
                 measures = read_at(trace, measures, place) or measures
-            measures = replace(measures, may_be_joint=crack.may_be_joint)
-        placed = sighting_of(self._grid, sorted(tiles), self._scores, ())
-        return Crack(replace(crack.sighting, tiles=placed.tiles, box=placed.box), trace, measures, crack.method)
+            measures = replace(measures, may_be_joint=crack.may_be_joint, leaking=crack.leaking)
+        return Crack(placed(crack.sighting, self._grid, sorted(tiles)), trace, measures, crack.method)
 
     def _tiles_of(self, lines: Sequence[Array]) -> list[int]:
         """The one with most of them first."""

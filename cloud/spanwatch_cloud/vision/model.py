@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from spanwatch_cloud.vision.areas.heads import Heads, shipped_heads
 from spanwatch_cloud.vision.context import screen_features
 from spanwatch_cloud.vision.drift import DriftReference
 from spanwatch_cloud.vision.verifier_input import LOOK, feed, verifier_features
@@ -47,6 +48,8 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     """How many tiles of each collection the screen and verifier were fitted on."""
     base: str | None = None
     """Of a retrained model: the one whose base set it was fitted with."""
+    area_heads: Heads = {}
+    """Those that a site has taught. For other kinds, the shipped heads hold."""
 
     def pack(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
@@ -83,6 +86,14 @@ class Model:
         self.hasher = CrackHasher(files.crack_hash)
         self.recipe = self.card.recipe
         self._screen, self._verifier = open_session(files.screen), open_session(files.verifier)
+
+    @cached_property
+    def heads(self) -> Heads:
+        return shipped_heads() | self.card.area_heads
+
+    def with_heads(self, heads: Heads, base: str | None) -> "Model":
+        card = msgspec.structs.replace(self.card, area_heads=dict(sorted(heads.items())), base=base)
+        return Model(replace(self.files, card=card.pack()))
 
     @cached_property
     def familiar(self) -> DriftReference:

@@ -1,7 +1,7 @@
 """The tiles of one crack in one frame."""
 
 from collections.abc import Collection, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -30,8 +30,17 @@ def runs_of(grid: Grid, tiles: Collection[int]) -> list[list[int]]:
 
 
 def sighting_of(grid: Grid, tiles: list[int], scores: Array, gone: Container[int]) -> Sighting:
+    score, verified = round(float(scores[tiles].max()), 4), not any(tile in gone for tile in tiles)
+    return Sighting(tuple(tiles), _box_around(grid, tiles), score, verified)
+
+
+def placed(sighting: Sighting, grid: Grid, tiles: list[int]) -> Sighting:
+    """Give a sighting other tiles."""
+    return replace(sighting, tiles=tuple(tiles), box=_box_around(grid, tiles))
+
+
+def _box_around(grid: Grid, tiles: list[int]) -> Box:
     boxes = [grid.boxes[tile] for tile in tiles]
     left, top = min(box.x for box in boxes), min(box.y for box in boxes)
     right, bottom = max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
-    score, verified = round(float(scores[tiles].max()), 4), not any(tile in gone for tile in tiles)
-    return Sighting(tuple(tiles), Box(left, top, right - left, bottom - top), score, verified)
+    return Box(left, top, right - left, bottom - top)

@@ -9,6 +9,7 @@ export const PEN = {
   draw: ["Draw", "Drag along a crack, or click points on it and press Enter. Start on a trace to extend it."],
   cut: ["Cut", "Click the point at which one finding becomes two."],
   "width-at": ["Width", "Click the place on a trace where its width is to be read."],
+  outline: ["Outline", "Drag around a defect, or click points on its edge and press Enter. It replaces an outline of its kind there."],
   mark: ["Mark", "Click a crack that was missed, and it is traced from there."],
 };
 
@@ -70,7 +71,11 @@ export class Pen {
   }
 
   get strokes() {
-    return this.viewer.tool === "erase" || this.viewer.tool === "draw";
+    return this.viewer.tool === "erase" || this.fewestPoints > 1;
+  }
+
+  get fewestPoints() {
+    return { draw: 2, outline: 3 }[this.viewer.tool] ?? 1;
   }
 
   at(event) {
@@ -98,15 +103,15 @@ export class Pen {
     this.stroke = null;
     if (!stroke || (stroke.dragged && !this.strokes)) return;
     points.push(...(stroke.dragged ? stroke.points : stroke.points.slice(0, 1)));
-    if (this.viewer.tool !== "draw" || (stroke.dragged && !begun)) this.save();
+    if (this.fewestPoints === 1 || (stroke.dragged && !begun)) this.save();
     this.show();
   }
 
   save() {
     const { viewer, points } = this;
-    if (this.saving || points.length < (viewer.tool === "draw" ? 2 : 1)) return;
+    if (this.saving || points.length < this.fewestPoints) return;
     this.saving = true;
-    viewer.act("pen", { tool: viewer.tool, points, reach_px: REACH_PX / viewer.scale });
+    viewer.act("pen", { tool: viewer.tool, defect: viewer.kind.value, points, reach_px: REACH_PX / viewer.scale });
     this.show();
   }
 
@@ -116,8 +121,9 @@ export class Pen {
 
   show() {
     const points = [...this.points, ...(this.stroke?.dragged && this.strokes ? this.stroke.points : [])].map(onMap);
+    if (this.viewer.tool === "outline" && points.length > 2) points.push(points[0]);
     this.line.setLatLngs(points.length === 1 ? [points[0], L.latLng(points[0].lat + 0.5 / this.viewer.scale, points[0].lng)] : points);
-    this.viewer.buttons.save.hidden = this.saving || this.points.length < 2;
+    this.viewer.buttons.save.hidden = this.saving || this.points.length < Math.max(2, this.fewestPoints);
     this.viewer.root.ariaBusy = Boolean(this.saving);
   }
 }

@@ -1,7 +1,8 @@
-// A photo's findings in the viewer: traces coloured by width, numbers, and the place of each rated width.
+// A photo's findings in the viewer: traces coloured by width, outlines, numbers, and the place of each rated width.
 import { L, element, pin } from "./leaflet.js";
 
 const COLOURS = ["#4cc9f0", "#5be37d", "#ffe14d", "#ff9431", "#ff3d71"];
+const AREA_COLOURS = { spall: "#ff5adc", "exposed bar": "#ff5050", leakage: "#28dce6" };
 const LIMITS = { mm: [0.15, 0.3, 0.6, 1.25], in: [0.006, 0.012, 0.025, 0.05], px: [2, 4, 8, 16] };
 const UNREAD = COLOURS.length, STEADIED = 5, BESIDE_FROM = 0.4, BESIDE_PX = 7;
 
@@ -38,6 +39,12 @@ function widthSaid([, best], { per_px, unit }) {
   return best === null ? "hairline" : `${(best * (per_px ?? 1)).toFixed({ px: 1, mm: 2, in: 3 }[unit])} ${unit}`;
 }
 
+function drawArea(group, { area, closed, doubtful }, plain) {
+  const ring = area.outline.map(onMap), color = closed ? "#bbb" : (AREA_COLOURS[area.name] ?? "#aaf078");
+  L.polygon(ring, { ...plain, color: "#000", weight: 4.5, opacity: plain.opacity / 2, fill: false }).addTo(group);
+  L.polygon(ring, { ...plain, color, weight: 2.2, dashArray: doubtful ? "7 6" : null, fill: false }).addTo(group);
+}
+
 export function drawFindings(group, findings, shown, scale) {
   group.clearLayers();
   for (const finding of findings) {
@@ -49,10 +56,12 @@ export function drawFindings(group, findings, shown, scale) {
       const color = finding.closed ? "#bbb" : (COLOURS[kind] ?? "#fff");
       L.polyline(some, { ...plain, color, weight: kind === UNREAD ? 1.5 : 2.2, dashArray: kind === UNREAD ? "3 5" : null }).addTo(group);
     });
-    if (!finding.lines.length) L.rectangle(boxOnMap(finding.box), { ...plain, color: "#ff9431", weight: 2, fill: false }).addTo(group);
+    if (finding.area) drawArea(group, finding, plain);
+    else if (!finding.lines.length) L.rectangle(boxOnMap(finding.box), { ...plain, color: "#ff9431", weight: 2, fill: false }).addTo(group);
     const radius = finding.width ? Math.max(own ? 15 : 8, 0.8 * finding.width[2] * scale + 9) : 0;
     if (radius) L.circleMarker(onMap(finding.at), { ...plain, radius, color: "#fff", weight: 2, fill: false }).addTo(group);
-    const said = own && finding.width ? [element("span", { textContent: widthSaid(finding.width, shown) })] : [];
+    const textContent = finding.area ? finding.area.name + (finding.doubtful ? "?" : "") : own && finding.width && widthSaid(finding.width, shown);
+    const said = textContent ? [element("span", { textContent })] : [];
     const className = `sw-link sw-number sw-state-${finding.closed ? "closed" : finding.state}`;
     const link = element("a", { className, href: `/finding?id=${finding.id}`, title: finding.says, ariaLabel: finding.says }, finding.number, ...said);
     const [nearRight, nearTop, gap] = [(shown.size[0] - finding.at[0]) * scale < 110, finding.at[1] * scale < 40, `${0.7 * radius + 2}px`];

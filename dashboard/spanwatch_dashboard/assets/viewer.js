@@ -73,8 +73,10 @@ class Viewer {
       this.swipe.choice,
       button("ruler", "Ruler", "r", "Measure between two points", () => this.use("ruler")),
     );
+    this.kind = element("select", { ariaLabel: "Kind of defect", onchange: () => this.map.getContainer().focus({ preventScroll: true }) });
     this.penButtons = group(
       ...Object.entries(PEN).map(([name, [text, hint]]) => button(name, text, "", hint, () => this.use(name))),
+      this.kind,
       button("undo", "Undo edit", "", "Undo your last edit in this photo", () => this.act("undo", { entry: this.shown.undoable })),
       button("save", "Save the line", "Enter", "Save the line", () => this.pen.save()),
     );
@@ -109,6 +111,8 @@ class Viewer {
       for (const each of [this.ruler, this.pen]) each.clear();
       for (const each of [this.parts, this.traces]) each.clearLayers();
       this.swipe.offer([]);
+      const held = shown.around ? null : this.kind.value;
+      this.kind.replaceChildren(...shown.kinds.map(([kind, name]) => new Option(name, kind, false, kind === held)));
       this.picture?.remove();
       this.place();
     }
@@ -122,13 +126,13 @@ class Viewer {
   }
 
   place() {
-    const { map, bounds, shown: { focus, outlined } } = this, size = map.invalidateSize({ pan: false }).getSize();
+    const { map, bounds, shown: { focus, outlined, around } } = this, size = map.invalidateSize({ pan: false }).getSize();
     if (!(this.placed = size.x > 0 && size.y > 0)) return;
     const whole = Math.log2(Math.min(size.x / bounds.getEast(), size.y / bounds.getNorth()));
-    const close = focus ? Math.min(0, Math.log2(CRACK_ON_SCREEN_PX / focus[2])) : outlined ? 0.5 : whole;
+    const close = around ? Math.min(0, Math.log2(Math.min(size.x / around[2], size.y / around[3]) / 1.3)) : focus ? Math.min(0, Math.log2(CRACK_ON_SCREEN_PX / focus[2])) : outlined ? 0.5 : whole;
     Object.assign(map.stop().setMaxBounds(null).options, { minZoom: Math.min(whole - 0.5, 0) });
     const zoom = Math.min(Math.max(close, whole), 2), half = size.divideBy(2 * 2 ** zoom);
-    const centre = focus ? onMap(focus) : (outlined ? boxOnMap(outlined) : bounds).getCenter();
+    const box = around ?? outlined, centre = focus && !box ? onMap(focus) : (box ? boxOnMap(box) : bounds).getCenter();
     const within = (value, least, side) => (2 * least > side ? side / 2 : Math.min(Math.max(value, least), side - least));
     map.setView([within(centre.lat, half.y, bounds.getNorth()), within(centre.lng, half.x, bounds.getEast())], zoom, { reset: true });
     map.setMaxBounds(bounds.pad(0.5));
@@ -206,7 +210,8 @@ class Viewer {
     const hidden = { held: shown.whole, compare: !this.swipe.visits.length, ask: !shown.may_ask, undo: !shown.undoable, mark: !shown.marking };
     for (const [name, value] of Object.entries(hidden)) buttons[name].hidden = value;
     this.penButtons.hidden = !shown.may_edit;
-    this.key.hidden = !this.on.traces || !this.findings.length;
+    this.kind.hidden = tool !== "outline";
+    this.key.hidden = !this.on.traces || !this.findings.some((each) => each.lines.length);
     const awaited = shown.awaited ? `Waiting for ${shown.awaited} more tiles, which the device sends when it next calls.` : "";
     const failed = this.failed && "Part of the photo could not be loaded. Reload the page.";
     this.hint.textContent = PEN[tool]?.[1] ?? HINTS[tool] ?? (failed || awaited || (this.on.held && !shown.whole ? HINTS.held : ""));

@@ -5,11 +5,17 @@ from typing import Any
 
 from spanwatch_cloud.actions import entries
 from spanwatch_cloud.queries.values import Snapshot
+from spanwatch_cloud.queries.wording import CRACK, name_of, one
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.parts.context import PageContext, tell
 from spanwatch_dashboard.parts.findings import finding_link
 
-VERDICTS = {"Crack": "crack", "Not a crack": "not-crack", "Unsure": "unsure"}
+
+def verdicts_on(*defects: str) -> dict[str, str]:
+    """Give each verdict's kind by its button's label, for findings of these defects."""
+    defect, *others = dict.fromkeys(defects or [CRACK])
+    yes, no = ("Confirm", "Reject") if others else (name_of(defect).capitalize(), f"Not {one(defect)}")
+    return {yes: "crack", no: "not-crack", "Unsure": "unsure"}
 
 
 def enter(context: PageContext, shown: Snapshot, action: Callable[..., Any], *arguments: object) -> int:

@@ -33,7 +33,7 @@ def finding_link(finding: Finding) -> Html:
 def finding_card(finding: Finding) -> Html:
     name, href = f"Finding {finding.number}", html.address("finding", id=finding.id)
     said = (
-        html.join([html.tag("b", name), html.faint(finding.width)], " · "),
+        html.join([html.tag("b", name), html.faint(finding.size)], " · "),
         state_badges(finding),
         html.faint(finding.place),
     )
@@ -57,9 +57,9 @@ def last_seen(finding: Finding) -> Html:
 def finding_table(findings: Iterable[Finding]) -> None:
     def row(each: Finding) -> tuple[object, ...]:
         where, verdict = each.place or html.faint("not given"), html.faint(each.verdict)
-        return finding_link(each), where, state_badges(each), each.width, each.length, last_seen(each), verdict
+        return finding_link(each), where, state_badges(each), each.size, each.length, last_seen(each), verdict
 
-    html.table(("Finding", "Where", "Condition", "Rated width", "Length", "Last seen", "Verdict"), map(row, findings))
+    html.table(("Finding", "Where", "Condition", "Width or size", "Length", "Last seen", "Verdict"), map(row, findings))
 
 
 def export_links(label: str, bridge: str | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 import streamlit as st
 
-from spanwatch_cloud.actions import entries, pen, tiles
+from spanwatch_cloud.actions import entries, outlining, pen, tiles
 from spanwatch_cloud.queries.photos import Ruler
 from spanwatch_cloud.queries.viewer import shown
 from spanwatch_cloud.vision.editing import Edit
@@ -22,6 +22,7 @@ _DONE = {
     "erase": "Erased that part of",
     "extend": "Extended",
     "draw": "Drew and confirmed",
+    "outline": "Outlined and confirmed",
     "width-at": "Moved the place where the width is read in",
 }
 
@@ -30,7 +31,8 @@ class _Act(msgspec.Struct):
     kind: Literal["pen", "undo", "ask"]
     frame: int
     entry: int = 0
-    tool: Literal["erase", "draw", "cut", "width-at", "mark"] = "draw"
+    tool: Literal["erase", "draw", "cut", "width-at", "outline", "mark"] = "draw"
+    defect: str = ""
     points: tuple[tuple[float, float], ...] = ()
     reach_px: float = 0
 
@@ -87,6 +89,8 @@ def _act(context: PageContext) -> None:
         tell(f"Asked for the whole photo. Its other {count(asked, 'tile')} will come when the device next calls.")
     elif act.tool == "mark":
         _mark(context, act)
+    elif act.tool == "outline":
+        _tell_edit(context.run(outlining.outline, act.frame, act.defect, act.points))
     else:
         _tell_edit(context.run(pen.edit, act.frame, Edit(act.tool, act.points, act.reach_px)))
 
@@ -102,8 +106,9 @@ def _mark(context: PageContext, act: _Act) -> None:
 
 def _tell_edit(edited: pen.Edited) -> None:
     what = html.join([_DONE.get(edited.tool, "Cut it into"), html.join(map(finding_link, edited.findings), " and ")])
-    now = f"Rated width: {' and '.join(each.width for each in edited.findings)}."
+    sizes = " and ".join(each.size for each in edited.findings)
+    now = f"It is now: {sizes}." if edited.tool == "outline" else f"Rated width: {sizes}."
     waits = "It is measured once the device has sent the pixels along it." if edited.waits else None
     disputed = any(each.standing == "disputed" for each in edited.findings)
-    doubt = "It had another verdict, and is now disputed." if disputed and edited.tool == "draw" else None
+    doubt = "It had another verdict, and is now disputed." if disputed and edited.tool in ("draw", "outline") else None
     tell(html.join([what + ".", waits or now, doubt]), "warn" if waits or doubt else "good")

@@ -10,7 +10,7 @@ from spanwatch_cloud.actions import alerts, people, signing_in
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.queries.people import latest_acts, list_api_tokens, list_users
 from spanwatch_cloud.queries.values import MATERIALS
-from spanwatch_cloud.queries.wording import local
+from spanwatch_cloud.queries.wording import local, name_of
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.confirming import ask_button, confirmed
 from spanwatch_dashboard.parts.context import PageContext, on_click, telling
@@ -141,7 +141,7 @@ def _draw_settings(context: PageContext) -> None:
             ),
         }
         first, second, third = st.columns(3)
-        said["alert_state"] = first.selectbox("Alert on a crack from state", (1, 2, 3), chosen.alert_state - 1)
+        said["alert_state"] = first.selectbox("Alert on a defect from state", (1, 2, 3), chosen.alert_state - 1)
         with second:
             hours = chosen.silent_after_h
             said["silent_after_h"] = inputs.number_input(
@@ -157,6 +157,9 @@ def _draw_settings(context: PageContext) -> None:
         tiles = first.text_input("Tile server for the map", chosen.map_tiles or "", 2000, placeholder=example)
         credit = second.text_input("The credit that its maps must carry", chosen.map_credit or "", 200)
         said |= {"map_tiles": tiles.strip() or None, "map_credit": credit.strip() or None}
+        own = ", ".join(map(name_of, chosen.own_defects))
+        about = "Reviewers can then outline them with the pen, and retraining learns them."
+        typed = st.text_input("Your own kinds of defect, with commas", own, 500, help=about, placeholder="honeycomb")
         html.heading(
             "Limits of condition states", "The defaults follow agencies' summaries of AASHTO's defects 1130 and 1110."
         )
@@ -169,6 +172,7 @@ def _draw_settings(context: PageContext) -> None:
                     limits[material] += (inputs.length_input(context, label, key, mm),)
         if st.form_submit_button("Save", type="primary"):
             changes = {name: value for name, value in said.items() if value != getattr(chosen, name)}
+            changes |= {"own_defects": typed} if typed != own else {}
             if any(widths != getattr(chosen.limits, material) for material, widths in limits.items()):
                 changes["limits"] = limits
             with telling("Saved." if changes else "Nothing was changed."), st.spinner("Saving…"):

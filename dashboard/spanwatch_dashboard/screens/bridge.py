@@ -42,7 +42,7 @@ def draw(context: PageContext) -> None:
                 _draw_inspection(context, bridge, names)
         with right if names else left:
             if bridge.numbered and names:
-                html.heading("Condition states over time", "The cracks that each inspection saw.")
+                html.heading("Condition states over time", "The defects that each inspection saw.")
                 charts.states_over_time(context.read(inspections.states_seen, bridge.id, names[:_CHARTED]))
             _draw_facts(context, bridge)
 
@@ -103,6 +103,8 @@ def _draw_inspection(context: PageContext, bridge: Bridge, names: list[str]) -> 
         f"{photos_in(counts)}.",
         html.link("See its photos", "photo", bridge=bridge.id, inspection=name),
     )
+    if assessed := context.read(inspections.assessed_in, bridge.id, name):
+        html.note(f"Assessed: {assessed}.")
     rows = (
         (each.span or html.faint("not given"), each.element, each.face, each.photos, each.inspected) for each in covered
     )

@@ -1,9 +1,10 @@
-"""One crack: its pictures, its figures and its history."""
+"""One finding: its pictures, its figures and its history."""
 
 import streamlit as st
 
 from spanwatch_cloud.queries.details import Details, Sighting, read_details
 from spanwatch_cloud.queries.series import width_profile
+from spanwatch_cloud.queries.wording import name_of
 from spanwatch_dashboard.parts import charts, html
 from spanwatch_dashboard.parts.alerts import draw_alerts
 from spanwatch_dashboard.parts.context import PageContext, sentence
@@ -39,7 +40,11 @@ def draw(context: PageContext) -> None:
                 if details.alerts:
                     html.heading("Alerts")
                     draw_alerts(context, details.alerts, linked=False)
-        _draw_widths(context, details, sighting)
+        if details.sizes:
+            html.heading("Size over time", "Outlines differ from photo to photo, so compare the visits in the viewer.")
+            html.table(("Inspection", "Size"), details.sizes[::-1][:_LISTED])
+        else:
+            _draw_widths(context, details, sighting)
         left, right = st.columns(2, gap="large")
         with left:
             html.heading("History")
@@ -81,12 +86,13 @@ def _draw_photo(context: PageContext, details: Details, sighting: Sighting) -> N
     else:
         fix = html.link("Set one", "corrections", bridge=details.finding.bridge, photo=sighting.photo_id)
         scale = html.join(["none.", fix if context.person.may("reviewer") else None])
-    download = html.tag("a", "The crack at full resolution", href=downloads.picture_address(sighting.id), download="")
+    name = name_of(details.finding.defect)
+    download = html.tag("a", f"The {name} at full resolution", href=downloads.picture_address(sighting.id), download="")
     html.heading("In this photo")
     html.facts(
         [
             ("Photo", html.link(sighting.photo_path, "photo", id=sighting.photo_id)),
-            ("The crack", sighting.description),
+            (f"The {name}", sighting.description),
             ("Scale", scale),
             ("Download", download),
         ]

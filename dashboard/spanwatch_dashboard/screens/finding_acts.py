@@ -6,19 +6,20 @@ import streamlit as st
 
 from spanwatch_cloud.actions import entries, verdicts
 from spanwatch_cloud.queries.details import Details
+from spanwatch_cloud.queries.wording import CRACK
 from spanwatch_dashboard.parts import inputs
 from spanwatch_dashboard.parts.context import PageContext, on_click, tell, telling
-from spanwatch_dashboard.parts.entries import VERDICTS, enter
+from spanwatch_dashboard.parts.entries import enter, verdicts_on
 
 _SUBMITS = {form: f"submit-{form}" for form in ("note", "rating", "repair")}
-_UNDONE = dict.fromkeys(VERDICTS.values(), "verdict") | {"repaired": "repair", "gauge": "gauge reading"}
+_UNDONE = dict.fromkeys(verdicts_on().values(), "verdict") | {"repaired": "repair", "gauge": "gauge reading"}
 _UNDONE |= {"rating": "rating", "note": "note"}
 
 
 def draw_entries(context: PageContext, details: Details) -> None:
     shown, page, drawn = details.snapshot, context.query.get("id", ""), _drawn_from(details)
     with st.container(horizontal=True, gap="xsmall"):
-        for label, kind in VERDICTS.items():
+        for label, kind in verdicts_on(details.finding.defect).items():
             done = f"Recorded your verdict: {label.lower()}."
             record = on_click(enter, context, shown, verdicts.record_verdict, kind, done=done)
             st.button(label, f"{kind}-{shown.finding_id}", on_click=record)
@@ -55,7 +56,10 @@ def _draw_rating(context: PageContext, drawn: Details, key: str) -> None:
     state_key = inputs.start_at(f"state-{key}", drawn.rated_state)
     state = left.selectbox("Your condition state", (1, 2, 3, 4), None, key=state_key, placeholder="As suggested")
     with right:
-        gauge_mm = inputs.length_input(context, "Width by a gauge", f"gauge-{key}", drawn.gauge_mm)
+        is_crack = drawn.finding.defect == CRACK
+        gauge_mm = (
+            inputs.length_input(context, "Width by a gauge", f"gauge-{key}", drawn.gauge_mm) if is_crack else None
+        )
     if st.form_submit_button("Save the rating", key=_SUBMITS["rating"]):
         with telling():
             if gauge_mm != drawn.gauge_mm:

@@ -18,7 +18,7 @@ _OFFERED, _CARD_PX, _TO_SPLIT = 6, 190, 18
 def draw_merges(context: PageContext, details: Details) -> None:
     if not context.person.may("reviewer"):
         if details.suggested_merges:
-            html.heading("It may be the same crack as")
+            html.heading("It may be the same as")
             html.cards(map(finding_card, details.suggested_merges[:_OFFERED]))
         return
     merging, splitting = st.tabs(["Merge", "Split"], key=f"merges-{details.finding.id}")
@@ -35,7 +35,7 @@ def _draw_merging(context: PageContext, details: Details) -> None:
     with st.container(horizontal=True):
         for other in offered:
             with st.container(width=_CARD_PX, gap="xsmall"):
-                html.note("It may be the same crack as" if other in suggested else "In the same photo")
+                html.note("It may be the same as" if other in suggested else "In the same photo")
                 html.show(finding_card(other))
                 choose = {key: str(other.number)}
                 st.button("Preview a merge", f"try-{other.id}", on_click=st.session_state.update, kwargs=choose)
@@ -72,7 +72,7 @@ def _merge(context: PageContext, finding: Finding, other: Finding) -> None:
 
 
 def _draw_splitting(context: PageContext, details: Details) -> None:
-    html.note("Tick the photos that show another crack. To divide one crack at a point, use Cut in the viewer.")
+    html.note("Tick the photos that show another defect. To divide one crack at a point, use Cut in the viewer.")
     if len(sightings := list(details.sightings.values())) < 2:
         return
     key = f"split-{details.finding.id}-{hash(details.snapshot.numbers)}"

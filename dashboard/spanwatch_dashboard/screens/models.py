@@ -9,6 +9,7 @@ from spanwatch_cloud.assessment.comparison import ModelComparison, Pair
 from spanwatch_cloud.queries import models
 from spanwatch_cloud.queries.jobs import MODEL_KINDS, UNFINISHED, Job, list_jobs
 from spanwatch_cloud.queries.values import count_outdated
+from spanwatch_cloud.queries.wording import several
 from spanwatch_dashboard.parts import html
 from spanwatch_dashboard.parts.confirming import ask_button, confirmed
 from spanwatch_dashboard.parts.context import PageContext, on_click, sentence, telling
@@ -24,8 +25,8 @@ _SOURCES = {
 }
 _MORE = "The model in use stays, and nothing is lost. Give more verdicts, in other photos and views, and retrain again."
 _ADVICE = {
-    "swapped": "Look through “Confirmed” and “Not a crack” in the Review grid, and correct wrong verdicts.",
-    "recall": "Look through “Not a crack” in the Review grid for real cracks. Confirm more faint ones, and retrain.",
+    "swapped": "Look through “Confirmed” and “Rejected” in the Review grid, and correct wrong verdicts.",
+    "recall": "Look through “Rejected” in the Review grid for real defects. Confirm more faint ones, and retrain.",
     "other concrete": "Give verdicts on more kinds of surface, and retrain again.",
     "no better": _MORE,
     "false alarms": _MORE,
@@ -101,7 +102,11 @@ def _change(comparison: ModelComparison) -> str:
         return f"{pair.candidate:.0%} of the {of} (before: {pair.active:.0%})"
 
     false = f", and {share(comparison.false_alarms, 'false alarms')}" if comparison.false_alarms else ""
-    tried = count(comparison.verdicts_held_out, "verdict")
+    tried = count(comparison.verdicts_held_out, comparison.unit)
+    if iou := comparison.iou:
+        finds = share(comparison.recall, f"outlined {several(comparison.defect)}")
+        agree = f"{iou.candidate:.0%} (before: {iou.active:.0%})"
+        return f"Tried on {tried} that it had not learnt from, it finds {finds}, and the outlines overlap by {agree}."
     return (
         f"Tried on {tried} that it had not learnt from, it flags {share(comparison.recall, 'confirmed cracks')}{false}."
     )

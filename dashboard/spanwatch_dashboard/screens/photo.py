@@ -31,7 +31,13 @@ def _draw_list(context: PageContext, choice: photos.Choice) -> None:
     key = f"photos-{hash(choice)}"
     frames = context.read(photos.chosen_photos, context.chosen, choice, _LISTED + 1, _LISTED * inputs.page_of(key))
     html.cards(
-        photo_card(each.id, context.read(photos.path_of, each.id), each.shortcoming) for each in frames[:_LISTED]
+        photo_card(
+            each.id,
+            context.read(photos.path_of, each.id),
+            each.shortcoming,
+            each.assessed and f"assessed for {each.assessed}",
+        )
+        for each in frames[:_LISTED]
     )
     inputs.pager(key, len(frames), _LISTED)
 
@@ -48,11 +54,12 @@ def _draw_photo(context: PageContext, frame: Photo) -> None:
             html.notice(html.join([sentence(why), "Blue parts were not inspected." if frame.skipped else None]), "warn")
         findings = sorted(context.read(findings_in, context.chosen, frame.id), key=lambda each: each.number)
         rows = (
-            (html.join([finding_link(each), html.faint(each.width)], " · "), state_badges(each)) for each in findings
+            (html.join([finding_link(each), html.faint(each.size)], " · "), state_badges(each)) for each in findings
         )
         html.table((), ([html.lines(*row)] for row in rows))
         html.facts(
             [
+                ("Assessed for", frame.assessed),
                 ("Taken", frame.taken),
                 ("Position", frame.position and "{:.5f}, {:.5f}".format(*frame.position)),
                 *(("Camera", frame.camera), ("Device", frame.device), ("Folder", frame.folder), ("View", frame.view)),

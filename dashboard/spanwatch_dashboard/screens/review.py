@@ -8,9 +8,10 @@ import streamlit as st
 from spanwatch_cloud.actions import tiles, verdicts
 from spanwatch_cloud.queries import review
 from spanwatch_cloud.queries.findings import Finding
+from spanwatch_cloud.queries.wording import CRACK
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, tell
-from spanwatch_dashboard.parts.entries import enter
+from spanwatch_dashboard.parts.entries import enter, verdicts_on
 from spanwatch_dashboard.parts.findings import finding_link, state_badges
 from spanwatch_dashboard.parts.sitting import Item, Sitting, Step
 from spanwatch_dashboard.parts.viewer import draw_viewer
@@ -81,14 +82,14 @@ def _draw_finding(
     with right:
         where = html.join([finding.bridge_name, finding.place, html.link(photo, "photo", id=frame_id)], " · ")
         again = html.badge(finding.verdict, "warn") if finding.standing != "new" else None
-        size = html.join([finding.width, finding.length and f"{finding.length} long"], "; ")
+        size = html.join([finding.size, finding.length and f"{finding.length} long"], "; ")
         too = other_reviewer and html.message(
             f"No other finding waits, and {other_reviewer} is looking at this one too.", "warn"
         )
         html.heading(finding_link(finding), where)
         html.show(html.lines(html.join([state_badges(finding), again]), size, too))
         record = partial(enter, context, context.read(review.snapshot, finding.id), verdicts.record_verdict)
-        _draw_keys(context, sitting, finding.id, f"Finding {finding.number}", record)
+        _draw_keys(context, sitting, finding.id, f"Finding {finding.number}", record, finding.defect)
 
 
 def _draw_audit(context: PageContext, sitting: Sitting, audit: review.Audit) -> None:
@@ -104,7 +105,9 @@ def _draw_audit(context: PageContext, sitting: Sitting, audit: review.Audit) -> 
         _draw_keys(context, sitting, audit.frame_id, "The random check", record)
 
 
-def _draw_keys(context: PageContext, sitting: Sitting, item: Item, name: str, record: Callable[..., int]) -> None:
+def _draw_keys(
+    context: PageContext, sitting: Sitting, item: Item, name: str, record: Callable[..., int], defect: str = CRACK
+) -> None:
     """Draw buttons that belong to their item, so that a key pressed twice never judges one that was not shown."""
 
     def button(label: str, shortcut: str, *verdict: str) -> None:
@@ -125,13 +128,12 @@ def _draw_keys(context: PageContext, sitting: Sitting, item: Item, name: str, re
         )
 
     with st.container(horizontal=True, gap="xsmall"):
-        button("Crack", "Y", "crack")
-        button("Not a crack", "N", "not-crack")
-        button("Unsure", "U", "unsure")
+        for (label, kind), shortcut in zip(verdicts_on(defect).items(), "YNU", strict=True):
+            button(label, shortcut, kind)
         button("Skip", "S")
         sitting.draw_undo(context)
     with st.container(gap=None, key="lookalikes"):
-        if isinstance(item, str):
+        if isinstance(item, str) and defect == CRACK:
             html.note("Not a crack, but:")
             for number, lookalike in enumerate(verdicts.LOOKALIKES, 1):
                 button(lookalike.capitalize(), str(number), "not-crack", lookalike)

@@ -9,13 +9,13 @@ from spanwatch_cloud.queries import review
 from spanwatch_cloud.queries.values import Snapshot
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, on_click, tell
-from spanwatch_dashboard.parts.entries import VERDICTS, enter
+from spanwatch_dashboard.parts.entries import enter, verdicts_on
 from spanwatch_dashboard.parts.sitting import Sitting, Step
 from spanwatch_dashboard.web.pictures import THUMBNAIL_PX, sighting_thumbnail
 from spanwatch_shared.console import count
 
 _IN_GRID = 24
-_STANDINGS = {"": "Waiting for review", "unsure": "Unsure", "confirmed": "Confirmed", "rejected": "Not a crack"}
+_STANDINGS = {"": "Waiting for review", "unsure": "Unsure", "confirmed": "Confirmed", "rejected": "Rejected"}
 _STATES = {3: "State 3", 2: "State 2", 1: "State 1", 0: "Not rated"}
 
 
@@ -32,7 +32,7 @@ def draw_grid(context: PageContext, sitting: Sitting, bridge: str | None) -> Non
     shown = findings[:_IN_GRID]
     boxes = {context.read(review.snapshot, each.id): f"tick-{each.id}" for each in shown}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        for label, kind in VERDICTS.items():
+        for label, kind in verdicts_on(*(each.defect for each in shown)).items():
             record = on_click(_record_ticked, context, sitting, boxes, label, kind)
             st.button(label, f"bulk-{kind}", on_click=record, disabled=not shown)
         sitting.draw_undo(context)
@@ -45,7 +45,7 @@ def draw_grid(context: PageContext, sitting: Sitting, bridge: str | None) -> Non
             html.notice("No finding matches. Try other filters.")
         for finding, box in zip(shown, boxes.values(), strict=True):
             with st.container(width=THUMBNAIL_PX[0], gap="xxsmall", key=f"card-{finding.id}"):
-                said = html.faint(f"{finding.bridge} · {finding.width}")
+                said = html.faint(f"{finding.bridge} · {finding.size}")
                 html.show(
                     html.card(sighting_thumbnail(finding.shown), "", said, href=html.address("finding", id=finding.id))
                 )

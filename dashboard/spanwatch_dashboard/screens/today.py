@@ -67,7 +67,7 @@ def _draw_counts(context: PageContext, facts: today.Today) -> None:
 
 
 def _draw_news(news: list[Finding]) -> None:
-    html.heading("Growing and new cracks")
+    html.heading("Growing and new defects")
     if not news:
         html.note(f"None is growing, and none was found in the last {today.NEWS_DAYS} days.")
     rows = (
@@ -75,7 +75,12 @@ def _draw_news(news: list[Finding]) -> None:
             html.join(
                 [finding_link(finding), html.faint(html.join([finding.bridge_name, finding.place], ", "))], " · "
             ),
-            html.join([state_badges(finding), html.faint(finding.width if finding.scaled else None)]),
+            html.join(
+                [
+                    state_badges(finding),
+                    html.faint(finding.size if finding.scaled or finding.defect != wording.CRACK else None),
+                ]
+            ),
         )
         for finding in news
     )

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import SCALE_SOURCES, SightingScale
 from spanwatch_cloud.findings.standing import in_force
+from spanwatch_cloud.queries.series import sizes_over_time
 from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.reports.pdf import layout, phrases
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
@@ -30,7 +31,7 @@ def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferen
     yield from layout.heading("Findings", room_pt=420)
     rest = f" After the first {IN_FULL}, each has only its close-up." if len(seen) > IN_FULL else ""
     yield text(
-        "The worst come first, then those that changed. A crack keeps its number in every report. It is outlined in "
+        "The worst come first, then those that changed. Numbers stay in every report. A crack is outlined in "
         "orange, with its width along it in yellow and a ring where the rated width was read. Blurred parts are where "
         "only an overview is held. In a whole photo, what was not inspected "
         f"is tinted blue.{rest}"
@@ -101,9 +102,9 @@ def _facts(entry: ReportedFinding, chosen: Preferences) -> Iterator[Sequence[Cel
 def _size(entry: ReportedFinding, chosen: Preferences) -> str:
     finding = entry.finding
     width = wording.photo_width(finding)
-    if not width and not finding.gauge_mm:
-        return wording.width_of(finding, chosen)
-    said = f"rated width {wording.width_of(finding, chosen)}"
+    if not width and not finding.gauge_mm:  # an area, too
+        return wording.size_of(finding, chosen)
+    said = f"rated width {wording.size_of(finding, chosen)}"
     if width and wording.counted_gauge_mm(finding):
         said += f", and {wording.interval(width, chosen)} in the photo"
     if finding.length_mm:
@@ -117,6 +118,9 @@ def _history(entry: ReportedFinding, chosen: Preferences) -> str:
     """Its first width and its latest ones."""
     if len(visits := list(entry.history.visits.items())) < 2:
         return ""
+    if entry.shown.area:
+        sizes = sizes_over_time(entry.history, chosen)
+        return "; ".join(f"{day}: {size}" for day, size in [sizes[0], *sizes[1:][1 - _INSPECTIONS :]])
     said = []
     for name, sightings in [visits[0], *visits[1:][1 - _INSPECTIONS :]]:
         width = entry.history.width_mm(best := entry.history.best(sightings))

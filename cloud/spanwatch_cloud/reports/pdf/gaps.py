@@ -1,5 +1,6 @@
 """What the inspection did not show: known cracks, places and photos. And the findings that are closed."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from reportlab.platypus import Flowable, Spacer
@@ -18,10 +19,10 @@ _MOST_LISTED = 500
 def absent(entries: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
     if not entries:
         return
-    yield from heading("Known cracks that this inspection did not show", room_pt=140)
+    yield from heading("Known defects that this inspection did not show", room_pt=140)
     yield text(
-        "“Not seen”: a photo inspected the crack’s place, and found no crack there. “Not inspected”: no photo is known "
-        "to have done so. Neither means that the crack is gone. The figures are from when it was last seen."
+        "“Not seen”: a photo inspected its place, and found no such defect there. “Not inspected”: no photo is known "
+        "to have done so. Neither means that it is gone. The figures are from when it was last seen."
     )
     rows: list[list[Cell]] = [
         [
@@ -29,20 +30,20 @@ def absent(entries: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[
             text(each.presence, STRONG),
             phrases.place(each.finding),
             f"{wording.inspection(each.shown.frame.inspection)}, {each.shown.frame.name}",
-            ", ".join(filter(None, (wording.width_of(each.finding, chosen), each.change))),
+            ", ".join(filter(None, (wording.size_of(each.finding, chosen), each.change))),
             phrases.state(each),
             phrases.verdict(each, chosen, signed=False),
         ]
         for each in entries
     ]
-    header = "No.", "This time", "Where", "Last seen", "Rated width", "State", "Verdict"
+    header = "No.", "This time", "Where", "Last seen", "Width or size", "State", "Verdict"
     yield table(header, rows, (6, 11, 14, 16, 18, 20, 15))
 
 
 def closed(entries: Sequence[ReportedFinding]) -> Iterator[Flowable]:
     if entries:
         yield from heading("Findings that are not counted")
-    for standing, lead in (("rejected", "Judged by a person to be not a crack:"), ("repaired", "Repaired before:")):
+    for standing, lead in (("rejected", "Judged by a person to be no defect:"), ("repaired", "Repaired before:")):
         if numbers := sorted(each.finding.number for each in entries if each.finding.standing == standing):
             yield point(f"{len(numbers):,} (no. {listed(numbers, _MOST_LISTED)}).", lead)
 
@@ -60,11 +61,22 @@ def coverage(scope: InspectionScope) -> Iterator[Flowable]:
     if len(scope.spans_without_photos) > 20:
         yield Spacer(0, 6)
         yield point(f"{listed(scope.spans_without_photos, _MOST_LISTED)}.", "Spans with no photos:")
+    yield from _assessed_for_less(scope)
     if shortcomings := scope.shortcomings:
         yield from heading("Photos that were not inspected in full")
         rows = [[frame.name, phrases.place(frame), why] for frame, why in shortcomings]
         yield table(("Photo", "Where", "Why"), rows, (3, 2.5, 5))
     yield from unreadable(scope.unreadable)
+
+
+def _assessed_for_less(scope: InspectionScope) -> Iterator[Flowable]:
+    """Name the photos in which fewer kinds were looked for than in the others."""
+    names = defaultdict(list)
+    for frame in (each for each in scope.frames if each.analysed and not each.unusable):
+        names[frame.assessed].append(frame.name)
+    for kinds in sorted(names, key=len)[:-1]:
+        yield Spacer(0, 6)
+        yield point(f"{listed(names[kinds], _MOST_LISTED)}.", f"Assessed for {wording.assessed_for(kinds)}:")
 
 
 def unreadable(files: Sequence[UnreadableFileRow]) -> Iterator[Flowable]:

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from reportlab.platypus import Flowable, KeepTogether, Spacer
 
-from spanwatch_cloud.assessment.condition import Limits
+from spanwatch_cloud.assessment.condition import LARGE_SPALL_MM, Limits
 from spanwatch_cloud.assessment.growth import GROWN_FROM, LASTING
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf.layout import BLACK, SMALL, WIDTH_PT, grid, heading, point, table, text
@@ -35,6 +35,15 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
         "it. A length includes branches, and only what was photographed.",
         "Measurement.",
     )
+    if any(frame.assessed for frame in scope.frames):
+        yield point(
+            "These are outlined in a small copy of each colour photo, so one under about a twentieth of the photo’s "
+            "side is missed, and sizes are rough. The model knows them from little data. Only spalls are rated before "
+            f"a person has confirmed them. A spall over {wording.extent(LARGE_SPALL_MM, chosen)} across is in state 3. "
+            "All else is in state 2 or 3, by depth, section loss or build-up, which a photo does not show (AASHTO’s "
+            "defects 1080, 1090 and 1120).",
+            "Spalls, exposed bars and leakage.",
+        )
     yield point(
         "Photos of one crack are matched by the surface around it, and compared point by point. “Growing” means at "
         f"least {GROWN_FROM - 1:.0%} wider, or clearly longer, at {LASTING} inspections in a row. “Wider than last "
@@ -42,13 +51,13 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
         "Change.",
     )
     yield point(
-        "“Confirmed” means that the person named has said that it is a crack, at this inspection or another. A "
+        "“Confirmed” means that the person named has said that it is real, at this inspection or another. A "
         "person’s rating wins over their gauge reading, and that over the photos.",
         "Verdicts.",
     )
     own = " This installation has set limits of its own, which are below." if chosen.limits != Limits() else ""
     yield point(
-        "A state is suggested from the rated width alone; spacing, which also counts, is not assessed. State 4 "
+        "A crack’s state is suggested from the rated width alone; spacing, which also counts, is not assessed. State 4 "
         "needs a structural review, and is never suggested. The default limits are those for defects 1130 and 1110, "
         f"and come from agencies’ summaries of AASHTO’s element inspection, not from the standard’s own text.{own}",
         "Condition states.",

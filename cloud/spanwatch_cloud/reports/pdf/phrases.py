@@ -21,11 +21,13 @@ def change(entry: ReportedFinding) -> Paragraph:
     if entry.change:
         return text(entry.change, ALARM if entry.finding.growing else STRONG)
     seen_before = len(entry.history.visits) > 1
+    if seen_before and entry.shown.area:
+        return text("not judged: see its history", CELL)
     return text("none found" if seen_before else "first seen" if entry.is_new else "nothing to compare", CELL)
 
 
 def standing(entry: ReportedFinding) -> str:
-    return wording.STANDINGS[entry.finding.standing]
+    return wording.standing_of(entry.finding)
 
 
 def verdict(entry: ReportedFinding, chosen: Preferences, signed: bool = True) -> str:

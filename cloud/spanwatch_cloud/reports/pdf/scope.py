@@ -30,6 +30,7 @@ class InspectionScope:
     spans_without_photos: list[str]
     spans_without_usable_photos: list[str]
     unreadable: list[UnreadableFileRow]
+    assessed: str
 
     @property
     def title(self) -> str:
@@ -68,7 +69,8 @@ def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> Inspec
     earlier, later = [name for name in known if name < names[0]], [name for name in known if name > names[-1]]
     unusable = [span for span in lacking if span not in without]
     unreadable = inspections.unreadable_files(session, bridge.id, names)
-    return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable)
+    assessed = inspections.assessed(session, FrameRow.bridge == bridge.id, FrameRow.inspection.in_(names) | unchanged)
+    return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable, assessed)
 
 
 def _chosen(bridge: BridgeRow, known: Sequence[str], asked: str) -> list[str]:

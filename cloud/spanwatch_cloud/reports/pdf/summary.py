@@ -14,13 +14,14 @@ from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, heading, listed, poin
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.vision.defects import counted, in_order
 from spanwatch_shared.console import count
 
 _WORST, _CHANGED, _PICTURES, _NUMBERS, _SPANS = 5, 3, 4, 8, 20
 
 
 def title(bridge: BridgeRow, scope: InspectionScope | None) -> Iterator[Flowable]:
-    yield text("Crack inspection report" + (f", {scope.title}" if scope else ""))
+    yield text("Inspection report" + (f", {scope.title}" if scope else ""))
     yield text(bridge.name, layout.TITLE if len(bridge.name) <= 80 else layout.HEADING)
     facts = [f"Bridge {bridge.id}"]
     if bridge.spans:
@@ -43,9 +44,11 @@ def summary(
     yield text(_outcome(scope, entries.seen), LEAD)
     if scope.later:
         latest = wording.inspection(scope.later[-1])
-        yield point(f"It shows the cracks as they were then. The latest is {latest}.", "Not the latest inspection.")
+        yield point(f"It shows the defects as they were then. The latest is {latest}.", "Not the latest inspection.")
     yield from _changes(scope, entries.seen)
     yield from _gaps(bridge, scope, entries.absent)
+    if scope.assessed:
+        yield point(f"{scope.assessed}.", "Assessed:")
     yield point(f"{wording.SCOPE} The software suggests states; an engineer rates, and signs at the end.", "Scope.")
     if entries.seen:
         yield from heading("Worst and changed")
@@ -66,7 +69,9 @@ def _outcome(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> str:
         parts.append(f"{states[None]:,} not rated")
     unconfirmed = sum(not each.confirmed for each in seen)
     review = f"{unconfirmed:,} not confirmed by a person" if unconfirmed else "All confirmed by a person"
-    return f"{count(len(seen), 'crack')} found: {', '.join(parts)}. {review}."
+    kinds = Counter(each.finding.defect for each in seen)
+    found = ", ".join(counted(each, kinds[each]) for each in sorted(kinds, key=in_order))
+    return f"{found} found: {', '.join(parts)}. {review}."
 
 
 def _numbers(entries: Sequence[ReportedFinding]) -> str:
@@ -89,12 +94,12 @@ def _changes(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> Iterato
 
 
 def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFinding]) -> Iterator[Flowable]:
-    for presence, means in (("not inspected", "place was not recognised"), ("not seen", "place showed no crack")):
+    for presence, means in (("not inspected", "place was not recognised"), ("not seen", "place did not show them")):
         if some := [each for each in absent if each.presence == presence]:
             worst = max(each.finding.state or 0 for each in some)
             state = f" The worst was in state {worst}." if worst else ""
             said = f"{len(some):,} ({_numbers(some)}), whose {means} in these photos.{state}"
-            yield point(said, f"Known cracks {presence}:")
+            yield point(said, f"Known defects {presence}:")
     if scope.spans_without_photos:
         yield point(f"{listed(scope.spans_without_photos, _SPANS)}.", "Spans with no photos:")
     if scope.spans_without_usable_photos:
@@ -124,14 +129,14 @@ def _worst(session: Session, seen: Sequence[ReportedFinding], chosen: Preference
         [
             layout.link(each.finding.number),
             phrases.place(each.finding),
-            wording.width_of(each.finding, chosen),
+            wording.size_of(each.finding, chosen),
             phrases.state(each),
             phrases.change(each),
             phrases.verdict(each, chosen, signed=False),
         ]
         for each in first
     ]
-    yield layout.table(("No.", "Where", "Rated width", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
+    yield layout.table(("No.", "Where", "Width or size", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
     more = f" The other {len(seen) - len(rows):,} are under Findings." if len(seen) > len(rows) else ""
     yield text(f"The range of a width is its 90% interval.{more}", NOTE)
     width_pt = layout.WIDTH_PT / _PICTURES
@@ -152,5 +157,5 @@ def _states(seen: Sequence[ReportedFinding]) -> Flowable:
         for label, confirmed in (("Confirmed by a person", True), ("Not confirmed", False))
     ]
     return layout.table(
-        ("All cracks seen", *(f"State {each}" if each else "Not rated" for each in states)), rows, (2, 1, 1, 1, 1, 1)
+        ("All defects seen", *(f"State {each}" if each else "Not rated" for each in states)), rows, (2, 1, 1, 1, 1, 1)
     )

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from spanwatch_cloud.store.tables.base import Placed, Row
 from spanwatch_cloud.store.tables.frames import FrameRow
+from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_shared.signatures.tiles import Box
 
 
@@ -27,6 +28,7 @@ class SightingRow(Row):
     """None while its frame is withdrawn."""
     pin: Mapped[str | None] = mapped_column(index=True)
     """Set by a merge or a split. Sightings with the same pin are one finding, and those with different pins never."""
+    defect: Mapped[str] = mapped_column(default=CRACK, server_default=CRACK)
     tiles: Mapped[list[int]]
     x: Mapped[int]
     y: Mapped[int]
@@ -38,6 +40,10 @@ class SightingRow(Row):
     trace: Mapped[bytes] = mapped_column(deferred=True)
     measures: Mapped[dict[str, Any]]
     """In pixels, so that a new scale changes nothing here. Empty if it could not be traced."""
+    area: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """A packed `Area`, for any defect but a crack. It then has no trace, and may share its tiles with others."""
+    heeded: Mapped[bool | None] = mapped_column(index=True)
+    """Of an area that bears on its frame's cracks, whether they were stored as if it were real."""
     missed_in: Mapped[int | None] = mapped_column(ForeignKey("frames.id"), index=True)
     """The latest frame that inspected its place afterwards, and found no crack there."""
     frame: Mapped[FrameRow] = relationship(foreign_keys=[frame_id], lazy="joined", innerjoin=True)
@@ -74,7 +80,7 @@ class MemberRow(Row):
 
 
 class MatchRow(Row):
-    """Two sightings that are, or may be, one crack."""
+    """Two sightings that are, or may be, one defect."""
 
     __tablename__ = "matches"
     one: Mapped[str] = mapped_column(ForeignKey("sightings.id"), primary_key=True)
@@ -102,6 +108,7 @@ class FindingRow(Row, Placed):
     """The lowest that it holds."""
     shown: Mapped[str]
     """The sighting that stands for it."""
+    defect: Mapped[str] = mapped_column(default=CRACK, server_default=CRACK)
     sighting_count: Mapped[int]
     score: Mapped[float]
     tiles: Mapped[int]
@@ -109,6 +116,11 @@ class FindingRow(Row, Placed):
     scaled: Mapped[bool] = mapped_column(default=False)
     may_be_joint: Mapped[bool] = mapped_column(default=False, server_default=false())
     """Its photos show only a wide, smooth line, and no person has said that it is a crack."""
+    for_review: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It is of a kind that the model is not trusted with, and no person has confirmed it."""
+    leaking: Mapped[bool] = mapped_column(default=False, server_default=false())
+    area_mm2: Mapped[float | None]
+    diameter_mm: Mapped[float | None]
     width_mm: Mapped[float | None]
     width_low_mm: Mapped[float | None]
     width_high_mm: Mapped[float | None]
@@ -156,6 +168,8 @@ class EntryRow(Row):
     """Said of a tile that the model passed over. Only if it is a crack does it have a sighting."""
     model_id: Mapped[str | None]
     """Whose work was judged."""
+    defect: Mapped[str] = mapped_column(default=CRACK, server_default=CRACK)
+    """What it was said of. The kinds "crack" and "not-crack" confirm and reject any defect."""
     kind: Mapped[str]
     value: Mapped[float | None]
     text: Mapped[str | None]

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     ForeignKey,
     Index,
     UniqueConstraint,
@@ -52,6 +53,8 @@ class FrameDataRow(Row):
     """One little-endian float32 a tile."""
     unedited: Mapped[bytes | None]
     """The cracks that people have changed with the pen, as they were before."""
+    areas: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))
+    """The packed areas that models have found, before people's outlines."""
 
 
 class FrameRow(Row, Located, Placed):
@@ -85,6 +88,8 @@ class FrameRow(Row, Located, Placed):
     """A `Skip` for each tile, or nothing if all were inspected."""
     mostly_skipped: Mapped[bool] = mapped_column(default=False)
     """Too little of it was inspected to clear what it shows."""
+    assessed: Mapped[str] = mapped_column(default="", server_default="")
+    """The kinds of area that were looked for in it, with spaces between."""
     masks: Mapped[list[Any]]
     view: Mapped[str | None]
     fixed: Mapped[bool]

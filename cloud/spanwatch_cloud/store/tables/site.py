@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import (
     ForeignKey,
     Index,
+    false,
 )
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -53,6 +54,7 @@ class BridgeRow(Row, Located):
     """Like the totals below, without those that are rejected or repaired."""
     growing: Mapped[int] = mapped_column(default=0)
     to_review: Mapped[int] = mapped_column(default=0)
+    has_areas: Mapped[bool] = mapped_column(default=False, server_default=false())
     widest_mm: Mapped[float | None]
     search: Mapped[str] = mapped_column(default="")
     """Its id and name, folded."""

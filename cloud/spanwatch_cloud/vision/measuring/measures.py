@@ -46,6 +46,7 @@ class Measures:
     width_at: tuple[float, float] | None = None
     """The middle of that stretch."""
     may_be_joint: bool = False
+    leaking: bool = False
 
 
 def measure(trace: Trace) -> Measures | None:

@@ -10,16 +10,17 @@ from spanwatch_cloud.findings.alerts import raise_alert
 from spanwatch_cloud.findings.record import Record
 from spanwatch_cloud.findings.standing import CLOSED, last_repair
 from spanwatch_cloud.findings.weighing import Standing
-from spanwatch_cloud.findings.wording import place_of, state_of, width_of
+from spanwatch_cloud.findings.wording import place_of, size_of, state_of
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import AlertRow, BridgeRow, FindingRow, MemberRow, NumberRow, now
+from spanwatch_cloud.vision.defects import CRACK, one
 from spanwatch_shared.console import one_line
 
 Records = Mapping[FindingRow, Record]
 _ENDS = {
-    "rejected": "it was judged not to be a crack",
+    "rejected": "it was judged not to be {defect}",
     "repaired": "it was repaired",
-    "crack": "its condition is now {}",
+    "crack": "its condition is now {state}",
     "growth": "it is no longer found to grow",
     "reopened": "it is no longer reopened",
 }
@@ -55,7 +56,8 @@ def update_alerts(session: Session, bridge: BridgeRow, records: Records, chosen:
             if alert.kind in texts and alert is latest[alert.kind]:
                 alert.text, alert.closed_at, alert.remeasured = one_line(texts[alert.kind]), None, False
             else:
-                ended = _ENDS.get(finding.standing) or _ENDS[alert.kind].format(state_of(finding))
+                ended = _ENDS.get(finding.standing) or _ENDS[alert.kind]
+                ended = ended.format(state=state_of(finding), defect=one(finding.defect))
                 if alert.remeasured:
                     ended = f"an upgrade measured it again with a better method, and {ended}"
                 _close(
@@ -73,7 +75,7 @@ def close_abandoned(session: Session, bridge: BridgeRow, finding_ids: Collection
 
 def _texts(bridge: BridgeRow, finding: FindingRow, record: Record, chosen: Preferences) -> dict[str, str]:
     """By kind, what is true of the finding now."""
-    if finding.standing in CLOSED:
+    if finding.standing in CLOSED or finding.for_review:
         return {}
     said = {}
     if (finding.state or 0) >= chosen.alert_state:
@@ -83,9 +85,8 @@ def _texts(bridge: BridgeRow, finding: FindingRow, record: Record, chosen: Prefe
     if finding.standing == "reopened":
         back = last_repair(record.entries) and not finding.rating_outdated and not finding.gauge_outdated
         said["reopened"] = "shows again after its repair" if back else "looks worse than when it was reviewed"
-    return {
-        kind: f"{_subject(bridge, finding)} {what}; width {width_of(finding, chosen)}" for kind, what in said.items()
-    }
+    size = "width " * (finding.defect == CRACK) + size_of(finding, chosen)
+    return {kind: f"{_subject(bridge, finding)} {what}; {size}" for kind, what in said.items()}
 
 
 def _subject(bridge: BridgeRow, finding: FindingRow) -> str:

@@ -1,0 +1,1 @@
+"""Find spalls, exposed bars, leakage and an owner's own defects in a frame's colour overview."""
