@@ -21,6 +21,7 @@ from spanwatch_cloud.vision.areas.outlines import filled, find_areas
 from spanwatch_cloud.vision.defects import EXPOSED_BAR, LEAKAGE, SHIPPED_AREAS, SPALL
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_cloud.vision.scan import scan
+from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.evidence import encode_overview, encode_overview_chroma
 from spanwatch_shared.signatures.tiles import Grid, grid_of
@@ -74,7 +75,7 @@ def folds(data):
 def false(data):
     """Look at the photos that are named: a few have real spalls."""
     for folder in ("bridges/photos", "sdnet/test", "scenes/test"):
-        paths, having = sorted((data / folder).iterdir()), Counter()
+        paths, having = find_photos([data / folder]), Counter()
         for path in paths:
             photo = read_photo(path)
             having.update(
@@ -104,7 +105,7 @@ def teaching(data):
 
 
 def cost(data):
-    photo = read_photo(min((data / "sdnet/test").iterdir()))
+    photo = read_photo(find_photos([data / "sdnet/test"])[0])
     overview, chroma, grid = encode_overview(photo.gray), encode_overview_chroma(photo.chroma), grid_of(photo.gray)
 
     def decoding():

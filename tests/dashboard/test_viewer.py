@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cloud.survey import HEIGHT, SCALED, WIDTH, add, photo
+from tests.support.areas import patched, ring
 from tests.support.browser import Viewer, press, settle, told
 from tests.support.colour import rusty, shows_secret
 from tests.support.photos import jpeg
@@ -100,6 +101,26 @@ def test_each_edit_with_the_pen_and_its_undo(shown, sign_in, bridge):
         expect(page.locator(".sw-told > *")).not_to_have_id(said)
         told(page, "Undid your last edit")
     assert [each["seen"] for each in findings(shown, bridge)] == [before["seen"]]
+
+
+def test_area_is_outlined_reviewed_and_corrected(shown, sign_in, bridge):
+    add(shown, patched(), bridge=bridge)
+    page, viewer = open_photo(sign_in, bridge, (WIDTH, HEIGHT))
+    expect(page.get_by_text("cracks, spalls, exposed bars and leakage")).to_be_visible()
+    viewer.press("Outline")
+    page.get_by_label("Kind of defect").select_option("leakage")
+    viewer.drag(ring(400, 250, 100))
+    told(page, "Outlined and confirmed Finding 1")
+    page.locator(".sw-told").get_by_role("link", name="Finding 1").click()
+    expect(page.get_by_role("button", name="Not leakage")).to_be_visible()
+    expect(page.locator(".sw-number")).to_have_text("1leakage")
+    (viewer := Viewer(page, (WIDTH, HEIGHT))).press("Fit")
+    expect(viewer.root.locator(".leaflet-zoom-anim")).to_have_count(0)
+    viewer.press("Outline")
+    viewer.click((350, 200), (450, 200), (450, 300), (350, 300))
+    page.keyboard.press("Enter")
+    told(page, "It is now: leakage, 14 mm across")
+    assert [(each["number"], each["area_mm2"]) for each in findings(shown, bridge)] == [(1, pytest.approx(100, abs=8))]
 
 
 def test_no_tile_is_served_from_under_a_mask_that_is_drawn_in_the_viewer(shown, sign_in, bridge):

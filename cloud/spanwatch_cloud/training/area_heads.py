@@ -22,7 +22,8 @@ UNTAUGHT = Head(np.zeros(FEATURES, "<f4").tobytes(), -9)
 
 _STEPS = 60
 _SOUND_KEPT = 0.35
-_BASE_SHARE, _STIFFNESS = 0.3, 2e-3
+_BASE_SHARE, _STIFFNESS = 0.3, 5e-3
+_FOLDS, _SHIFTS, _SHIFT_COST = 4, (0.5, 0, -0.5, -1, -1.5, -2, -2.5), 0.005
 
 
 class Patches(NamedTuple):
@@ -108,9 +109,30 @@ def fit_head(patches: Patches, start: Head, stiffness: float) -> Head:
 
 
 def refit_head(origin: Head, anchors: Patches, site: Sequence[Outlined], seed: int) -> Head:
-    """Teach a head a site's outlines. The anchors are to keep their scores, so that it does not forget."""
+    """Teach a head a site's outlines. The anchors are to keep their scores, so that it does not forget.
+
+    Few pictures leave it unsure of all others, so its thresholds are moved to where it does best in folds of them.
+    """
     rng = np.random.default_rng(seed)
-    own = joined(each.patches(rng) for each in site)
-    weight = np.full(len(anchors.weight), _BASE_SHARE * own.weight.sum() / len(anchors.weight))
-    held = Patches(anchors.features, expit(origin.odds(anchors.features)), weight)
-    return fit_head(joined([own, held]), origin, _STIFFNESS)
+    pictures = [each.patches(rng) for each in site]
+
+    def fitted(some: Iterable[Patches]) -> Head:
+        own = joined(some)
+        weight = np.full(len(anchors.weight), _BASE_SHARE * own.weight.sum() / len(anchors.weight))
+        held = Patches(anchors.features, expit(origin.odds(anchors.features)), weight)
+        return fit_head(joined([own, held]), origin, _STIFFNESS)
+
+    common, either = np.zeros((2, len(_SHIFTS)))
+    for fold in np.array_split(np.arange(len(site)), min(_FOLDS, len(site))):
+        head = fitted(each for index, each in enumerate(pictures) if index not in fold)
+        for picture, covered, _ in (site[index] for index in fold):
+            said = _outlined_cells(head.cell_odds(picture), origin)
+            common += np.nansum(np.minimum(said, covered), axis=(1, 2))
+            either += np.nansum(np.maximum(said, covered), axis=(1, 2))
+    shift = _SHIFTS[int(np.argmax(common / (either + 1) - _SHIFT_COST * np.abs(_SHIFTS)))]
+    return structs.replace(fitted(pictures), outline_at=origin.outline_at + shift, report_at=origin.report_at + shift)
+
+
+def _outlined_cells(odds: Array, head: Head) -> Array:
+    """For each shift of its thresholds."""
+    return np.stack([(odds > head.outline_at + each) & (odds.max() >= head.report_at + each) for each in _SHIFTS])

@@ -16,7 +16,7 @@ SHIPPED_BACKBONE = Path(__file__).with_name("backbone.onnx")
 PATCH_PX, FEATURES = 14, 768
 CELLS_A_PATCH = 4
 
-_PATCHES = 432  # whatever the picture's size, which bounds the cost
+_PATCHES = 360  # whatever the picture's size, which bounds the cost
 _MEAN, _SPREAD = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
