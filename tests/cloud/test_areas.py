@@ -147,6 +147,12 @@ def test_line_in_a_spall_is_no_crack_unless_the_spall_is_rejected(taught):
     assert sorted((each["defect"], each["sightings"]) for each in later) == [("crack", 2), ("spall", 2)]
 
 
+def test_crack_that_runs_into_a_spall_ends_there():
+    result = spanwatch.scan(patched(0, ("spall", 600, 170, 150), cracks=("long",)), model=taught_model())
+    (crack,), (spall,) = result.sightings, result.areas
+    assert spall.box[0] - 40 < max(line[:, 0].max() for line in crack.trace[:1]) < spall.box[0] + 20
+
+
 def test_rejected_area_that_is_far_larger_at_a_later_visit_goes_back_to_review(taught):
     (spall,) = add(taught, patched(0, SPALL))
     taught.run("verdict", "reject", spall["id"])

@@ -13,7 +13,7 @@ from spanwatch_cloud.vision.measuring.measures import measure, read_at
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.profiles import evenly
 from spanwatch_cloud.vision.measuring.snapping import corridor_px, snap
-from spanwatch_cloud.vision.measuring.trace import length_px, read_traces
+from spanwatch_cloud.vision.measuring.trace import is_line, length_px, read_traces, runs_where
 from spanwatch_cloud.vision.sightings import placed, sighting_of
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError
@@ -22,7 +22,6 @@ from spanwatch_shared.signatures.tiles import Grid
 Tool = Literal["erase", "extend", "draw", "cut", "width-at"]
 
 _SAME_LINE_PX, _JUNCTION_PX = 7, 14
-_FEWEST_POINTS = 4
 _BANKS_PX = 16
 
 
@@ -83,13 +82,13 @@ class Editor:
         lines = (crack := self._pointed_at(xy := edit.xy, edit.reach_px)).trace.lines
         if len(xy) > 1:
             kept = [
-                run for line in lines for run in _runs(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))
+                run for line in lines for run in runs_where(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))
             ]
         else:
             index, at = _place_on(lines, xy)
             others = [*lines[:index], *lines[index + 1 :]]
             start, end = _between_junctions(lines[index], at, others)
-            kept = others + [part for part in (lines[index][: start + 1], lines[index][end:]) if _is_line(part)]
+            kept = others + [part for part in (lines[index][: start + 1], lines[index][end:]) if is_line(part)]
         if not kept:
             raise SpanwatchError(
                 "that is the whole trace: drag along the part that is wrong, or give the verdict “Not a crack”"
@@ -103,7 +102,7 @@ class Editor:
         (drawn,) = read_traces(self._mosaic, [[snap(self._mosaic, np.array(edit.points), edit.reach_px)]])
         traced = [line for each in self.cracks for line in each.trace.lines]
         same_px = max(_SAME_LINE_PX, np.nanmax([0, *drawn.lines[0][:, 2]]) / 2)
-        if not (lines := _runs(drawn.lines[0], _away_px(traced, drawn.lines[0]) > same_px)):
+        if not (lines := runs_where(drawn.lines[0], _away_px(traced, drawn.lines[0]) > same_px)):
             raise SpanwatchError("that line is too short, or is traced already")
         owners = {tile: each for each in self.cracks for tile in each.sighting.tiles}
         tiles = self._tiles_of(lines)
@@ -126,7 +125,7 @@ class Editor:
             gaps_px = np.array([[_away_px(side, line).min() for line in left] for side in sides])
             side, nearest = np.unravel_index(gaps_px.argmin(), gaps_px.shape)
             sides[side].append(left.pop(nearest))
-        sides, tiles = [list(filter(_is_line, side)) for side in sides], np.array(crack.sighting.tiles)
+        sides, tiles = [list(filter(is_line, side)) for side in sides], np.array(crack.sighting.tiles)
         if not all(sides) or len(tiles) < 2:
             raise SpanwatchError("that is too near the end of the crack, or the crack is too short to be cut")
         middles = np.array([np.add(box[:2], np.divide(box[2:], 2)) for box in (self._grid.boxes[t] for t in tiles)])
@@ -181,10 +180,3 @@ def _between_junctions(line: Array, at: int, others: Sequence[Array]) -> tuple[i
     return int(junctions[junctions < at].max(initial=0)), int(junctions[junctions > at].min(initial=len(line) - 1))
 
 
-def _runs(line: Array, chosen: Array) -> list[Array]:
-    bounds = np.flatnonzero(np.diff(np.r_[False, chosen, False])).reshape(-1, 2)
-    return list(filter(_is_line, (line[start:end] for start, end in bounds)))
-
-
-def _is_line(points: Array) -> bool:
-    return len(points) >= _FEWEST_POINTS

@@ -10,13 +10,13 @@ from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.defects import LEAKAGE, SPALL
 from spanwatch_cloud.vision.measuring.measures import measure
 from spanwatch_cloud.vision.measuring.profiles import SPACING_PX
+from spanwatch_cloud.vision.measuring.trace import length_px, runs_where
 from spanwatch_cloud.vision.sightings import placed
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
 _EDGE_SHARE = 0.012  # of the frame's longer side: about how far an outline is off
-_IN_SPALL = 0.7  # of a line that is only its edge or a bar
-_LEAST_LEFT_PX = 120
+_LEAST_RUN_PX, _LEAST_LEFT_PX = 80, 120
 _LEAKING_SHARE, _LEAKING_PX = 0.3, 200
 
 
@@ -39,14 +39,13 @@ def _inside(line: Array, areas: Sequence[Area], grid: Grid) -> Array:
 
 
 def _outside(crack: Crack, spalls: Sequence[Area], grid: Grid) -> Crack | None:
-    """A line that runs on beyond a spall stays whole, but no width is read in the spall."""
+    """Only what runs on well beyond the spalls stays."""
     inside = [(line, _inside(line, spalls, grid)) for line in crack.trace.lines]
     if not any(held.any() for _, held in inside):
         return crack
-    stays = [(line, held) for line, held in inside if held.mean() < _IN_SPALL]
-    if sum((~held).sum() for _, held in stays) * SPACING_PX < _LEAST_LEFT_PX:
+    beyond = (run for line, held in inside for run in runs_where(line, ~held) if not held.any() or length_px(run) >= _LEAST_RUN_PX)
+    if sum(map(length_px, lines := tuple(sorted(beyond, key=length_px, reverse=True)))) < _LEAST_LEFT_PX:
         return None
-    lines = tuple(np.where(held[:, None] & [False, False, True], np.float32("nan"), line) for line, held in stays)
     trace, traced = replace(crack.trace, lines=lines), set(grid.tiles_at(np.vstack(lines)).tolist())
     if not (tiles := [tile for tile in crack.sighting.tiles if tile in traced]):
         return None

@@ -21,6 +21,7 @@ METHOD = 3
 
 _HEADER = struct.Struct("<4dI")
 _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
+_FEWEST_POINTS = 4
 _BLEMISH_ODDS = -0.5
 _CLEAN_ODDS = 1.5
 _OPEN_DEPTH = 0.5  # a paler line that only the overview shows may be the stain around a crack
@@ -90,6 +91,16 @@ def _trace(grid: Grid, lines: list[Profiles]) -> Trace:
 
 def length_px(line: Array) -> float:
     return float(np.hypot(*np.diff(line[:, :2], axis=0).T).sum())
+
+
+def runs_where(line: Array, chosen: Array) -> list[Array]:
+    """Give the stretches of a line whose points are chosen."""
+    bounds = np.flatnonzero(np.diff(np.r_[False, chosen, False])).reshape(-1, 2)
+    return list(filter(is_line, (line[start:end] for start, end in bounds)))
+
+
+def is_line(points: Array) -> bool:
+    return len(points) >= _FEWEST_POINTS
 
 
 def _stored(grid: Grid, xy: Array, widths_px: Array) -> Array:
