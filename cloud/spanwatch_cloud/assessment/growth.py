@@ -4,11 +4,13 @@ Sightings are compared point by point, in pixels, through the match of their sur
 only places that both inspected count.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise, product
+from functools import cached_property
+from itertools import chain, compress, pairwise, product
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from spanwatch_cloud.assessment.shapes import Overlay, Shape, overlay
 from spanwatch_cloud.vision.registration import transform_points
@@ -24,6 +26,7 @@ _THIN_PX = 2.6
 _LONGER_FROM, _LEAST_LONGER_PX = 0.15, 40
 _NEW_FROM_PX = 12
 _LEAST_DEPTH, _DEPTH_BEFORE = 0.02, 0.45
+_PLAIN_DEPTH, _DEPTH_STILL, _DEPTH_POINTS = 0.04, 0.6, 9
 _COMMON_POINTS, _LEAST_POINTS = 15, 5
 LASTING = 2
 """Inspections in a row."""
@@ -39,13 +42,22 @@ class Look:
     model: str
     overview: Callable[[], Gray]
 
-    def depth(self, xy: Array) -> float:
-        """Measure how much darker than their surroundings points are in the overview, allowing a pixel's slip."""
-        shade = -relief(overview := self.overview(), 0.7, 15)
-        size = np.array(overview.shape[::-1])
+    @cached_property
+    def _shade(self) -> Array:
+        return -relief(self.overview(), 0.7, 15)
+
+    def depths(self, xy: Array) -> Array:
+        """Measure how much darker than their surroundings points are in the overview, at each slip of a pixel."""
+        size = np.array(self._shade.shape[::-1])
         spots = np.rint((xy[:, :2] + 0.5) * size / [self.shape.grid.width, self.shape.grid.height] - 0.5).astype(int)
         slips = product((-1, 0, 1), repeat=2)
-        return max(float(np.median(shade[tuple((spots + slip).clip(0, size - 1).T[::-1])])) for slip in slips)
+        return np.array([self._shade[tuple((spots + slip).clip(0, size - 1).T[::-1])] for slip in slips])
+
+    def depth(self, xy: Array) -> float:
+        return float(np.median(self.depths(xy), axis=1).max())
+
+    def depth_along(self, xy: Array) -> Array:
+        return np.asarray(median_filter(self.depths(xy), (1, _DEPTH_POINTS), mode="nearest").max(axis=0))
 
     def on(self, other: "Look") -> Overlay:
         return overlay(self.shape, other.shape, np.linalg.inv(other.to_plane) @ self.to_plane)
@@ -112,32 +124,37 @@ def _widths(new: Look, old: Look) -> tuple[int, float, float] | None:
 
 
 def _is_lengthening(inspections: Sequence[InspectionSightings]) -> bool:
-    alike = [[look for look in inspection if look.model == inspections[-1][0].model] for inspection in inspections[:-1]]
-    earlier = [inspection for inspection in alike if inspection]
-    return len(earlier) >= LASTING and any(_has_new_stretch(look, earlier) for look in inspections[-1])
+    """A trace can stop short at any one inspection, so a new stretch may come from either of the last ones."""
+    model = inspections[-1][0].model
+    alike = [looks for each in inspections if (looks := [look for look in each if look.model == model])]
+    return len(alike) > LASTING and any(_has_new_stretch(look, alike) for each in alike[-LASTING:] for look in each)
 
 
-def _has_new_stretch(look: Look, earlier: Sequence[InspectionSightings]) -> bool:
+def _has_new_stretch(look: Look, inspections: Sequence[InspectionSightings]) -> bool:
     """A point is new if it was looked for and not there at first, and has been there ever since it showed."""
-    points = look.shape.points
-    there, absent = np.zeros((2, len(earlier), len(points)), bool)
-    for index, inspection in enumerate(earlier):
-        for old in inspection:
-            lying = look.on(old)
-            there[index] |= lying.distance_px <= _NEW_FROM_PX * lying.zoom
-            # A closer or sharper look finds more of any crack.
-            finer = np.median(lying.zoom) < 0.75 or old.shape.trace.blur_px[1] > 1.5 * look.shape.trace.blur_px[1] + 0.3
-            absent[index] |= lying.inspected & (not finer and old.method == look.method)
+    points, lyings = look.shape.points, [[(old, look.on(old)) for old in each] for each in inspections]
+    there, absent = np.zeros((2, len(inspections), len(points)), bool)
+    for index, (old, lying) in ((index, pair) for index, each in enumerate(lyings) for pair in each):
+        there[index] |= lying.distance_px <= _NEW_FROM_PX * lying.zoom
+        # A closer or sharper look finds more of any crack.
+        finer = np.median(lying.zoom) < 0.75 or old.shape.trace.blur_px[1] > 1.5 * look.shape.trace.blur_px[1] + 0.3
+        absent[index] |= lying.inspected & (not finer and old.method == look.method)
+    if points[(absent & ~there)[:-LASTING].any(axis=0), 3].sum() < _LEAST_LONGER_PX:
+        return False
+    plain_from = np.where((depth := look.depth_along(points)) > _PLAIN_DEPTH, _DEPTH_STILL * depth, np.inf)
+    for index, (old, lying) in ((index, pair) for index, each in enumerate(lyings) for pair in each):
+        if not there[index].all():  # what was not traced may be plain in the overview
+            there[index] |= lying.inspected & (old.depth_along(transform_points(points, lying.transform)) > plain_from)
     absent &= ~there
     shown = np.logical_or.accumulate(there)
-    lapses = (absent & shown).sum(axis=0)
-    new = (absent & ~shown).any(axis=0) & there[1 - LASTING :].all(axis=0) & (lapses <= shown.sum(axis=0) // 6)
-    known = shown[-1] & ~(absent & ~shown).any(axis=0)
+    lapses, unseen = (absent & shown).sum(axis=0), (absent & ~shown).any(axis=0)
+    new = unseen & there[-LASTING:].all(axis=0) & (lapses <= (shown.sum(axis=0) - 1) // 6)
+    known = shown[-LASTING] & ~unseen
     least_px = max(_LEAST_LONGER_PX, _LONGER_FROM * points[known, 3].sum())
     stretches = [stretch[new[stretch]] for stretch in _onward_stretches(look.shape, known)]
     if sum(points[stretch, 3].sum() for stretch in stretches) < least_px:
         return False
-    opened = (each for each in stretches if len(each) >= _LEAST_POINTS and _has_opened(look, each, earlier))
+    opened = (each for each in stretches if len(each) >= _LEAST_POINTS and _has_opened(look, each, inspections))
     return bool(sum(points[stretch, 3].sum() for stretch in opened) >= least_px)
 
 
@@ -149,8 +166,12 @@ def _onward_stretches(shape: Shape, known: Array) -> Iterator[Array]:
             yield np.arange(start, end)
 
 
-def _has_opened(look: Look, stretch: Array, earlier: Sequence[InspectionSightings]) -> bool:
-    """A trace can miss a line that is there, so the pictures themselves must show that it was not."""
-    first = next(old for inspection in earlier for old in inspection if look.on(old).inspected[stretch].any())
-    now = look.depth(points := look.shape.points[stretch])
-    return now > _LEAST_DEPTH and first.depth(transform_points(points, look.on(first).transform)) < _DEPTH_BEFORE * now
+def _has_opened(look: Look, stretch: Array, inspections: Sequence[InspectionSightings]) -> bool:
+    """A trace can miss a line that is there, so the pictures themselves must show that it was not, and now is."""
+
+    def depth_in(others: Iterable[Look]) -> float:
+        other = next((each for each in others if look.on(each).inspected[stretch].any()), look)
+        return other.depth(transform_points(look.shape.points[stretch], look.on(other).transform))
+
+    now = min(map(depth_in, inspections[-LASTING:]))
+    return now > _LEAST_DEPTH and depth_in(chain.from_iterable(inspections)) < _DEPTH_BEFORE * now

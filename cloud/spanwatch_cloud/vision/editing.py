@@ -82,7 +82,9 @@ class Editor:
         lines = (crack := self._pointed_at(xy := edit.xy, edit.reach_px)).trace.lines
         if len(xy) > 1:
             kept = [
-                run for line in lines for run in runs_where(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))
+                run
+                for line in lines
+                for run in runs_where(line, _away_px([xy], line) > edit.reach_px + _bank_px(crack))
             ]
         else:
             index, at = _place_on(lines, xy)
@@ -178,5 +180,3 @@ def _between_junctions(line: Array, at: int, others: Sequence[Array]) -> tuple[i
     away_px, junctions = KDTree(line[:, :2]).query(ends)
     junctions = junctions[away_px <= _JUNCTION_PX]
     return int(junctions[junctions < at].max(initial=0)), int(junctions[junctions > at].min(initial=len(line) - 1))
-
-

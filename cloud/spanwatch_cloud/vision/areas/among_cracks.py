@@ -43,7 +43,12 @@ def _outside(crack: Crack, spalls: Sequence[Area], grid: Grid) -> Crack | None:
     inside = [(line, _inside(line, spalls, grid)) for line in crack.trace.lines]
     if not any(held.any() for _, held in inside):
         return crack
-    beyond = (run for line, held in inside for run in runs_where(line, ~held) if not held.any() or length_px(run) >= _LEAST_RUN_PX)
+    beyond = (
+        run
+        for line, held in inside
+        for run in runs_where(line, ~held)
+        if not held.any() or length_px(run) >= _LEAST_RUN_PX
+    )
     if sum(map(length_px, lines := tuple(sorted(beyond, key=length_px, reverse=True)))) < _LEAST_LEFT_PX:
         return None
     trace, traced = replace(crack.trace, lines=lines), set(grid.tiles_at(np.vstack(lines)).tolist())
