@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
 from spanwatch_cloud.vision.analysis import ScreenedFrame, analyse_picture
+from spanwatch_cloud.vision.areas.among_cracks import among_areas
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.protocol.frames import Caption
@@ -45,7 +46,9 @@ class MaskedPhoto:
 
     def screened(self, model):
         frame = self.photo[1]
-        return ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model)
+        return ScreenedFrame.of(
+            frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model, frame.chroma
+        )
 
     def analysed(self, model):
         return analyse_picture(self.screened(model), model, self.photo[0])
@@ -63,7 +66,8 @@ class MaskedPhoto:
 
     def count(self, model):
         found = self.analysed(model)
-        traces = [each.trace for each in found.cracks if not each.may_be_joint]
+        cracks = among_areas(found.traced, found.areas, self.photo[1].grid)
+        traces = [each.trace for each in cracks if not each.may_be_joint]
         traced = np.vstack([np.zeros((0, 2)), *map(self.pixels, traces)])
         cracked = np.flatnonzero(self.cracked_tiles())
         return Counter(
@@ -73,7 +77,7 @@ class MaskedPhoto:
             centre=len(self.centre),
             hit=int((KDTree(traced).query(self.centre)[0] <= self.reach_px).sum()),
             false=sum(not self.is_true(each) for each in traces),
-            joints=len(found.cracks) - len(traces),
+            joints=len(cracks) - len(traces),
             cracked=len(cracked),
             inspected=sum(not (found.skipped and found.skipped[tile]) for tile in cracked),
         )

@@ -49,7 +49,7 @@ def review(store, photos):
     with store.reading() as session:
         said = {
             row.finding_id: by_name[row.frame.name].is_true(Trace.unpack(row.trace))
-            for row in session.scalars(select(SightingRow))
+            for row in session.scalars(select(SightingRow).filter_by(defect="crack"))
         }
     for finding, cracked in said.items():
         do(store, verdicts.record_verdict, finding, "crack" if cracked else "not-crack")

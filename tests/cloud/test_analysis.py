@@ -27,9 +27,9 @@ def test_analysis_asks_for_what_it_lacks_and_spare_pixels_change_no_result():
     screened = ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model)
     assert analyse(screened, model, {}) == Needed(model.suspects(screened.screened), [])
     every_tile = {tile: encode_evidence(gray, box) for tile, box in enumerate(frame.grid.boxes)}
-    (crack,) = analyse_picture(screened, model, gray).cracks
-    assert (analyse(screened, model, every_tile).cracks, crack.sighting.verified) == ([crack], True)
-    assert [each.sighting.verified for each in analyse(screened, model, {}, gone=every_tile).cracks] == [False]
+    (crack,) = analyse_picture(screened, model, gray).traced
+    assert (analyse(screened, model, every_tile).traced, crack.sighting.verified) == ([crack], True)
+    assert [each.sighting.verified for each in analyse(screened, model, {}, gone=every_tile).traced] == [False]
 
 
 def test_no_way_in_traces_registers_or_compares_under_the_write_lock(site, site_store, drone, monkeypatch):

@@ -45,7 +45,7 @@ def test_a_crack_is_followed_from_one_suspect_through_tiles_that_the_screen_pass
     frame = ScreenedFrame(grid, sign(gray, model.hasher), encode_overview(WALL), b"", screened)
     while hasattr(result := analyse(frame, model, evidence), "tiles"):
         evidence, rounds = evidence | {tile: every_tile[tile] for tile in result.tiles}, rounds + 1
-    (crack,) = result.cracks
+    (crack,) = result.traced
     assert crack.measures.length_px == pytest.approx(1500, rel=0.1)
     assert len(evidence) <= len(set(grid.tiles_at(ACROSS))) + 3
     assert rounds <= 5

@@ -86,8 +86,8 @@ def test_first_page_tells_the_worst_what_changed_and_what_was_left_out(session, 
     assert wording.size_of(grower, Preferences()) in first
     assert "Spans with no photos: 2, 4." in first
     assert "Spans with no usable photos: 3." in first
-    assert "Known cracks not inspected: 1 " in first
-    assert "Known cracks not seen: 1 " in first
+    assert "Known defects not inspected: 1 " in first
+    assert "Known defects not seen: 1 " in first
 
 
 def test_report_has_pictures_sources_method_and_a_place_to_sign_and_stores_nothing(session, grower):
@@ -135,7 +135,7 @@ def test_verdicts_have_a_name_and_rejected_findings_are_only_listed(session, gro
     assert re.search(rf"1.10 mm by gauge, and {WIDTH} in the photo.*confirmed \(operator, 20", text)
     verdicts.record_verdict(session, OPERATOR, grower.id, "not-crack")
     text = text_of(session)
-    assert f"not a crack: 1 (no. {grower.number})" in text
+    assert f"no defect: 1 (no. {grower.number})" in text
     assert f"Finding {grower.number}:" not in text
 
 

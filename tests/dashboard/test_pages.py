@@ -32,7 +32,7 @@ def test_from_today_to_a_crack_and_its_report_with_users_text_as_text(shown, sig
     with page.expect_download() as download:
         page.get_by_role("link", name="Report (PDF)").click()
     text = " ".join(" ".join(each.extract_text() for each in PdfReader(download.value.path()).pages).split())
-    for said in ("<img src=x>", "p0.jpg", "not confirmed", "not steel, spalls or scour"):
+    for said in ("<img src=x>", "p0.jpg", "not confirmed", "Steel and scour were not"):
         assert said in text
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
