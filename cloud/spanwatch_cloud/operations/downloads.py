@@ -8,7 +8,6 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.alerts.channels import describe_alert
 from spanwatch_cloud.queries.today import list_alerts
 from spanwatch_cloud.reports import export, pictures
-from spanwatch_cloud.reports.pdf.document import write_report
 from spanwatch_cloud.store.findings import find_finding, finding_by_id, findings_after, worst_findings
 from spanwatch_cloud.store.tables import SightingRow
 
@@ -20,6 +19,8 @@ def write_download(
     bridge = None if bridge_id is None else find_bridge(session, bridge_id)
     bridge_id = bridge.id if bridge else None
     if kind == "pdf" and bridge:
+        from spanwatch_cloud.reports.pdf.document import write_report  # its fonts and libraries take 40 MB
+
         write_report(session, bridge, inspection, file)
     else:
         file.write(b"\xef\xbb\xbf" if kind == "csv" else b"")  # by which a spreadsheet knows UTF-8

@@ -72,7 +72,7 @@ class Area:
 
     defect: str
     for_review: bool
-    """Whether it is of a kind that the model is often wrong about."""
+    """Whether the model is unsure of it, or is often wrong about its kind."""
     box: tuple[int, int, int, int]
     score: float
     area_px: int

@@ -23,8 +23,9 @@ from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_cloud.store.views import find_view, list_views, masks_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.memory import decode_in_turn
 from spanwatch_shared.pictures.masks import Masks, joined
-from spanwatch_shared.pictures.photos import Photo, decode
+from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.redaction import redact
 from spanwatch_shared.private_files import make_private_folder, write_private
 from spanwatch_shared.signatures.tiles import grid_of
@@ -60,7 +61,7 @@ def photo_of(session: Session, frame: FrameRow) -> tuple[Photo, Masks] | None:
     try:
         if not has_original(session, frame) or not (kept := original_of(session, session.info["folder"], frame)):
             return None
-        photo = decode(frame.name, kept.content)
+        photo = decode_in_turn(frame.name, kept.content)
     except SpanwatchError as error:
         log.error("the original of %s cannot be used: %s", one_line(frame.name), error)
         return None

@@ -117,7 +117,7 @@ class FindingRow(Row, Placed):
     may_be_joint: Mapped[bool] = mapped_column(default=False, server_default=false())
     """Its photos show only a wide, smooth line, and no person has said that it is a crack."""
     for_review: Mapped[bool] = mapped_column(default=False, server_default=false())
-    """It is of a kind that the model is not trusted with, and no person has confirmed it."""
+    """The model is unsure of it, or is not trusted with its kind, and no person has confirmed it."""
     leaking: Mapped[bool] = mapped_column(default=False, server_default=false())
     area_mm2: Mapped[float | None]
     diameter_mm: Mapped[float | None]

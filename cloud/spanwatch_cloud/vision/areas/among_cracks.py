@@ -22,7 +22,7 @@ _LEAKING_SHARE, _LEAKING_PX = 0.3, 200
 
 def among_areas(cracks: Sequence[Crack], areas: Sequence[Area], grid: Grid, kept: Collection[int] = ()) -> list[Crack]:
     """Take spalls out of the cracks, but for those in a `kept` tile, and note which cracks have leakage along them."""
-    spalls, leaks = ([each for each in areas if each.defect == defect] for defect in (SPALL, LEAKAGE))
+    spalls, leaks = list(filter(_is_sure_spall, areas)), [each for each in areas if each.defect == LEAKAGE]
     left = (each if set(kept) & {*each.sighting.tiles} else _outside(each, spalls, grid) for each in cracks)
     return sorted((_with_leakage(each, leaks, grid) for each in left if each), key=lambda each: each.sighting.tiles)
 
@@ -30,7 +30,12 @@ def among_areas(cracks: Sequence[Crack], areas: Sequence[Area], grid: Grid, kept
 def touches(area: Area, cracks: Sequence[Crack], grid: Grid) -> bool:
     """Tell whether an area has any bearing on these cracks."""
     lines = (line for crack in cracks for line in crack.trace.lines)
-    return area.defect in (SPALL, LEAKAGE) and any(_inside(line, [area], grid).any() for line in lines)
+    return (_is_sure_spall(area) or area.defect == LEAKAGE) and any(_inside(line, [area], grid).any() for line in lines)
+
+
+def _is_sure_spall(area: Area) -> bool:
+    """A doubtful one may be a wide crack with broken edges."""
+    return area.defect == SPALL and not area.for_review
 
 
 def _inside(line: Array, areas: Sequence[Area], grid: Grid) -> Array:

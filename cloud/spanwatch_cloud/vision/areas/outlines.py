@@ -18,6 +18,7 @@ from spanwatch_shared.signatures.tiles import Box, Grid
 
 _FINER = 4  # an outline is found between the cells
 _LEAST_PATCHES, _MOST_OF_A_KIND = 1.0, 12
+_SURE_FROM = 0.5
 _SIMPLIFIED_CELLS = 0.2
 _RASTER_PX, _MIDDLE_CELLS = 400, 48
 
@@ -28,6 +29,7 @@ class Area:
     outline: Array
     """(points, 2) float32: x and y in the frame, with pixel centres at whole numbers."""
     score: float
+    """The median chance that a place in it has the defect."""
     for_review: bool
     drawn: int | None = None
     """The entry by which a person drew it."""
@@ -131,8 +133,9 @@ def outlines_by(head: Head, defect: str, odds: Array, grid: Grid) -> Iterator[Ar
         0
     ]:
         if cv2.contourArea(contour) >= _LEAST_PATCHES * (_FINER * CELLS_A_PATCH) ** 2:
-            peak = float(fine[cv2.fillPoly(np.zeros(fine.shape, np.uint8), [contour], 1) > 0].max())
-            if peak >= head.report_at:
+            odds_in = fine[cv2.fillPoly(np.zeros(fine.shape, np.uint8), [contour], 1) > 0]
+            if odds_in.max() >= head.report_at:
                 outline = (cv2.approxPolyDP(contour, _SIMPLIFIED_CELLS * _FINER, True)[:, 0] + 0.5) * step_px - 0.5
                 inside = outline.clip(0, (grid.width - 1, grid.height - 1)).round().astype(np.float32)
-                yield Area(defect, inside, round(float(expit(peak)), 4), not head.trusted)
+                score = round(float(expit(np.median(odds_in))), 4)
+                yield Area(defect, inside, score, for_review=not head.trusted or score < _SURE_FROM)
