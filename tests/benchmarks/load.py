@@ -14,16 +14,18 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 from sqlalchemy import text
 
 from spanwatch_cloud.actions.devices import add_device
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.store.database import open_store
-from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
+from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_cloud.worker.handler import Handler
 from spanwatch_shared.pictures.photos import decode
+from spanwatch_shared.pictures.video import as_jpeg
 from spanwatch_shared.protocol import topics
 from spanwatch_shared.protocol.frames import Caption, describe
 from spanwatch_shared.protocol.messages import Evidence, FrameKey, decode_down, encode, kind_of
@@ -39,13 +41,18 @@ class Script:
     """A real frame of 252 tiles with nothing suspect, under ever new hashes, and the audit tiles' evidence."""
 
     def __init__(self):
-        photo = decode("clean.jpg", as_jpeg(draw_concrete(1, 4608, 3584, 0)))
+        photo = decode(
+            "clean.jpg", as_jpeg(draw_concrete(1, 4608, 3584, 0), chroma=np.full((8, 8, 2), (122, 132), np.uint8))
+        )
         self._frame = describe(photo, shipped_model().hasher, Caption("B1"))
         assert not shipped_model().suspects(shipped_model().screen(unpack(self._frame.signatures), self._frame.grid))
         self._tile = encode_evidence(photo.gray, self._frame.grid.boxes[0])
 
     def frame(self):
-        return replace(self._frame, key=FrameKey("B1", os.urandom(32)))
+        """A comment makes each overview a file of its own, so that no work on it is remembered."""
+        sha256, jpeg = os.urandom(32), self._frame.overview
+        overview = jpeg[:2] + b"\xff\xfe\x00\x22" + sha256 + jpeg[2:]
+        return replace(self._frame, key=FrameKey("B1", sha256), overview=overview)
 
     def evidence(self, receipt):
         return Evidence(key=receipt.key, tiles=dict.fromkeys(receipt.tiles, self._tile))
@@ -123,10 +130,10 @@ def rate(site):
 
 
 def fleet(site):
-    devices, began_s, memory_mb = drive(site, 1000, 5)
+    devices, began_s, memory_mb = drive(site, 1000, 2)
     firsts, lasts = ([device.completions[index] - began_s for device in devices] for index in (0, -1))
     quarters = [max(memory_mb[len(memory_mb) * n // 4 : len(memory_mb) * (n + 1) // 4]) for n in range(4)]
-    print(f"fleet: 1,000 devices at once, 5 frames each. Every device had its first complete by {max(firsts):.0f} s,")
+    print(f"fleet: 1,000 devices at once, 2 frames each. Every device had its first complete by {max(firsts):.0f} s,")
     print(f"  and its last between {min(lasts):.0f} and {max(lasts):.0f} s.")
     print(f"  The worker's peak memory in each quarter of the run: {', '.join(f'{mb:.0f}' for mb in quarters)} MB")
 
@@ -162,8 +169,9 @@ def fill(store, size):
         columns = ", ".join(f'"{name}"' for name in kept)
         for statement in (
             f"frames (id, sha256, {columns}) SELECT i, randomblob(32), {columns} FROM n, frames WHERE frames.id = 1",
-            "frame_data SELECT i, zeroblob(200), zeroblob(200), zeroblob(50) FROM n",
-            "evidence SELECT i, 0, 1, 'waiting', 0.0, zeroblob(112), zeroblob(200) FROM n",
+            "frame_data (frame_id, signatures, overview, screened) SELECT i, zeroblob(200), zeroblob(200), zeroblob(50) FROM n",
+            "evidence (frame_id, tile, audit, audited, score, signature, jpeg) "
+            "SELECT i, 0, 1, 'waiting', 0.0, zeroblob(112), zeroblob(200) FROM n",
         ):
             session.execute(text(f"{numbers} INSERT INTO {statement}"))
 

@@ -33,8 +33,8 @@ _DECODED_PIXELS = 125_000_000  # two large photos, to lay one on the other, in u
 
 
 class _Pyramid(NamedTuple):
-    levels: list[Gray]
-    """Each half as large as the one before."""
+    levels: dict[int, Gray]
+    """By how often each was halved. Level 1 would be most of their memory, so it is drawn from level 0."""
     chroma: Chroma
 
 
@@ -61,7 +61,9 @@ class _Decoded:
             while max(levels[-1].shape) > _SMALLEST_LEVEL_PX and min(levels[-1].shape) > 1:
                 levels.append(halved(levels[-1]))
             with self._listing:
-                return self._held.setdefault(key, _Pyramid(levels, kept[0].chroma))
+                return self._held.setdefault(
+                    key, _Pyramid({n: each for n, each in enumerate(levels) if n != 1}, kept[0].chroma)
+                )
 
     def _find(self, key: tuple[bytes, Masks]) -> _Pyramid | None:
         with self._listing:
@@ -116,7 +118,7 @@ class FramePicture:
     def _from_original(self, corner: Array, zoom: float, size: Array) -> tuple[Gray, Array] | None:
         if not self._pyramid:
             return None
-        level = int(np.clip(-np.log2(zoom) + 1e-6, 0, len(self._pyramid.levels) - 1))
+        level = max(each for each in self._pyramid.levels if each <= max(0, -np.log2(zoom) + 1e-6))
         gray = _resampled(self._pyramid.levels[level], np.full(2, 0.5**level), corner, zoom, size)
         return gray, self._chroma(self._pyramid.chroma, corner, zoom, size)
 

@@ -38,7 +38,7 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
     if any(frame.assessed for frame in scope.frames):
         yield point(
             "These are outlined in a small copy of each colour photo, so one under about a twentieth of the photo’s "
-            "side is missed, and sizes are rough. The model knows them from little data. Only plain spalls are rated before "
+            "side is missed, and sizes are rough. They were learnt from little data. Only sure spalls are rated until "
             f"a person has confirmed them. A spall over {wording.extent(LARGE_SPALL_MM, chosen)} across is in state 3. "
             "All else is in state 2 or 3, by depth, section loss or build-up, which a photo does not show (AASHTO’s "
             "defects 1080, 1090 and 1120).",
