@@ -5,9 +5,11 @@ import json
 import httpx
 from click.testing import CliRunner
 
+import spanwatch
 from spanwatch_cloud.cli import commands
 from tests.cloud.test_inventory import LIST, saved, workbook
 from tests.cloud.test_learning import crops
+from tests.support.areas import patched, taught_model
 from tests.support.cameras import write_video
 from tests.support.models import review_all, write_site_photos
 from tests.support.photos import write_photos
@@ -21,6 +23,12 @@ def test_scan_a_photo_and_a_video(site, tmp_path):
     results = [json.loads(line) for line in lines]
     assert [(each["size"], len(each["sightings"])) for each in results] == [([700, 900], 1), ([900, 700], 1)]
     assert len(list((tmp_path / "marked").iterdir())) == 2
+
+
+def test_outline_a_spall():
+    assert [
+        each.defect for each in spanwatch.scan(patched(0, ("spall", 520, 300, 90)), model=taught_model()).areas
+    ] == ["spall"]
 
 
 def test_import_export_report_and_restore(any_site, tmp_path):

@@ -69,6 +69,11 @@ def test_scan_outlines_an_area_and_gives_millimetres_only_with_a_scale():
     assert spanwatch.scan(photo(0)).assessed == ["crack"]
 
 
+@pytest.mark.parametrize("shape", [(33, 6000), (6000, 33), (40, 40)])
+def test_colour_picture_of_any_shape_is_assessed(shape):
+    assert "spall" in spanwatch.scan(np.random.default_rng(0).integers(60, 200, (*shape, 3), np.uint8)).assessed
+
+
 def test_shipped_model_finds_a_real_spall_and_takes_no_bar_for_a_crack(real_data):
     result = spanwatch.scan(real_data / "damage/images/mdmcs-10182.jpg")
     spall, *bars = result.areas

@@ -86,7 +86,7 @@ def _is_outgrown(finding: FindingRow, history: History, rejection: EntryRow) -> 
     """By the crack since then, or by what another model sees in the very photo that was judged."""
     tiles, as_of = set(rejection.tiles), rejection.as_of or ""
     judged = (s for s in history.sightings if s.frame_id == rejection.frame_id and not tiles.isdisjoint(s.tiles))
-    if any(not each.area and each.frame.rescored and len(each.tiles) > OUTGROWN * len(tiles) for each in judged):
+    if any(each.frame.rescored and len(each.tiles) > OUTGROWN * len(tiles) for each in judged):
         return True
     if finding.last_seen <= as_of:
         return False
