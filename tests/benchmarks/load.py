@@ -169,7 +169,8 @@ def fill(store, size):
         columns = ", ".join(f'"{name}"' for name in kept)
         for statement in (
             f"frames (id, sha256, {columns}) SELECT i, randomblob(32), {columns} FROM n, frames WHERE frames.id = 1",
-            "frame_data (frame_id, signatures, overview, screened) SELECT i, zeroblob(200), zeroblob(200), zeroblob(50) FROM n",
+            "frame_data (frame_id, signatures, overview, screened) "
+            "SELECT i, zeroblob(200), zeroblob(200), zeroblob(50) FROM n",
             "evidence (frame_id, tile, audit, audited, score, signature, jpeg) "
             "SELECT i, 0, 1, 'waiting', 0.0, zeroblob(112), zeroblob(200) FROM n",
         ):
