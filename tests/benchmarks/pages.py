@@ -48,6 +48,7 @@ def fill(site, bridges):
     findings = bridges * FINDINGS_A_BRIDGE
     copies = {
         "bridges": (bridges, {"id": "'b' || i", "name": "'Bridge ' || i", "search": "'bridge ' || i",
+                              "key": "'b' || i",
                               "latitude": "40 + (i * 37 % 500) / 100.0", "longitude": "-90 + (i * 91 % 700) / 100.0"}),
         "frames": (findings // A_FRAME, {"id": "1000 + i", "sha256": "randomblob(32)",
                                          "bridge": f"'b' || (i * {A_FRAME} / {FINDINGS_A_BRIDGE})"}),

@@ -38,7 +38,7 @@ _OLD_FRAMES = (
 def finish_upgrade(store: Store) -> None:
     """Bring findings up to date with this release. Measuring many photos again is left to `remeasure`."""
     with store.reading() as session:
-        left = session.scalars(select(SightingRow.frame_id).where(_IS_OLD).distinct().limit(_AT_ONCE + 1)).all()
+        left = session.scalars(_OLD_FRAMES.order_by(None).limit(_AT_ONCE + 1)).all()
     if len(left) > _AT_ONCE:
         log.warning("some widths are still an earlier release's: `serve` or `model rescore` measures them again")
     elif left:

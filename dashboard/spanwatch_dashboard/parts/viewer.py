@@ -69,7 +69,7 @@ def draw_viewer(
         **{"outlined": outlined, "marking": marking, "picking": picking, "next": next_frame},
     }
     act = on_click(_act, context.apart())
-    ruler = component("viewer")(data=data, key="viewer", on_act_change=act, on_ruler_change=lambda: None).ruler
+    ruler = component("viewer")(data=data, key="viewer", on_act_change=act, on_ruler_change=lambda: None).get("ruler")
     if not picking or not ruler or ruler["subject"] != data["subject"] or len(ruler["points"]) != 2:
         return None
     return Ruler([(float(x), float(y)) for x, y in ruler["points"]], float(ruler["slip_px"]))

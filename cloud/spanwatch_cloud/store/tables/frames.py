@@ -146,7 +146,9 @@ class FrameRow(Row, Located, Placed):
         return Grid(self.width, self.height)
 
 
-IS_COMPLETE, IS_ANALYSED = FrameRow.state.in_(_COMPLETE), FrameRow.state.in_(_ANALYSED)
+IS_COMPLETE = FrameRow.state.in_(_COMPLETE)
+# Nearly all are. As a negation, it does not tempt SQLite to read them all through the index of states.
+IS_ANALYSED = FrameRow.state.not_in([state for state in FrameState if state not in _ANALYSED])
 IS_INCOMPLETE = FrameRow.state.in_([state for state in FrameState if state not in _COMPLETE])
 
 
