@@ -134,7 +134,7 @@ def _has_new_stretch(look: Look, inspections: Sequence[InspectionSightings]) -> 
     """A point is new if it was looked for and not there at first, and has been there ever since it showed."""
     points, lyings = look.shape.points, [[(old, look.on(old)) for old in each] for each in inspections]
     there, absent = np.zeros((2, len(inspections), len(points)), bool)
-    for index, (old, lying) in ((index, pair) for index, each in enumerate(lyings) for pair in each):
+    for index, old, lying in (numbered := [(index, *pair) for index, each in enumerate(lyings) for pair in each]):
         there[index] |= lying.distance_px <= _NEW_FROM_PX * lying.zoom
         # A closer or sharper look finds more of any crack.
         finer = np.median(lying.zoom) < 0.75 or old.shape.trace.blur_px[1] > 1.5 * look.shape.trace.blur_px[1] + 0.3
@@ -142,7 +142,7 @@ def _has_new_stretch(look: Look, inspections: Sequence[InspectionSightings]) -> 
     if points[(absent & ~there)[:-LASTING].any(axis=0), 3].sum() < _LEAST_LONGER_PX:
         return False
     plain_from = np.where((depth := look.depth_along(points)) > _PLAIN_DEPTH, _DEPTH_STILL * depth, np.inf)
-    for index, (old, lying) in ((index, pair) for index, each in enumerate(lyings) for pair in each):
+    for index, old, lying in numbered:
         if not there[index].all():  # what was not traced may be plain in the overview
             there[index] |= lying.inspected & (old.depth_along(transform_points(points, lying.transform)) > plain_from)
     absent &= ~there
@@ -154,7 +154,7 @@ def _has_new_stretch(look: Look, inspections: Sequence[InspectionSightings]) -> 
     stretches = [stretch[new[stretch]] for stretch in _onward_stretches(look.shape, known)]
     if sum(points[stretch, 3].sum() for stretch in stretches) < least_px:
         return False
-    opened = (each for each in stretches if len(each) >= _LEAST_POINTS and _has_opened(look, each, inspections))
+    opened = (each for each in stretches if len(each) >= _LEAST_POINTS and _has_opened(look, each, lyings))
     return bool(sum(points[stretch, 3].sum() for stretch in opened) >= least_px)
 
 
@@ -166,12 +166,13 @@ def _onward_stretches(shape: Shape, known: Array) -> Iterator[Array]:
             yield np.arange(start, end)
 
 
-def _has_opened(look: Look, stretch: Array, inspections: Sequence[InspectionSightings]) -> bool:
+def _has_opened(look: Look, stretch: Array, lyings: Sequence[Sequence[tuple[Look, Overlay]]]) -> bool:
     """A trace can miss a line that is there, so the pictures themselves must show that it was not, and now is."""
 
-    def depth_in(others: Iterable[Look]) -> float:
-        other = next((each for each in others if look.on(each).inspected[stretch].any()), look)
-        return other.depth(transform_points(look.shape.points[stretch], look.on(other).transform))
+    def depth_in(others: Iterable[tuple[Look, Overlay]]) -> float:
+        inspecting = ((other, lying) for other, lying in others if lying.inspected[stretch].any())
+        other, lying = next(inspecting, None) or (look, look.on(look))
+        return other.depth(transform_points(look.shape.points[stretch], lying.transform))
 
-    now = min(map(depth_in, inspections[-LASTING:]))
-    return now > _LEAST_DEPTH and depth_in(chain.from_iterable(inspections)) < _DEPTH_BEFORE * now
+    now = min(map(depth_in, lyings[-LASTING:]))
+    return now > _LEAST_DEPTH and depth_in(chain.from_iterable(lyings)) < _DEPTH_BEFORE * now
