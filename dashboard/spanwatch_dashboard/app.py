@@ -26,6 +26,7 @@ from spanwatch_dashboard.screens import (
     upload,
     view,
 )
+from spanwatch_dashboard.screens import map as map_page
 from spanwatch_dashboard.site import NO_DATABASE, Site
 from spanwatch_dashboard.web.assets import ASSETS
 from spanwatch_dashboard.web.sign_in import SIGN_OUT_PATH
@@ -45,6 +46,7 @@ _PAGES = {
     bridge: ("viewer", False),
     finding: ("viewer", False),
     photo: ("viewer", False),
+    map_page: ("viewer", False),
     view: ("viewer", False),
     account: ("viewer", False),
 }

@@ -10,6 +10,7 @@ from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
 from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.surfaces import placements_of
 from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow
 from spanwatch_shared.console import count
 from spanwatch_shared.errors import SpanwatchError
@@ -46,6 +47,11 @@ def set_scale(
             placing.set_scale(frame, scale)
         else:
             left.append(f"{frame.name}: its size differs from that of the photo that was measured")
+    overruled = [
+        each for each in placements_of(session, frame_ids).values() if each.scale and each.scale.source == "map"
+    ]
+    if overruled:
+        left.append(f"{count(len(overruled), 'photo')} on a surface whose scale was set on the Map page, which wins")
     derive.refresh_frames(session, frames[0].bridge, frame_ids)
     return left
 

@@ -18,10 +18,12 @@ from spanwatch_cloud.actions.views import set_view
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.findings.area_sightings import area_of
 from spanwatch_cloud.findings.matching import areas_in, cracks_in
+from spanwatch_cloud.findings.settling import settle_surfaces
 from spanwatch_cloud.ingest import captions, flights, frames
 from spanwatch_cloud.ingest.analysing import analysed, follow_verdicts
 from spanwatch_cloud.ingest.evidence import add_evidence, cut_from, missing_tiles
 from spanwatch_cloud.queries.inspections import why_fly_again
+from spanwatch_cloud.scanning.orthomosaics import WindowShot, with_file
 from spanwatch_cloud.scanning.scan_lines import areas_note, joints_note
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
@@ -107,7 +109,8 @@ def import_photos(
         began_at = flights.import_of(session, caption.bridge, began or now()).began_at
 
     def prepare(shot: Shot) -> _Prepared:
-        frame = describe(photo := shot.photo(), model.hasher, caption, masks)
+        photo = with_file(shot.photo(), shot) if isinstance(shot, WindowShot) else shot.photo()
+        frame = describe(photo, model.hasher, caption, masks)
         frame = replace(frame, read_at=now(), clock_checked=True, folder=shot.folder)
         with store.reading() as session:
             known = session.scalar(select(FrameRow.id).where(FrameRow.sha256 == photo.sha256).limit(1))
@@ -138,6 +141,7 @@ def import_photos(
         with store.writing() as session:
             flights.finish(session, flights.import_of(session, caption.bridge, began_at))
         follow_verdicts(store)
+        settle_surfaces(store, caption.bridge)
         if not_kept:
             raise DiskFullError(
                 f"the photos are stored, but not {count(len(not_kept), 'original')}: {not_kept[0]}; "
@@ -165,6 +169,8 @@ def _import(
             raise UnreadableError(f"device {row.device} reported this photo with another size")
         filled = _fill_in(session, row, frame, place, new=not stored)
         flights.note_photo(session, flight, row, shot)
+        if isinstance(shot, WindowShot) and not stored:
+            frames.add_window(session, row, shot)
         examined = prepared.examined if not stored and row.device is None and row.model_id == model.id else None
         if examined:
             row.wanted = list(dict.fromkeys(row.wanted + examined[0].followed))

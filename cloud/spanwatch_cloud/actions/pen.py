@@ -187,7 +187,7 @@ def _write(session: Session, frame: FrameRow, edited: EditedFrame, planner: Plan
     assert frame.data
     plan = planner.plan(session, frame, with_spoken_for(session, frame, edited.editor.cracks), None)
     frame.data.unedited = edited.pack()
-    replace_sightings(session, frame, plan, planner.geometry)
+    replace_sightings(session, frame, plan, planner)
 
 
 class _View(NamedTuple):

@@ -35,7 +35,7 @@ from spanwatch_shared.protocol.messages import FrameKey
 
 MAX_FILES = 20_000
 WAITING = "waiting for files, or for its turn"
-_MAX_VIDEO_BYTES = 20 * 10**9
+_MAX_VIDEO_BYTES, _MAX_TIFF_BYTES = 20 * 10**9, 100 * 10**9
 _KEEP_FREE_BYTES = 10**9  # for the database
 
 
@@ -153,6 +153,7 @@ def path_of(folder: DataFolder, row: UploadFileRow) -> Path:
 
 def make_room(folder: DataFolder, row: UploadFileRow, size_bytes: int) -> None:
     limit = _MAX_VIDEO_BYTES if is_video(Path(row.path)) else MAX_FILE_BYTES
+    limit = _MAX_TIFF_BYTES if Path(row.path).suffix.lower() in (".tif", ".tiff") else limit
     if size_bytes > limit:
         raise UnreadableError(f"the file is larger than the limit of {limit / 1e9:g} GB")
     if shutil.disk_usage(make_private_folder(folder.uploads)).free < size_bytes + _KEEP_FREE_BYTES:

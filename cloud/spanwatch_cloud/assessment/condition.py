@@ -1,5 +1,6 @@
 """Millimetres, and the condition state that they suggest."""
 
+from bisect import bisect_right
 from math import isnan
 from typing import Annotated, Any, NamedTuple
 
@@ -11,6 +12,8 @@ from spanwatch_cloud.vision.measuring.measures import Measures, Width
 from spanwatch_cloud.vision.measuring.trace import Trace
 
 LARGE_SPALL_MM = 152.4
+WIDTH_BANDS_MM = (0.1, 0.3, 0.5, 1.0, 2.0)
+"""Where each class of width after the first begins, for maps and repairs."""
 _OUTLINE_ERROR = 0.2
 
 _Limit = Annotated[float, Meta(gt=0, le=100)]
@@ -64,6 +67,10 @@ def suggest_for_area(defect: str, diameter_mm: float | None) -> Suggestion | Non
     if defect == SPALL and diameter_mm and diameter_mm > LARGE_SPALL_MM:
         return Suggestion(3, 3 if diameter_mm * (1 - _OUTLINE_ERROR) > LARGE_SPALL_MM else 2, 3)
     return Suggestion(2, 2, 3) if defect in SHIPPED_AREAS else None
+
+
+def width_band(width_mm: float | None) -> int | None:
+    return None if width_mm is None else bisect_right(WIDTH_BANDS_MM, round(width_mm, 6))
 
 
 def middle(width: Width) -> float:

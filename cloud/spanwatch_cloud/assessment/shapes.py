@@ -1,16 +1,19 @@
 """Lay one sighting's trace over another's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 
 from spanwatch_cloud.vision.areas.outlines import overlap
 from spanwatch_cloud.vision.defects import CRACK
-from spanwatch_cloud.vision.measuring.trace import Trace
-from spanwatch_cloud.vision.registration import transform_points, zoom_at
+from spanwatch_cloud.vision.measuring.trace import Trace, length_px, runs_where
+from spanwatch_cloud.vision.registration import stretch_at, transform_points, zoom_at
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.signatures.tiles import Grid
@@ -18,6 +21,7 @@ from spanwatch_shared.signatures.tiles import Grid
 _NEAR_PX, _CAPTURE_PX = 6, 24
 _SURE_PX, _SURE_SHARE = 40, 0.3
 _SURE_OVERLAP = 0.4
+_SAME_LINE_PX, _JOINED_PX = 12, 32
 _TOUCH_PX = 48
 _SHORT_PX = 120
 _EDGE_PX = 12  # a line is not traced well this near to the frame's edge
@@ -56,6 +60,13 @@ class Shape:
         spread = np.stack(np.meshgrid(*[np.arange(0.125, 1, 0.25)] * 2), axis=-1).reshape(-1, 2)
         return np.vstack([spread * box[2:] + box[:2] for box in (self.grid.boxes[tile] for tile in self.tiles)])
 
+    @cached_property
+    def inside(self) -> Array:
+        """Points all over its outline, or else its tiles."""
+        tiles = [self.grid.boxes[tile] for tile in self.tiles]
+        boxes = [shapely.box(x, y, x + width, y + height) for x, y, width, height in tiles]
+        return points_in(shapely.union_all(boxes) if self.outline is None else region_of(self.outline))
+
     @property
     def length_px(self) -> float:
         return float(self.points[:, 3].sum())
@@ -73,6 +84,22 @@ class Overlay:
     inspected: Array
     """Whether the other's frame inspected that place."""
     zoom: Array
+
+
+def region_of(outline: Array) -> shapely.Geometry:
+    """Give what an outline encloses, also where it crosses itself."""
+    return shapely.make_valid(shapely.Polygon(outline[:, :2]), method="structure", keep_collapsed=False)
+
+
+def points_in(region: shapely.Geometry) -> Array:
+    """Spread about a thousand points over a region's box, and give those inside, or one on it."""
+    left, top, right, bottom = shapely.bounds(region)
+    xy = np.mgrid[left:right:32j, top:bottom:32j].reshape(2, -1).T
+    return np.asarray(xy[inside] if (inside := shapely.intersects_xy(region, xy)).any() else xy[:1])
+
+
+def usual_width_px(line: Array) -> float:
+    return float(np.median(line[read, 2])) if (read := np.isfinite(line[:, 2])).any() else 0
 
 
 def inspected(grid: Grid, skipped: bytes, xy: Array) -> Array:
@@ -120,13 +147,64 @@ def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] |
     return (False, common_px) if there.distance_px.min() < _TOUCH_PX else None
 
 
-def joint_length_px(shapes: list[tuple[Shape, Array]]) -> float:
-    """Measure a crack across overlapping views, each with its transform to one plane, in the first one's pixels."""
-    (first, to_plane), *others = shapes
-    covered, length_px = [first.points[:, :2]], first.length_px
-    for shape, transform in others:
-        there = transform_points(shape.points, transform := np.linalg.inv(to_plane) @ transform)
-        new = KDTree(np.vstack(covered)).query(there)[0] > _CAPTURE_PX / 2
-        length_px += float((shape.points[:, 3] * zoom_at(shape.points, transform))[new].sum())
-        covered.append(there[new])
-    return length_px
+class Stretch(NamedTuple):
+    """A part of a crack's line on a surface, from one of several shapes."""
+
+    points: Array
+    """(points, 3): x, y and width, in the surface's pixels."""
+    source: int
+
+
+def fuse(shapes: Sequence[tuple[Shape, Array]]) -> list[Stretch]:
+    """Lay views of a crack on their surface, each with its transform. A later one adds only what is not there yet."""
+    stretches = list[Stretch]()
+    for source, (shape, transform) in enumerate(shapes):
+        lines = [on_surface(line, transform) for line in shape.trace.lines]
+        if stretches and lines:
+            known = KDTree(np.vstack([each.points[:, :2] for each in stretches]))
+            reach_px = _SAME_LINE_PX * max(1, float(zoom_at(shape.points[:1], transform)[0]))
+            lines = [
+                run
+                for line in lines
+                for run in runs_where(line, known.query(line[:, :2])[0] > reach_px + np.nan_to_num(line[:, 2]) / 2)
+            ]
+        stretches += [Stretch(line, source) for line in lines]
+    return stretches
+
+
+def on_surface(line: Array, transform: Array) -> Array:
+    """Transform a line's points, and each width by the scale across the line there."""
+    along = np.gradient(line[:, :2].astype(float), axis=0) if len(line) > 1 else np.array([[1.0, 0]])
+    return np.column_stack([transform_points(line, transform), line[:, 2] * zoom_across(line, along, transform)])
+
+
+def zoom_across(xy: Array, along: Array, transform: Array) -> Array:
+    """Give the transform's local scale across the directions `along`. In a slanted photo, it depends on them."""
+    stretch = stretch_at(xy, transform)
+    lengths = np.hypot(*(stretch @ along[..., None])[..., 0].T)
+    return np.asarray(np.abs(np.linalg.det(stretch)) * np.hypot(*along.T) / np.maximum(lengths, 1e-9))
+
+
+def chain(stretches: Sequence[Stretch]) -> list[Array]:
+    """Join the stretches of different views that run on from each other, so that a crack is one line."""
+    lines = list[tuple[Array, set[int]]]()
+    for points, source in stretches:
+        sources = {source}
+        for _ in range(2):  # each end, as the line is turned round
+            points, reach_px = points[::-1], _JOINED_PX + np.nan_to_num(points[0, 2])
+            gaps = [
+                (float(np.hypot(*(line[end, :2] - points[-1, :2]))), index, end)
+                for index, (line, own) in enumerate(lines)
+                if own != sources
+                for end in (0, -1)
+            ]
+            if gaps and (nearest := min(gaps))[0] <= reach_px:
+                line, own = lines.pop(nearest[1])
+                points, sources = np.vstack([points, line[:: 1 if nearest[2] == 0 else -1]]), sources | own
+        lines.append((points, sources))
+    return sorted((line for line, _ in lines), key=length_px, reverse=True)
+
+
+def joint_length_px(shapes: Sequence[tuple[Shape, Array]]) -> float:
+    """Measure a crack across overlapping views, in its surface's pixels."""
+    return sum(map(length_px, chain(fuse(shapes))))

@@ -13,17 +13,19 @@ from spanwatch_cloud.actions.models import model_for
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.cli.common import PATH, Failures, data_option, echo_json, json_option, place_options, store_of
 from spanwatch_cloud.scanning.marked import marked_picture
+from spanwatch_cloud.scanning.orthomosaics import shots_and_windows
 from spanwatch_cloud.scanning.overlay import as_jpeg
-from spanwatch_cloud.scanning.scan_lines import NO_LENS, scan_photo, unreadable_line
+from spanwatch_cloud.scanning.scan_lines import NO_LENS, scan_shots
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import PLACE_FIELDS
+from spanwatch_cloud.vision.scan import Scan
 from spanwatch_shared.console import NAME, caption_options, count, one_line
-from spanwatch_shared.errors import SpanwatchError, UnreadableError
-from spanwatch_shared.parallel import run_ahead
+from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.files import MARKED_SUFFIX, find_photos
-from spanwatch_shared.pictures.photos import printable
-from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.pictures.photos import Photo, printable
+from spanwatch_shared.pictures.scale import Scale
+from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.frames import Caption
 
@@ -44,7 +46,7 @@ def scan(
     video_clock: VideoClock | None,
     **said: Any,
 ) -> None:
-    """Find cracks in PHOTOS, which are photos, videos and folders. Nothing is stored.
+    """Find cracks in PHOTOS, which are photos, videos, orthomosaics and folders. Nothing is stored.
 
     \b
     Example:
@@ -56,20 +58,16 @@ def scan(
             said["timezone"] = preferences(session).timezone
     caption, stems = Caption("", **said), _picture_stems(paths, out) if out else {}
 
-    def work(shot: Shot) -> dict[str, Any]:
-        line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
+    def draw(shot: Shot, photo: Photo, result: Scan, scale: Scale | None) -> None:
         if out:
-            moment = "" if shot.time_s is None else f"~t{shot.time_s:07.2f}"
-            marked = as_jpeg(marked_picture(photo, result, scale))
-            (out / f"{stems[shot.path]}{moment}{MARKED_SUFFIX}").write_bytes(marked)
-        return line
+            part = shot.part.replace("#", "~").replace("=", "") if shot.time_s is None else f"~t{shot.time_s:07.2f}"
+            (out / f"{stems[shot.path]}{part}{MARKED_SUFFIX}").write_bytes(
+                as_jpeg(marked_picture(photo, result, scale))
+            )
 
-    for shot, working in run_ahead(work, shots_in(paths, video_clock)):
-        try:
-            line = working.result()
-        except UnreadableError as error:
-            line = unreadable_line(str(shot), str(error))
-            failures(f"{shot}: {error}")
+    for shot, line, _ in scan_shots(shots_and_windows(paths, video_clock), model, caption, draw):
+        if line["status"] == "unreadable":
+            failures(f"{shot}: {line['reason']}")
         if as_json:
             echo_json(line)
         elif line["status"] != "unreadable":
@@ -85,14 +83,14 @@ def scan(
 @caption_options
 @data_option
 def import_(photos: tuple[Path, ...], folder: DataFolder, video_clock: VideoClock | None, **said: Any) -> None:
-    """Find cracks in PHOTOS, which are photos, videos and folders, and store them. None is stored twice.
+    """Find cracks in PHOTOS, which are photos, videos, orthomosaics and folders, and store each once.
 
     \b
     Example:
       spanwatch import flight/ --bridge B-17 --view "span 2, soffit" --span 2 --material reinforced
     """
     failures, stored, place = Failures(), [], {field: said.pop(field) for field in PLACE_FIELDS}
-    shots, caption = shots_in(some_photos(photos), video_clock), Caption(**said)
+    shots, caption = shots_and_windows(some_photos(photos), video_clock), Caption(**said)
     for shot, result in import_photos(store_of(folder), OPERATOR, shots, caption, place, folder=folder):
         if isinstance(result, Imported):
             notes = result.caveats + [NO_LENS] * bool(caption.distance_m and not result.has_scale)

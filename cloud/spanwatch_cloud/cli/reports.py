@@ -1,22 +1,32 @@
-"""`report`."""
+"""`report` and `map`."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 
 import click
 
 from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.cli.common import data_option, store_of
+from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
+from spanwatch_cloud.findings.settling import settle_surfaces
+from spanwatch_cloud.queries.maps import describe_map, facts_of, maps_of
+from spanwatch_cloud.reports.maps.formats import WRITERS, write_maps
 from spanwatch_cloud.settings import DataFolder
+from spanwatch_cloud.store.preferences import preferences
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import write_private
+
+_STARTS = {"pdf": rb"%PDF-", "png": rb"\x89PNG", "dxf": rb"\s*(0|999)\s", "gpkg": rb"SQLite format 3.{53}GP"}
+_inspection_option = click.option(
+    "--inspection", metavar="DATE", help="All that was inspected on this day. [default: the latest]"
+)
 
 
 @click.command()
 @click.argument("bridge_id", metavar="ID")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The PDF to write.")
-@click.option("--inspection", metavar="DATE", help="All that was inspected on this day. [default: the latest]")
+@_inspection_option
 @data_option
 def report(bridge_id: str, out: Path, inspection: str | None, folder: DataFolder) -> None:
     """Write the report of one inspection of bridge ID, for an engineer to sign.
@@ -27,28 +37,69 @@ def report(bridge_id: str, out: Path, inspection: str | None, folder: DataFolder
     """
     from spanwatch_cloud.reports.pdf.document import write_report  # no other command should wait for reportlab
 
-    _check_target(out)
+    _check_target(out, "pdf")
     with store_of(folder).reading() as session:
         write_report(session, find_bridge(session, bridge_id), inspection, pdf := BytesIO())
+    _write(out, pdf.getvalue())
+
+
+@click.command("map")
+@click.argument("bridge_id", metavar="ID")
+@json_option
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .pdf, .png, .dxf or .gpkg to write.")
+@_inspection_option
+@click.option("--surface", type=click.IntRange(1, 2**62), help="Only the surface with this id.")
+@data_option
+def map_(
+    bridge_id: str, as_json: bool, out: Path | None, inspection: str | None, surface: int | None, folder: DataFolder
+) -> None:
+    """List the surfaces of one inspection of bridge ID, or write their defect maps.
+
+    \b
+    Example:
+      spanwatch map B-17 --out B-17.dxf
+    """
+    if out:
+        if (kind := out.suffix[1:].lower()) not in WRITERS:
+            raise click.BadParameter("it must end in .pdf, .png, .dxf or .gpkg", param_hint="--out")
+        _check_target(out, kind)
+    with (store := store_of(folder)).reading() as session:
+        bridge_id = find_bridge(session, bridge_id).id
+    settle_surfaces(store, bridge_id)
+    with store.browsing() as session:
+        maps, chosen = maps_of(session, bridge_id, inspection, surface), preferences(session)
+        if out:
+            for left_out in write_maps(session, find_bridge(session, bridge_id), maps, kind, made := BytesIO()):
+                warn(left_out)
+            _write(out, made.getvalue(), quietly=as_json)
+        if as_json:
+            echo_json([describe_map(session, each) for each in maps])
+        elif not out:
+            facts = [{"id": each.id, "surface": each.name} | facts_of(each, chosen) for each in maps]
+            header = [name.lower() for name in facts[0]] if facts else []
+            echo_table(header, (list(each.values()) for each in facts), "no surfaces")
+
+
+def _write(out: Path, content: bytes, quietly: bool = False) -> None:
     try:
-        write_private(out.resolve(), pdf.getvalue())
+        write_private(out.resolve(), content)
     except OSError as error:  # which names the temporary file
         raise SpanwatchError(f"{out}: {error.strerror}") from error
-    click.echo(one_line(f"wrote {out}"))
+    click.echo(one_line(f"wrote {out}"), err=quietly)
 
 
-def _check_target(out: Path) -> None:
+def _check_target(out: Path, kind: str) -> None:
     if not out.parent.is_dir():
         raise SpanwatchError(f"there is no folder {out.parent}")
-    if out.exists() and not _is_pdf(out):
-        raise SpanwatchError(f"{out} is not a PDF, so it is not replaced; choose another --out")
+    if out.exists() and not _is_a(kind, out):
+        raise SpanwatchError(f"{out} is not a {kind.upper()}, so it is not replaced; choose another --out")
 
 
-def _is_pdf(path: Path) -> bool:
+def _is_a(kind: str, path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(5) == b"%PDF-"
+        return bool(re.match(_STARTS[kind], file.read(100), re.DOTALL))
 
 
-COMMANDS = (report,)
+COMMANDS = (report, map_)

@@ -8,9 +8,12 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings import defect_alerts, numbering, ranking
 from spanwatch_cloud.findings.grouping import regroup
 from spanwatch_cloud.findings.history import Geometry, read_histories
+from spanwatch_cloud.findings.layout import lay_out, stored_layout
 from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
+from spanwatch_cloud.findings.nearby import Nearby
 from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.summary import set_state, summarise
+from spanwatch_cloud.findings.surfaces import rescale, take_off
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import (
@@ -23,7 +26,7 @@ from spanwatch_cloud.store.tables import (
     StaleRow,
 )
 
-_STALE_AT_ONCE = 100
+_STALE_AT_ONCE = 25
 
 
 def lock_bridge(session: Session, bridge_id: str | None) -> BridgeRow:
@@ -48,7 +51,7 @@ def unlink(session: Session, frames: Sequence[FrameRow]) -> set[str]:
     left = set(filter(None, session.scalars(select(SightingRow.finding_id).where(SightingRow.frame_id.in_(ids)))))
     session.execute(delete(MatchRow).where(_matches_of(ids)))
     concerned = SightingRow.missed_in.in_(ids) | SightingRow.frame_id.in_(ids)
-    session.execute(update(SightingRow).where(concerned).values(missed_in=None))
+    session.execute(update(SightingRow).where(concerned).values(missed_in=None, still_shows=False))
     return left
 
 
@@ -61,8 +64,9 @@ def rematch(session: Session, frames: Sequence[FrameRow]) -> None:
     """Match frames of one bridge anew, after they were withdrawn, brought back or given another time."""
     bridge = lock_bridge(session, frames[0].bridge)
     others, left = tied_frames(session, frames), unlink(session, frames)
-    _detach(session, [frame for frame in frames if frame.withdrawn])
-    _settle(session, bridge, [*frames, *others], left, "its photos were withdrawn")
+    moved = _detach(session, [frame for frame in frames if frame.withdrawn])
+    moved |= rescale(session, [frame.id for frame in frames])
+    _settle(session, bridge, [*frames, *others], left, "its photos were withdrawn", moved)
 
 
 def take_out(session: Session, frames: Sequence[FrameRow], target: str) -> None:
@@ -70,30 +74,37 @@ def take_out(session: Session, frames: Sequence[FrameRow], target: str) -> None:
     source = frames[0].bridge or ""
     bridges = {each: lock_bridge(session, each) for each in sorted((source, target))}
     others, left = tied_frames(session, frames), unlink(session, frames)
-    _detach(session, frames)
+    moved = _detach(session, frames)
     for frame in frames:
         frame.bridge = target
-    _settle(session, bridges[source], others, left, f"its photos were moved to {bridges[target].name}")
+    _settle(session, bridges[source], others, left, f"its photos were moved to {bridges[target].name}", moved)
 
 
-def _detach(session: Session, frames: Sequence[FrameRow]) -> None:
+def _detach(session: Session, frames: Sequence[FrameRow]) -> set[str]:
+    """Returns the findings that are left on their surfaces."""
     leaving = session.scalars(select(SightingRow).where(SightingRow.frame_id.in_(each.id for each in frames))).all()
     numbering.leave(session, [each.id for each in leaving])
     for sighting in leaving:
         sighting.finding_id = None
+    return take_off(session, [each.id for each in frames])
 
 
 def _settle(
-    session: Session, bridge: BridgeRow, frames: Iterable[FrameRow], emptied: Collection[str], cause: str
+    session: Session,
+    bridge: BridgeRow,
+    frames: Iterable[FrameRow],
+    emptied: Collection[str],
+    cause: str,
+    moved: set[str],
 ) -> None:
-    matcher, touched = Matcher(), set[str]()
-    for frame in frames:
-        matcher.match(session, frame, sightings_in(session, frame.id), links := Links())
+    matcher, nearby, touched = Matcher(), Nearby(), set[str]()
+    for frame in (each for each in frames if each.analysed and not each.withdrawn and not each.unusable):
+        layout = stored_layout(session, frame) or lay_out(session, frame, nearby)
+        matcher.match(session, frame, sightings_in(session, frame.id), layout, links := Links())
         links.store(session)
-        touched |= links.touched
-    while matcher.nearby.unsaved:
-        matcher.nearby.save_keypoints(session)
-    relink(session, bridge, touched, emptied, cause)
+        nearby.save_keypoints(session)
+        moved, touched = moved | layout.store(session, frame), touched | links.touched
+    relink(session, bridge, touched, emptied, cause, moved=moved)
     recount(session, bridge.id)
 
 
@@ -110,13 +121,15 @@ def relink(
     emptied: Collection[str],
     cause: str,
     geometry: Geometry | None = None,
+    moved: Collection[str] = (),
 ) -> None:
     """Group sightings whose matches have changed, and work out again each finding that this touches.
 
-    `cause` says why one of the `emptied` findings has gone, if it is left with no sighting.
+    `cause` says why one of the `emptied` findings has gone, if it is left with no sighting. Those that have only
+    `moved` with their surface are worked out again too.
     """
     findings, before = regroup(session, bridge, sighting_ids, emptied)
-    refresh(session, bridge, [finding.id for finding in findings], geometry)
+    refresh(session, bridge, {*moved, *(finding.id for finding in findings)}, geometry)
     defect_alerts.close_abandoned(session, bridge, before, cause)
 
 
@@ -136,7 +149,7 @@ def refresh(session: Session, bridge: BridgeRow, finding_ids: Collection[str], k
 
 
 def refresh_stale(store: Store) -> None:
-    """Work out what a migration has left stale. Each batch is committed, so it can be stopped and taken up again."""
+    """Work out what was left stale. Each batch is committed, so it can be stopped and taken up again."""
     while True:
         with store.reading() as session:
             if not (bridge_id := session.scalar(select(StaleRow.bridge).limit(1))):
@@ -170,7 +183,8 @@ def refresh_frames(
         if recount:
             ranking.find_last_inspection(session, bridge)
         theirs = SightingRow.frame_id.in_(frame_ids) | SightingRow.missed_in.in_(frame_ids)
-        refresh(session, bridge, set(filter(None, session.scalars(select(SightingRow.finding_id).where(theirs)))))
+        ids = set(filter(None, session.scalars(select(SightingRow.finding_id).where(theirs))))
+        refresh(session, bridge, ids | (rescale(session, frame_ids) if recount else set()))
 
 
 def note_unchanged(session: Session, frame: FrameRow) -> None:

@@ -1,51 +1,53 @@
-"""A finding's sightings, by inspection and on a common plane, and what people said of them."""
+"""A finding's sightings, by inspection and on their surface, and what people said of them."""
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple
 from functools import cached_property
 from itertools import groupby
-from math import hypot
-from typing import Any, NamedTuple
+from math import cos, hypot, radians, sin
+from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import describe_area, in_mm, middle, stored_measures
 from spanwatch_cloud.assessment.growth import Change, Look, find_change
-from spanwatch_cloud.assessment.shapes import Shape, joint_length_px
+from spanwatch_cloud.assessment.looking import Overview
+from spanwatch_cloud.assessment.shapes import Shape, joint_length_px, zoom_across
 from spanwatch_cloud.findings.record import Record, read_records
 from spanwatch_cloud.findings.standing import repairs
-from spanwatch_cloud.store.tables import FrameDataRow, MatchRow, SightingRow
+from spanwatch_cloud.store.surfaces import Placement, SourcedScale, placements_of
+from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, MatchRow, SightingRow
 from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_cloud.vision.measuring.trace import Trace
-from spanwatch_cloud.vision.registration import zoom_at
+from spanwatch_cloud.vision.measuring.trace import length_px as line_length_px
+from spanwatch_cloud.vision.registration import transform_points, zoom_at
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.scale import SOURCES
 from spanwatch_shared.signatures.evidence import decode_overview
 
-_MOST_VISITS, _MOST_LOOKS, _MOST_PARTS = 20, 3, 40
+_MOST_VISITS, _MOST_LOOKS, _MOST_PARTS = 20, 3, 200
 _YEARS = 5  # a crack that has kept its size for so long has stopped
 _WHOLE_FROM = 0.6
 _FINE_ENOUGH = 1.5
 _MATCH_ERROR = 0.03  # what a match adds to the error of a scale that it carries
-SCALE_SOURCES = SOURCES | {"match": "from a matched photo of the same defect"}
+SCALE_SOURCES = SOURCES | {"match": "from other photos of its surface", "map": "set by a person on the map"}
 
 Geometry = dict[str, Any]
-
-
-class SightingScale(NamedTuple):
-    mm_per_px: float
-    source: str
-    error: float
 
 
 def shape_of(sighting: SightingRow) -> Shape:
     frame, outline = sighting.frame, Area.unpack(sighting.area).outline if sighting.area else None
     return Shape(frame.grid, frame.skipped, sighting.tiles, Trace.unpack(sighting.trace), sighting.defect, outline)
+
+
+def overview_of(session: Session, frame: FrameRow) -> Overview:
+    return Overview(lambda: session.get_one(FrameDataRow, frame.id).overview, (frame.width, frame.height))
 
 
 def in_order(sighting: SightingRow) -> tuple[str, str]:
@@ -58,12 +60,37 @@ def length_px(sighting: SightingRow) -> float:
     return float(sighting.area["diameter_px"] if sighting.area else sighting.measures.get("length_px", 0))
 
 
-def own_scale(sighting: SightingRow) -> SightingScale | None:
-    frame = sighting.frame
-    return SightingScale(frame.mm_per_px, frame.scale_source or "", frame.scale_error or 0) if frame.mm_per_px else None
+def scale_at(
+    frame: FrameRow, placement: Placement | None, xy: Array, direction_deg: float | None = None
+) -> SourcedScale | None:
+    """Give a frame's scale at a place, across any direction. Its own counts, unless a person has set its surface's."""
+    own = _scale_of(frame)
+    if not placement or not (scale := placement.scale) or (own and scale.source != "map"):
+        return own
+    if direction_deg is None:
+        zoom = zoom_at(xy[None], placement.transform)[0]
+    else:
+        along = np.array([[cos(radians(direction_deg)), -sin(radians(direction_deg))]])
+        zoom = zoom_across(xy[None], along, placement.transform)[0]
+    error = hypot(scale.error, _MATCH_ERROR) if scale.source == "match" else scale.error
+    return SourcedScale(float(f"{scale.mm_per_px * zoom:.4g}"), scale.source, round(error, 3))
 
 
-ScaleOf = Callable[[SightingRow], SightingScale | None]
+def mm_per_px_at(session: Session, frame: FrameRow, xy: Array | None = None) -> float | None:
+    """Read a frame's scale at a place, or in its middle."""
+    at = np.divide([frame.width, frame.height], 2) if xy is None else xy
+    return scale.mm_per_px if (scale := scale_at(frame, placements_of(session, [frame.id]).get(frame.id), at)) else None
+
+
+def own_scale(sighting: SightingRow) -> SourcedScale | None:
+    return _scale_of(sighting.frame)
+
+
+def _scale_of(frame: FrameRow) -> SourcedScale | None:
+    return SourcedScale(frame.mm_per_px, frame.scale_source or "", frame.scale_error or 0) if frame.mm_per_px else None
+
+
+ScaleOf = Callable[[SightingRow], SourcedScale | None]
 
 
 def width_mm(sighting: SightingRow, scale_of: ScaleOf = own_scale) -> Width | None:
@@ -100,6 +127,7 @@ class History:
         sightings: Iterable[SightingRow],
         matches: Sequence[MatchRow],
         record: Record,
+        placements: Mapping[int, Placement],
         until: str | None = None,
         known: Geometry | None = None,
     ) -> None:
@@ -107,37 +135,30 @@ class History:
         self._all, self.record = sorted(sightings, key=in_order), record if until is None else record.until(until)
         self.sightings = [each for each in self._all if until is None or each.frame.inspection <= until]
         self.visits = {name: list(each) for name, each in groupby(self.sightings, lambda s: s.frame.inspection)}
+        self.placements = placements
         self.known, self.geometry = known or {}, Geometry()
 
     @cached_property
     def planes(self) -> dict[str, tuple[str, Array]]:
-        """Each sighting's plane, and its transform to that. Sightings that only a person has merged have their own."""
-        own, links = {sighting.id for sighting in self._all}, defaultdict(list)
-        for match in sorted((m for m in self.matches if {m.one, m.other} <= own), key=lambda m: (m.one, m.other)):
-            links[match.other].append((match.one, transform := np.array(match.transform)))
-            links[match.one].append((match.other, np.linalg.inv(transform)))
-        planes: dict[str, tuple[str, Array]] = {}
-        for start in (sighting.id for sighting in self._all if sighting.id not in planes):
-            planes[start], waiting = (start, np.eye(3)), [start]
-            for here in waiting:
-                for there, back in links[here]:
-                    if there not in planes:
-                        planes[there] = start, planes[here][1] @ back
-                        waiting.append(there)
-        return planes
+        """Each sighting's plane, and its transform to its surface.
 
-    def scale_of(self, sighting: SightingRow) -> SightingScale | None:
-        """Give its photo's scale, or else carry one to it from a photo that it is matched with."""
-        if (scale := own_scale(sighting)) or not self._scaled or sighting.id not in self.planes:
-            return scale
-        if not (found := self._scaled.get(self.planes[sighting.id][0])):
-            return None
-        other, scale = found
-        mm_per_px = scale.mm_per_px * self.zoom(sighting) / self.zoom(other)
-        return SightingScale(float(f"{mm_per_px:.4g}"), "match", round(hypot(scale.error, _MATCH_ERROR), 3))
+        A plane is the sightings of one crack on one surface. Those that only a person has merged have their own.
+        """
+        placed = {each.id: self.placements.get(each.frame_id) for each in self._all}
+        parts = DisjointSet(placed)
+        for match in self.matches:
+            if (one := placed.get(match.one)) and (other := placed.get(match.other)) and one.surface == other.surface:
+                parts.merge(match.one, match.other)
+        return {key: (parts[key], each.transform if each else np.eye(3)) for key, each in placed.items()}
+
+    def scale_of(self, sighting: SightingRow) -> SourcedScale | None:
+        """Give the scale where its width is read."""
+        frame, measures = sighting.frame, sighting.measures
+        at = measures.get("width_at") or (sighting.x + sighting.width / 2, sighting.y + sighting.height / 2)
+        return scale_at(frame, self.placements.get(frame.id), np.array(at), measures.get("direction_deg"))
 
     def zoom(self, sighting: SightingRow) -> float:
-        """How many pixels of its plane one of its own pixels is."""
+        """How many pixels of its surface one of its own pixels is."""
         centre = np.array([[sighting.x + sighting.width / 2, sighting.y + sighting.height / 2]])
         return float(zoom_at(centre, self.planes[sighting.id][1])[0])
 
@@ -195,12 +216,14 @@ class History:
 
     def length_mm(self, sightings: list[SightingRow]) -> float | None:
         """Measure their joint length. What several photos show counts once."""
-        scales = {each: scale.mm_per_px for each in sightings if each.measures and (scale := self.scale_of(each))}
-        by_plane = defaultdict(list)
-        for each in sorted(scales, key=lambda each: -length_px(each) * scales[each]):
-            by_plane[self.planes[each.id][0]].append(each)
-        # Parts that a person has merged may be two views of one stretch, so they do not add up.
-        lengths = (self._length_px(parts[:_MOST_PARTS]) * scales[parts[0]] for parts in by_plane.values())
+        by_surface, lengths = defaultdict(list), []
+        for each in sorted((each for each in sightings if each.measures), key=length_px, reverse=True):
+            if (placement := self.placements.get(each.frame_id)) and placement.scale:
+                by_surface[placement.surface, placement.scale.mm_per_px].append(each)
+            elif each.frame.mm_per_px:
+                lengths.append(length_px(each) * each.frame.mm_per_px)
+        lengths += [self._length_px(parts[:_MOST_PARTS]) * scale for (_, scale), parts in by_surface.items()]
+        # Parts on different surfaces may be two views of one stretch, so they do not add up.
         return max((round(length, 1) for length in lengths), default=None)
 
     def change(self, after: str = "") -> Change:
@@ -215,14 +238,10 @@ class History:
             changes.append(self._once("change", visits, self._find_change))
         return Change(*map(any, zip(*changes, strict=True)))
 
-    @cached_property
-    def _scaled(self) -> dict[str, tuple[SightingRow, SightingScale]]:
-        """For each plane, the latest of the sightings with the surest scale."""
-        scaled = sorted(((each, scale) for each in self._all if (scale := own_scale(each))), key=lambda s: -s[1].error)
-        return {self.planes[each.id][0]: (each, scale) for each, scale in scaled}
-
-    def _once(self, what: str, groups: list[list[SightingRow]], work: Callable[[list[list[SightingRow]]], Any]) -> Any:
-        inputs = [[(fingerprint(s), s.frame.model_id, self.planes[s.id][1].tolist()) for s in each] for each in groups]
+    def _once(
+        self, what: object, groups: list[list[SightingRow]], work: Callable[[list[list[SightingRow]]], Any]
+    ) -> Any:
+        inputs = [[(fingerprint(s), s.frame.model_id) for s in each] for each in groups]
         key = hashlib.sha256(repr((what, inputs)).encode()).hexdigest()[:16]
         self.geometry[key] = self.known[key] if key in self.known else work(groups)
         return self.geometry[key]
@@ -240,7 +259,14 @@ class History:
         def joint_px(groups: list[list[SightingRow]]) -> float:
             return joint_length_px([(shape_of(each), self.planes[each.id][1]) for each in groups[0]])
 
-        return float(self._once("length", [parts], joint_px) if parts[1:] else 0) or length_px(parts[0])
+        transforms = [self.planes[each.id][1].tolist() for each in parts]
+        if transforms == [np.eye(3).tolist()]:
+            return length_px(parts[0])
+        if not parts[1:]:
+            return sum(
+                line_length_px(transform_points(e, np.array(transforms[0]))) for e in shape_of(parts[0]).trace.lines
+            )
+        return float(self._once(("length", transforms), [parts], joint_px))
 
 
 def read_histories(session: Session, finding_ids: Collection[str], until: str | None = None) -> dict[str, History]:
@@ -255,7 +281,11 @@ def read_histories(session: Session, finding_ids: Collection[str], until: str | 
         for finding_id, match in session.execute(query.where(SightingRow.finding_id.in_(several), MatchRow.sure)):
             matches[finding_id].append(match)
     records = read_records(session, finding_ids)
-    return {each: History(session, each, sightings[each], matches[each], records[each], until) for each in finding_ids}
+    placements = placements_of(session, {each.frame_id for own in sightings.values() for each in own})
+    return {
+        each: History(session, each, sightings[each], matches[each], records[each], placements, until)
+        for each in finding_ids
+    }
 
 
 def read_history(session: Session, finding_id: str, until: str | None = None) -> History:

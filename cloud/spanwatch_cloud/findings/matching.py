@@ -1,34 +1,33 @@
-"""Match a frame's sightings with those of other frames, and note the defects that a later frame does not show."""
+"""Match a frame's sightings with those around it on its surface, and note the defects that a later frame lacks."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from scipy.spatial import KDTree
-from sqlalchemy import exists, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.assessment.shapes import Shape, inspected, likeness
-from spanwatch_cloud.findings.history import fingerprint, shape_of
-from spanwatch_cloud.findings.nearby import Nearby, same_view, slid
+from spanwatch_cloud.assessment.looking import depths_along, looks_the_same
+from spanwatch_cloud.assessment.shapes import Shape, inspected, likeness, usual_width_px
+from spanwatch_cloud.findings.history import fingerprint, overview_of, shape_of
+from spanwatch_cloud.findings.layout import Layout
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import BridgeRow, FrameRow, MatchRow, SightingRow
+from spanwatch_cloud.store.tables import FrameRow, MatchRow, SightingRow
 from spanwatch_cloud.vision.defects import SPALL
-from spanwatch_cloud.vision.registration import DOUBTFUL_FROM, SURE_FROM, Registration, transform_points, zoom_at
+from spanwatch_cloud.vision.registration import corners_of, transform_points, zoom_at
+from spanwatch_shared.arrays import Array
 
 _LINKS = 2  # to each finding, so that its crack's other photos need not be tried
-_TRIES = 5
-_MOST_MISSES = 30
-_COVERED = 0.8
+_TRIES, _LOOKS = 6, 3
+_LATER_FRAMES = 12
+_COVERED, _MOST = 0.8, 0.6
 _COARSEST = 0.7
 _MATCH_COLUMNS = [column.name for column in MatchRow.__table__.columns]
 
 Result = TypeVar("Result")
-HAS_SIGHTINGS = exists().where(SightingRow.frame_id == FrameRow.id)
 
 
 def sightings_in(session: Session, frame_id: int) -> Sequence[SightingRow]:
@@ -43,106 +42,109 @@ def areas_in(session: Session, frame_id: int) -> list[SightingRow]:
     return [each for each in sightings_in(session, frame_id) if each.area]
 
 
+class Miss(NamedTuple):
+    """The latest frame that inspected a sighting's place afterwards, and has no sighting there."""
+
+    frame_id: int | None
+    still_shows: bool = False
+
+
 @dataclass
 class Links:
     """What matching has found, and is yet to be stored."""
 
     matches: list[MatchRow] = field(default_factory=list)
-    misses: dict[str, int | None] = field(default_factory=dict)
-    """By sighting, the latest frame that inspected its place afterwards and found no crack."""
+    misses: dict[str, Miss] = field(default_factory=dict)
     touched: set[str] = field(default_factory=set)
     """The sightings whose findings may change."""
 
-    def missed_in(self, sighting: SightingRow) -> int | None:
-        return self.misses.get(sighting.id, sighting.missed_in)
+    def miss_of(self, sighting: SightingRow) -> Miss:
+        return self.misses.get(sighting.id) or Miss(sighting.missed_in, bool(sighting.still_shows))
 
     def store(self, session: Session) -> None:
         session.flush()
         if rows := [{name: getattr(each, name) for name in _MATCH_COLUMNS} for each in self.matches]:
             session.connection().execute(insert(session, MatchRow).on_conflict_do_nothing(), rows)
-        for sighting in (
-            session.scalars(select(SightingRow).where(SightingRow.id.in_(self.misses))) if self.misses else ()
-        ):
-            sighting.missed_in = self.misses[sighting.id]
+        missed = select(SightingRow).where(SightingRow.id.in_(self.misses))
+        for sighting in session.scalars(missed) if self.misses else ():
+            sighting.missed_in, sighting.still_shows = self.misses[sighting.id]
 
 
 class Matcher:
-    """It only reads, and remembers what it has worked out for each pair of frames and of sightings."""
+    """It only reads, and remembers what it has worked out for each pair of sightings."""
 
     def __init__(self) -> None:
-        self.nearby, self._known = Nearby(), dict[tuple[object, ...], Any]()
+        self._known = dict[tuple[object, ...], Any]()
 
     def match(
-        self, session: Session, frame: FrameRow, own: Sequence[SightingRow], links: Links, without: int = 0
-    ) -> None:
-        """Add the links of a frame with these sightings to the other frames of its bridge, apart from `without`."""
-        if frame.withdrawn or frame.unusable:
-            return
-        own = sorted(own, key=lambda each: each.id)
-        links.touched.update(each.id for each in own)
-        if own or session.get_one(BridgeRow, frame.bridge).numbered:
-            earlier = () if own else (FrameRow.inspection < frame.inspection,)
-            candidates = self.nearby.candidates(session, frame, HAS_SIGHTINGS, FrameRow.id != without, *earlier)
-            self._match_sightings(session, frame, own, candidates, links)
-        if own:  # it may have arrived after later ones
-            later = self.nearby.candidates(
-                session, frame, FrameRow.inspection > frame.inspection, FrameRow.id != without
-            )
-            for other in sorted((session.get_one(FrameRow, i) for i in later), key=_lateness)[::-1][:_MOST_MISSES]:
-                if waiting := [each for each in own if links.missed_in(each) is None]:
-                    sure = [fit for fit, sure in self._registered(session, frame, other, own, []) if sure]
-                    for sighting in waiting:
-                        self._note_if_missed(session, sighting, other, sightings_in(session, other.id), sure, links)
-
-    def _match_sightings(
-        self, session: Session, frame: FrameRow, own: Sequence[SightingRow], candidates: list[int], links: Links
-    ) -> None:
-        findings_in: dict[int, set[str]] = defaultdict(set)
-        members = select(
-            SightingRow.frame_id, func.coalesce(SightingRow.finding_id, SightingRow.id), SightingRow.defect
-        )
-        defects = {}
-        for frame_id, finding_id, defect in session.execute(members.where(SightingRow.frame_id.in_(candidates))):
-            findings_in[frame_id].add(finding_id)
-            defects[finding_id] = defect
-        misfits, tries, linked = 0, Counter[str](), Counter[tuple[str, str]]()
-
-        def settled(finding: str) -> bool:
-            alike = [each for each in own if each.defect == defects[finding]]
-            return tries[finding] >= _TRIES or (bool(alike) and all(linked[finding, s.id] >= _LINKS for s in alike))
-
-        for other_id in candidates:
-            if all(map(settled, findings_in[other_id])) or (misfits >= _MOST_MISSES and not frame.fixed):
-                continue
-            other, theirs = session.get_one(FrameRow, other_id), sightings_in(session, other_id)
-            if not (fits := self._registered(session, frame, other, own, theirs)):
-                misfits += 1
-                continue
-            tries.update(findings_in[other_id])
-            for sighting, one in product(theirs, own):
-                work = partial(_match, one.id, self._shape(one), sighting.id, self._shape(sighting), fits)
-                if match := self._once(work, "match", one, sighting):
-                    links.matches.append(match)
-                    links.touched.add(sighting.id)
-                    linked[sighting.finding_id or sighting.id, one.id] += match.sure
-            for sighting in theirs:
-                self._note_if_missed(session, sighting, frame, own, [fit.inverse for fit, sure in fits if sure], links)
-
-    def _registered(
         self,
         session: Session,
-        one: FrameRow,
-        other: FrameRow,
+        frame: FrameRow,
         own: Sequence[SightingRow],
-        theirs: Sequence[SightingRow],
-    ) -> list[tuple[Registration, bool]]:
-        def work() -> list[tuple[Registration, bool]]:
-            fits = self.nearby.register(session, one, other)
-            return _with_sureness(
-                one, other, fits, *(list(map(self._shape, each if fits else ())) for each in (own, theirs))
-            )
+        layout: Layout,
+        links: Links,
+        without: int = 0,
+    ) -> None:
+        """Add the links of a frame with these sightings to the frames around it, apart from `without`.
 
-        return self._once(work, ("register", one.id, other.id), *own, *theirs)
+        Through a doubtful tie, sightings can only be suggested as the same.
+        """
+        own = sorted(own, key=lambda each: each.id)
+        links.touched.update(each.id for each in own)
+        around = {other: transform for other, transform in layout.around.items() if other != without}
+        doubtful = {other: tie.transform for other, tie in layout.ties.items() if other not in (*around, without)}
+        self._match_sightings(session, frame, own, doubtful | around, set(around), links)
+        if own:  # it may have arrived after later ones
+            query = select(FrameRow).where(FrameRow.id.in_(around), FrameRow.inspection > frame.inspection)
+            query = query.order_by(FrameRow.inspection.desc(), FrameRow.sha256.desc()).limit(_LATER_FRAMES)
+            for later in session.scalars(query).all():
+                for sighting in own:
+                    self._note_if_missed(
+                        session, sighting, later, sightings_in(session, later.id), around[later.id], links
+                    )
+
+    def _match_sightings(
+        self,
+        session: Session,
+        frame: FrameRow,
+        own: Sequence[SightingRow],
+        transforms: Mapping[int, Array],
+        sure: set[int],
+        links: Links,
+    ) -> None:
+        columns = SightingRow.id, SightingRow.frame_id, SightingRow.defect, FrameRow.inspection
+        box = SightingRow.x, SightingRow.y, SightingRow.width, SightingRow.height
+        query = select(*columns, *box, func.coalesce(SightingRow.finding_id, SightingRow.id).label("finding"))
+        query = query.join(SightingRow.frame).where(SightingRow.frame_id.in_(transforms))
+        # The visits up to its own come first, the latest of them first.
+        query = query.order_by(FrameRow.inspection > frame.inspection, FrameRow.inspection.desc(), SightingRow.id)
+        tries, linked, looks = Counter[tuple[str, str]](), Counter[tuple[str, str]](), Counter[str]()
+        for row in session.execute(query).all() if transforms else ():
+            unsettled = [
+                each
+                for each in own
+                if each.defect == row.defect
+                and linked[row.finding, each.id] < _LINKS
+                and tries[row.finding, each.id] < _TRIES
+            ]
+            is_seen = any(linked[row.finding, each.id] for each in own)
+            may_miss = row.frame_id in sure and row.inspection < frame.inspection and looks[row.finding] < _LOOKS
+            if not unsettled and (is_seen or not may_miss):
+                continue
+            back = np.linalg.inv(transforms[row.frame_id])
+            corners = transform_points(corners_of((row.width, row.height)) + np.array([row.x, row.y]), back)
+            for each in (each for each in unsettled if _meets(corners, each.box)):
+                other, is_sure = session.get_one(SightingRow, row.id), row.frame_id in sure
+                work = partial(_match, other.id, self._shape(other), each.id, self._shape(each), back, is_sure)
+                tries[row.finding, each.id] += 1
+                if match := self._once(work, ("match", is_sure), each, other):
+                    links.matches.append(match)
+                    links.touched.add(other.id)
+                    linked[row.finding, each.id] += match.sure
+            is_seen = any(linked[row.finding, each.id] for each in own)
+            if may_miss and not is_seen and _meets(corners, (0, 0, frame.width, frame.height)):
+                other = session.get_one(SightingRow, row.id)
+                looks[row.finding] += self._note_if_missed(session, other, frame, own, back, links)
 
     def _note_if_missed(
         self,
@@ -150,18 +152,23 @@ class Matcher:
         sighting: SightingRow,
         later: FrameRow,
         there: Sequence[SightingRow],
-        fits: list[Registration],
+        transform: Array,
         links: Links,
-    ) -> None:
-        before = session.get_one(FrameRow, links.missed_in(sighting) or sighting.frame_id)
-        is_later = later.inspection > sighting.frame.inspection and _lateness(later) > _lateness(before)
+    ) -> bool:
+        """Among the frames of one inspection, one in which it still shows counts before one in which it does not."""
+        known = links.miss_of(sighting)
+        before = session.get_one(FrameRow, known.frame_id or sighting.frame_id)
         was_sought = sighting.defect in later.assessed.split() if sighting.area else not later.unverified
-        if fits and is_later and was_sought:
-            taken = [tile for each in there if each.defect in (sighting.defect, SPALL) for tile in each.tiles]
-            work = partial(_is_missed, self._shape(sighting), later, taken, fits)
-            if self._once(work, ("miss", later.id), sighting, *there):
-                links.misses[sighting.id] = later.id
-                links.touched.add(sighting.id)
+        if not was_sought or later.inspection < before.inspection:
+            return False
+        taken = [tile for each in there if each.defect in (sighting.defect, SPALL) for tile in each.tiles]
+        work = partial(_still_shows, sighting, self._shape(sighting), later, taken, transform, session)
+        if (shows := self._once(work, ("miss", later.id), sighting, *there)) is None:
+            return False
+        if (later.inspection, shows, later.sha256) > (before.inspection, known.still_shows, before.sha256):
+            links.misses[sighting.id] = Miss(later.id, shows)
+            links.touched.add(sighting.id)
+        return True
 
     def _shape(self, sighting: SightingRow) -> Shape:
         return self._once(partial(shape_of, sighting), "shape", sighting)
@@ -172,54 +179,32 @@ class Matcher:
         return cast(Result, self._known[key])
 
 
-def _lateness(frame: FrameRow) -> tuple[str, bytes]:
-    return frame.inspection, frame.sha256
+def _meets(corners: Array, box: Sequence[int]) -> bool:
+    return bool(((corners.max(axis=0) > box[:2]) & (corners.min(axis=0) < np.add(box[:2], box[2:]))).all())
 
 
-def _with_sureness(
-    one: FrameRow, other: FrameRow, fits: list[Registration], own: list[Shape], theirs: list[Shape]
-) -> list[tuple[Registration, bool]]:
-    """A registration is sure only if the surface away from the cracks agrees too: one joint looks like another.
-
-    A few points, all along a crack, agree by chance.
-    """
-    judged = []
-    for fit in fits:
-        away = np.ones(len(fit.agreeing), bool)
-        for shapes, points in ((own, fit.agreeing), (theirs, fit.inverse.agreeing)):
-            if lines := [shape.points[:, :2] for shape in shapes if len(shape.points)]:
-                away &= KDTree(np.vstack(lines)).query(points[:, :2])[0] > points[:, 2]
-        if len(away) >= SURE_FROM or away.sum() >= DOUBTFUL_FROM / 2:
-            judged.append((fit, len(away) >= SURE_FROM and bool(away.sum() >= max(SURE_FROM / 2, len(away) / 8))))
-    if one.fixed and other.fixed and same_view(one, other) and not any(sure for _, sure in judged):
-        judged = [(fit, True) for fit in fits] or [(fit, True) for fit in [slid(one, other)] if fit]
-    return judged
-
-
-def _match(
-    one: str, shape: Shape, other: str, other_shape: Shape, fits: list[tuple[Registration, bool]]
-) -> MatchRow | None:
+def _match(one: str, shape: Shape, other: str, other_shape: Shape, transform: Array, sure: bool) -> MatchRow | None:
     if one > other:
-        return _match(other, other_shape, one, shape, [(fit.inverse, sure) for fit, sure in fits])
-    found = [
-        MatchRow(one=one, other=other, sure=alike[0] and sure, common_px=alike[1], transform=fit.transform.tolist())
-        for fit, sure in fits
-        if (alike := likeness(shape, other_shape, fit.transform)) and (sure or alike[0])
-    ]
-    return max(found, key=lambda match: (match.sure, match.common_px), default=None)
+        return _match(other, other_shape, one, shape, np.linalg.inv(transform), sure)
+    if not (alike := likeness(shape, other_shape, transform)) or not (sure or alike[0]):
+        return None
+    return MatchRow(one=one, other=other, sure=alike[0] and sure, common_px=alike[1])
 
 
-def _is_missed(shape: Shape, later: FrameRow, cracked: list[int], fits: list[Registration]) -> bool:
-    """Only where the later frame inspected its place, about as closely, and the surface right there was recognised."""
-    reach_px = max(shape.grid.width, shape.grid.height) / 4
-    for fit in fits:
-        there = transform_points(shape.place, fit.transform)
-        clear = inspected(later.grid, later.skipped, there) & ~np.isin(later.grid.tiles_at(there), cracked)
-        if (
-            clear.mean() >= _COVERED
-            and np.median(zoom_at(shape.place, fit.transform)) >= _COARSEST
-            and len(fit.agreeing)
-            and (KDTree(shape.place).query(fit.agreeing[:, :2])[0] < reach_px).sum() >= 3
-        ):
-            return True
-    return False
+def _still_shows(
+    sighting: SightingRow, shape: Shape, later: FrameRow, taken: list[int], transform: Array, session: Session
+) -> bool | None:
+    """Whether a later frame looks the same there. None unless it inspected the place about as closely, and tells."""
+    there = transform_points(shape.place, transform)
+    seen = inspected(later.grid, later.skipped, there)
+    if seen.mean() < _COVERED or np.median(zoom_at(shape.place, transform)) < _COARSEST or not later.data:
+        return None
+    pair = overview_of(session, sighting.frame), overview_of(session, later), transform
+    if not shape.trace.lines:
+        shows = looks_the_same(*pair, shape.inside)
+    else:
+        depths = [depths_along(*pair, line, usual_width_px(line)) for line in shape.trace.lines]
+        shows = bool(np.concatenate([each.there_too for each in depths])[seen].mean() > 1 - _MOST)
+        if not shows and np.concatenate([each.only_here for each in depths])[seen].mean() < _MOST:
+            return None
+    return shows if shows or np.isin(later.grid.tiles_at(there), taken).mean() <= 1 - _COVERED else None

@@ -1,91 +1,152 @@
-"""Find the frames of a bridge that may show the same concrete as one, and register it to them."""
+"""Find the frames of a bridge that show the same concrete as one, and tie it to them."""
 
-from collections.abc import Iterator
-from itertools import islice
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, select, true
+from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import IS_ANALYSED, FrameDataRow, FrameRow, KeypointsRow
-from spanwatch_cloud.vision.registration import Keypoints, Registration, Voter, find_keypoints, register
+from spanwatch_cloud.store.database import upsert
+from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow, PlacementRow, WindowRow
+from spanwatch_cloud.vision.registration import Keypoints, Voter, Words, corners_of, find_keypoints
+from spanwatch_cloud.vision.ties import Texture, Tie, find_tie, refine, texture_of
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 from spanwatch_shared.signatures.evidence import decode_overview
 
 _NEAR_DEGREES = 80 / 111_200  # a long lens's distance on either side, and a poor fix under a deck
-_VOTES_FROM = 2
-_SAME_VIEW = 6
-_AT_ONCE, _SAVED_AT_ONCE, _MOST = 500, 50, 5000
-_MOST_SLIDE = 0.15
+_VOTES_FROM, _TRIED_ANYWAY, _VOTED_AT_ONCE = 3, 4, 64
+_REMEMBERED_FRAMES = 1200  # 50 kB each
+_PREDECESSORS = 2
+_MOST_SLIDE, _SLID_ERROR, _SLID_LIKENESS = 0.15, 0.004, 0.01
+_EXACT_PX = 0.05
+_PLACED = select(FrameRow).join(PlacementRow)
+
+_words, _remembering = OrderedDict[bytes, Words](), threading.Lock()
 
 
 class Nearby:
-    """Finds and registers frames, and remembers what it has worked out. It writes only in `save_keypoints`."""
+    """Finds and ties frames, and remembers what it has worked out. It writes only in `save_keypoints`."""
 
     def __init__(self) -> None:
-        self.keypoints: dict[int, Keypoints] = {}
-        self.unsaved: list[int] = []
-        """The frames whose keypoints were first made here, from their overviews."""
-        self._votes: dict[tuple[int, int], int] = {}
+        self.unsaved: dict[int, Keypoints] = {}
+        self._keypoints: dict[int, Keypoints] = {}
+        self._ties: dict[tuple[int, int, bool], Tie | None] = {}
 
-    def candidates(self, session: Session, frame: FrameRow, *conditions: ColumnElement[bool]) -> list[int]:
-        """List the frames that may overlap one, likeliest first. A position only narrows the search."""
-        others = select(FrameRow.id).where(FrameRow.bridge == frame.bridge, FrameRow.id != frame.id, *conditions)
-        others = others.where(IS_ANALYSED, ~FrameRow.withdrawn, FrameRow.unusable.is_(None), _near(frame))
-        if not (ids := session.scalars(others.order_by(FrameRow.sha256)).all()):
-            return []
-        voter = Voter(self._keypoints_of(session, [frame.id])[0])
-        waiting = (each for each in ids if (frame.id, each) not in self._votes)
-        while some := list(islice(waiting, _AT_ONCE)):
-            votes = voter.votes(self._keypoints_of(session, some)).tolist()
-            self._votes.update(zip(((frame.id, each) for each in some), votes, strict=True))
-        likely = [each for each in ids if self._votes[frame.id, each] >= _VOTES_FROM]
-        likely.sort(key=lambda each: -self._votes[frame.id, each])
-        return list(dict.fromkeys([*likely[:_MOST], *_neighbours_in_view(session, frame, others)]))
-
-    def register(self, session: Session, one: FrameRow, other: FrameRow) -> list[Registration]:
-        """Register the one frame to the other, in the same way whichever is stored first."""
-        if one.sha256 > other.sha256:
-            return [each.inverse for each in self.register(session, other, one)]
-        return list(register(*self._keypoints_of(session, [one.id, other.id])))
+    def give(self, frame_id: int, keypoints: Keypoints) -> None:
+        self._keypoints[frame_id] = self.unsaved[frame_id] = keypoints
 
     def save_keypoints(self, session: Session) -> None:
-        """Store some of those that are `unsaved`, unless retention or a removal has taken their frames."""
-        some, self.unsaved = self.unsaved[:_SAVED_AT_ONCE], self.unsaved[_SAVED_AT_ONCE:]
-        for frame_id in session.scalars(select(FrameDataRow.frame_id).where(FrameDataRow.frame_id.in_(some))).all():
-            values = {"frame_id": frame_id, "points": self.keypoints.pop(frame_id).pack()}
-            session.execute(insert(session, KeypointsRow).values(values).on_conflict_do_nothing())
+        """Store those that were given or made here, unless retention or a removal has taken their frames."""
+        kept = session.scalars(select(FrameDataRow.frame_id).where(FrameDataRow.frame_id.in_(self.unsaved))).all()
+        upsert(session, KeypointsRow, [{"frame_id": each, "points": self.unsaved[each].pack()} for each in kept])
+        self.unsaved.clear()
 
-    def _keypoints_of(self, session: Session, frame_ids: list[int]) -> list[Keypoints]:
-        query = select(KeypointsRow.frame_id, KeypointsRow.points).where(KeypointsRow.frame_id.in_(frame_ids))
-        found = {row.frame_id: Keypoints.unpack(row.points) for row in session.execute(query)}
-        for frame in (session.get_one(FrameRow, each) for each in frame_ids if each not in found):
-            if frame.id not in self.keypoints and frame.data:
-                self.unsaved.append(frame.id)
-                overview = decode_overview(frame.data.overview)
-                self.keypoints[frame.id] = find_keypoints(overview, (frame.width, frame.height))
-        return [self.keypoints.get(each) or found.get(each) or Keypoints.unpack(b"") for each in frame_ids]
+    def in_sequence(self, session: Session, frame: FrameRow) -> dict[int, Tie]:
+        """Tie a frame to those that came with it: in its orthomosaic, its fixed view or its flight."""
+        if window := session.get(WindowRow, frame.id):
+            return _in_mosaic(session, frame, window)
+        others = _PLACED.where(FrameRow.bridge == frame.bridge, FrameRow.id != frame.id)
+        if frame.fixed and frame.view:
+            others = others.where(FrameRow.view == frame.view, FrameRow.fixed)
+        else:
+            others = others.where(FrameRow.inspection == frame.inspection, FrameRow.device == frame.device)
+            others = others.where(FrameRow.id < frame.id, _near(frame))
+        for other in (latest := session.scalars(others.order_by(FrameRow.id.desc()).limit(_PREDECESSORS)).all()):
+            unmoved = self.tie(session, frame, other.id, np.eye(3)) if same_view(frame, other) else None
+            if (tie := unmoved or self.tie(session, frame, other.id)) and tie.likeness:
+                return {other.id: tie}
+        return {other.id: tie for other in latest[:1] if same_view(frame, other) and (tie := _slid(frame, other))}
+
+    def candidates(self, session: Session, frame: FrameRow, apart_from: Collection[int]) -> list[tuple[int, int]]:
+        """List the frames on other surfaces that may overlap one, likeliest first, each with its surface."""
+        query = select(FrameRow.id, PlacementRow.surface_id, FrameRow.sha256).join(PlacementRow)
+        query = query.where(FrameRow.bridge == frame.bridge, FrameRow.id != frame.id, PlacementRow.searchable)
+        if not (rows := session.execute(query.where(PlacementRow.surface_id.not_in(apart_from), _near(frame))).all()):
+            return []
+        voter = Voter(self._keypoints_of(session, frame.id))
+        batches = (rows[start : start + _VOTED_AT_ONCE] for start in range(0, len(rows), _VOTED_AT_ONCE))
+        votes = np.concatenate([voter.votes(self._words_of(session, [(r[0], r[2]) for r in some])) for some in batches])
+        order = np.argsort(-votes, kind="stable")[: max(_TRIED_ANYWAY, (votes >= _VOTES_FROM).sum())]
+        return [(rows[index][0], rows[index][1]) for index in order]
+
+    def tie(self, session: Session, frame: FrameRow, other_id: int, rough: Array | None = None) -> Tie | None:
+        """Tie a frame to another, from a `rough` transform or by keypoints, alike whichever was stored first."""
+        if (key := (frame.id, other_id, rough is None)) not in self._ties:
+            other = session.get_one(FrameRow, other_id)
+            if frame.sha256 < other.sha256:
+                self._ties[key] = self._tie(session, frame, other, rough)
+            else:
+                back = self._tie(session, other, frame, None if rough is None else np.linalg.inv(rough))
+                self._ties[key] = back.inverse if back else None
+        return self._ties[key]
+
+    def _tie(self, session: Session, one: FrameRow, other: FrameRow, rough: Array | None) -> Tie | None:
+        if not (ours := _texture(one)) or not (theirs := _texture(other)):
+            return None
+        if rough is not None:
+            return refine(ours, theirs, rough)
+        return find_tie(ours, theirs, *(self._keypoints_of(session, each.id) for each in (one, other)))
+
+    def _keypoints_of(self, session: Session, frame_id: int) -> Keypoints:
+        if frame_id not in self._keypoints:
+            packed = session.scalar(select(KeypointsRow.points).where(KeypointsRow.frame_id == frame_id))
+            if packed is not None or not (frame := session.get_one(FrameRow, frame_id)).data:
+                return Keypoints.unpack(packed or b"")
+            self.give(frame_id, find_keypoints(decode_overview(frame.data.overview), (frame.width, frame.height)))
+        return self._keypoints[frame_id]
+
+    def _words_of(self, session: Session, frames: Sequence[tuple[int, bytes]]) -> list[Words]:
+        """A process remembers them by the photo's hash, since every new frame of a bridge asks for the same."""
+        found = {frame_id: words for frame_id, sha256 in frames if (words := _words.get(sha256))}
+        if lacking := {frame_id: sha256 for frame_id, sha256 in frames if frame_id not in found}:
+            query = select(KeypointsRow.frame_id, KeypointsRow.points).where(KeypointsRow.frame_id.in_(lacking))
+            read = {row.frame_id: Keypoints.unpack(row.points).words for row in session.execute(query)}
+            with _remembering:
+                _words.update((lacking[frame_id], words) for frame_id, words in read.items())
+                while len(_words) > _REMEMBERED_FRAMES:
+                    _words.popitem(last=False)
+            found |= read
+        return [found.get(frame_id) or Keypoints.unpack(b"").words for frame_id, _ in frames]
 
 
 def same_view(one: FrameRow, other: FrameRow) -> bool:
-    return (
-        one.view is not None and not one.moved and not other.moved and (one.view, one.grid) == (other.view, other.grid)
-    )
+    """Tell whether two frames are of one fixed camera that has kept its aim."""
+    is_steady = one.fixed and other.fixed and not one.moved and not other.moved
+    return is_steady and one.view is not None and (one.view, one.grid) == (other.view, other.grid)
 
 
-def slid(one: FrameRow, other: FrameRow) -> Registration | None:
-    """Register a fixed view by its overviews, where rain or light has changed it too much for keypoints."""
-    if one.sha256 > other.sha256:
-        return fit.inverse if (fit := slid(other, one)) else None
+def _texture(frame: FrameRow) -> Texture | None:
+    return texture_of(frame.data.overview, (frame.width, frame.height)) if frame.data else None
+
+
+def _in_mosaic(session: Session, frame: FrameRow, window: WindowRow) -> dict[int, Tie]:
+    """To the windows beside it, or across a gap with no data to the nearest."""
+    query = select(WindowRow.frame_id, WindowRow.x - window.x, WindowRow.y - window.y).join(FrameRow).join(PlacementRow)
+    query = query.where(WindowRow.mosaic == window.mosaic, FrameRow.bridge == frame.bridge, FrameRow.id != frame.id)
+    others = sorted(session.execute(query), key=lambda row: abs(row[1]) + abs(row[2]))
+    corners = corners_of((frame.width, frame.height))
+    return {
+        other: Tie(np.hstack([corners, corners - (x, y)]), _EXACT_PX, 1)
+        for other, x, y in [row for row in others if abs(row[1]) <= frame.width and abs(row[2]) <= frame.height]
+        or others[:1]
+    }
+
+
+def _slid(one: FrameRow, other: FrameRow) -> Tie | None:
+    """Tie a fixed view by its overviews' shift, where rain or light has changed it too much for anything finer."""
     if not one.data or not other.data:
         return None
     found = slide(*(relief(thumbnail(decode_overview(data.overview))) for data in (one.data, other.data)))
     shift = [found.across * one.width, found.down * one.height] if found.found and found.share < _MOST_SLIDE else [0, 0]
-    return Registration(np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1.0]]), np.empty((0, 3)))
+    corners = corners_of((one.width, one.height))
+    return Tie(np.hstack([corners, corners + shift]), _SLID_ERROR * one.width, _SLID_LIKENESS)
 
 
 def _near(frame: FrameRow) -> ColumnElement[bool]:
+    """A position only narrows the search."""
     if not (position := frame.position) or abs(position[1]) > 179.99:
         return true()
     east_degrees = _NEAR_DEGREES / max(0.05, float(np.cos(np.radians(round(position[0])))))
@@ -93,10 +154,3 @@ def _near(frame: FrameRow) -> ColumnElement[bool]:
         FrameRow.latitude.between(position[0] - _NEAR_DEGREES, position[0] + _NEAR_DEGREES)
         & FrameRow.longitude.between(position[1] - east_degrees, position[1] + east_degrees)
     )
-
-
-def _neighbours_in_view(session: Session, frame: FrameRow, others: Select[int]) -> Iterator[int]:
-    if frame.fixed and frame.view:
-        own = others.where(FrameRow.view == frame.view, FrameRow.fixed).limit(_SAME_VIEW // 2)
-        yield from session.scalars(own.where(FrameRow.taken_at <= frame.taken_at).order_by(FrameRow.taken_at.desc()))
-        yield from session.scalars(own.where(FrameRow.taken_at > frame.taken_at).order_by(FrameRow.taken_at))

@@ -12,9 +12,12 @@ from spanwatch_cloud.findings import derive, numbering, ranking, record
 from spanwatch_cloud.findings.area_sightings import Areas, area_of, area_values, sameness, stored_areas
 from spanwatch_cloud.findings.grouping import group_sightings
 from spanwatch_cloud.findings.history import Geometry, History, read_histories
-from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
+from spanwatch_cloud.findings.layout import Layout, lay_out, stored_layout
+from spanwatch_cloud.findings.matching import Links, Matcher, Miss, sightings_in
+from spanwatch_cloud.findings.nearby import Nearby
 from spanwatch_cloud.findings.protection import marks_in
-from spanwatch_cloud.store.tables import EntryRow, FindingRow, FrameRow, KeypointsRow, SightingRow
+from spanwatch_cloud.store.surfaces import placements_of
+from spanwatch_cloud.store.tables import EntryRow, FindingRow, FrameRow, SightingRow
 from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.defects import CRACK
@@ -28,7 +31,7 @@ class Plan:
     """It holds for as long as its bridge's revision stays the same."""
 
     sightings: list[dict[str, Any]]
-    keypoints: Keypoints | None
+    layout: Layout
     links: Links
 
 
@@ -36,7 +39,7 @@ class Planner:
     """Plans for one frame. It remembers its work, so that a second plan costs only what has changed."""
 
     def __init__(self) -> None:
-        self.matcher, self.geometry = Matcher(), Geometry()
+        self.nearby, self.matcher, self.geometry = Nearby(), Matcher(), Geometry()
 
     def plan(
         self,
@@ -46,7 +49,7 @@ class Planner:
         keypoints: Keypoints | None,
         areas: Areas | None = None,
     ) -> Plan:
-        """Match a frame's defects with the bridge's other photos, and compare them with the findings that they join.
+        """Place a frame, match its defects with those around it, and compare them with the findings that they join.
 
         With no `areas`, the stored ones stay.
         """
@@ -55,21 +58,28 @@ class Planner:
         values += area_values(session, frame, stored_areas(session, frame) if areas is None else areas)
         own, links = [SightingRow(frame=frame, frame_id=frame.id, **each) for each in values], Links()
         if keypoints:
-            self.matcher.nearby.keypoints[frame.id] = keypoints
+            self.nearby.give(frame.id, keypoints)
+        if frame.withdrawn or frame.unusable:
+            return Plan(values, Layout(), links)
         if old:
-            links.misses = dict.fromkeys(session.scalars(select(SightingRow.id).filter_by(missed_in=frame.id)))
-        self.matcher.match(session, frame, own, links)
+            missed = session.scalars(select(SightingRow.id).filter_by(missed_in=frame.id))
+            links.misses = dict.fromkeys(missed, Miss(None))
+        layout = stored_layout(session, frame) or lay_out(session, frame, self.nearby)
+        self.matcher.match(session, frame, own, layout, links)
         for other in derive.tied_frames(session, [frame]) if old else ():
-            self.matcher.match(session, other, sightings_in(session, other.id), links, without=frame.id)
-        self._compare(session, frame, old, own, links)
-        return Plan(values, keypoints, links)
+            theirs = stored_layout(session, other) or Layout()
+            self.matcher.match(session, other, sightings_in(session, other.id), theirs, links, without=frame.id)
+        self._compare(session, frame, old, own, plan := Plan(values, layout, links))
+        return plan
 
     def _compare(
-        self, session: Session, frame: FrameRow, old: Sequence[SightingRow], own: list[SightingRow], links: Links
+        self, session: Session, frame: FrameRow, old: Sequence[SightingRow], own: list[SightingRow], plan: Plan
     ) -> None:
         """Fill in the geometry of the findings as they will be. A wrong guess at them costs time, and nothing else."""
+        links = plan.links
         touched = select(SightingRow.finding_id).where(SightingRow.id.in_({*links.touched, *(s.id for s in old)}))
-        findings = session.scalars(select(FindingRow).where(FindingRow.id.in_(touched))).all() if links.matches else ()
+        concerned = FindingRow.id.in_(touched) | FindingRow.id.in_(moved := plan.layout.moved_findings(session))
+        findings = session.scalars(select(FindingRow).where(concerned)).all() if links.matches or moved else ()
         for finding in findings:
             self.geometry |= finding.geometry
         histories = read_histories(session, [finding.id for finding in findings])
@@ -79,14 +89,18 @@ class Planner:
         sightings = own + [s for history in histories.values() for s in history.sightings if s.frame_id != frame.id]
         kept = (m for history in histories.values() for m in history.matches if replaced.isdisjoint((m.one, m.other)))
         matches = list({(m.one, m.other): m for m in (*links.matches, *kept) if m.sure}.values())
+        placements = placements_of(session, {each.frame_id for each in sightings}) if histories else {}
+        placements |= plan.layout.placements
         for group in group_sightings(sightings, matches):
             if stored := next((histories[each.finding_id] for each in group if each.finding_id), None):
-                history = History(session, stored.finding_id, group, matches, stored.record, known=self.geometry)
+                history = History(
+                    session, stored.finding_id, group, matches, stored.record, placements, known=self.geometry
+                )
                 history.change(), history.length_mm(history.current)
                 self.geometry |= history.geometry
 
 
-def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: Geometry) -> None:
+def replace_sightings(session: Session, frame: FrameRow, plan: Plan, planner: Planner) -> None:
     """Carry out a plan. Pins, numbers and entries pass from the old sightings to those in their place."""
     bridge = derive.lock_bridge(session, frame.bridge)
     frame.mostly_skipped = ranking.is_mostly_skipped(frame.skipped)
@@ -98,8 +112,6 @@ def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: G
         for name, value in values.items():
             setattr(row, name, value)
     session.add_all(rows)
-    if plan.keypoints:
-        session.merge(KeypointsRow(frame_id=frame.id, points=plan.keypoints.pack()))
     for before, place in places.items():
         shared = {row: common for row in rows if (common := _in_common(place, row))}
         record.pass_on(session, before.id, [row.id for row in shared if row is not before])
@@ -116,11 +128,14 @@ def replace_sightings(session: Session, frame: FrameRow, plan: Plan, geometry: G
         if row.area and row.area["drawn"]:
             record.note_seen(session, session.get_one(EntryRow, row.area["drawn"]), [row.id])
     plan.links.store(session)
+    planner.nearby.save_keypoints(session)
+    rescaled = plan.layout.store(session, frame)
     was_inspected = bool(bridge.inspected_on)
     if not frame.withdrawn:
         ranking.count_frame(session, bridge, frame)
-    if plan.links.touched or loosened:
-        derive.relink(session, bridge, plan.links.touched, loosened, "its photo no longer shows it", geometry)
+    if plan.links.touched or loosened or rescaled:
+        cause = "its photo no longer shows it"
+        derive.relink(session, bridge, plan.links.touched, loosened, cause, planner.geometry, rescaled)
     elif was_inspected != bool(bridge.inspected_on):
         ranking.rank_bridge(session, bridge)
 

@@ -1,34 +1,39 @@
 """Work out a finding's figures from its history."""
 
+from itertools import groupby
+
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.assessment.condition import Limits, middle, suggest, suggest_for_area
+from spanwatch_cloud.assessment.condition import Limits, suggest, suggest_for_area
 from spanwatch_cloud.findings.history import History
 from spanwatch_cloud.findings.standing import CLOSED, TO_REVIEW
 from spanwatch_cloud.findings.weighing import Standing, weigh_entries
-from spanwatch_cloud.findings.wording import counted_gauge_mm, photo_width
+from spanwatch_cloud.findings.wording import counted_width_mm, photo_width
 from spanwatch_cloud.store.tables import PLACE_FIELDS, FindingRow, FrameRow, SightingRow, now
 from spanwatch_cloud.vision.defects import CRACK
+from spanwatch_cloud.vision.measuring.measures import Width
 
+_CLOSER = 0.6
 _SPALL_AS_WIDE = 120  # the limit of state 3 for a spall, over that for a crack
 
 
 def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing:
     """Set a finding's figures, and return what people's entries add up to."""
     was, current, change = (finding.growing, finding.standing == "reopened"), history.current, history.change()
-    size = history.area_of(best := history.best(current))
+    for field in PLACE_FIELDS:
+        setattr(
+            finding, field, next(filter(None, (getattr(s.frame, field) for s in reversed(history.sightings))), None)
+        )
+    rated = _rated(history, limits, finding.material)
+    size = history.area_of(best := rated or history.best(current))
     finding.shown, finding.sighting_count, finding.defect = best.id, len(history.sightings), best.defect
     finding.area_mm2, finding.diameter_mm = size["area_mm2"], size["diameter_mm"]
     finding.leaking = any(each.measures.get("leaking") for each in current)
     finding.score, finding.tiles = max(each.score for each in current), max(len(each.tiles) for each in current)
     finding.verified = any(each.verified for each in current)
     finding.scaled = any(map(history.scale_of, current))
-    for field in PLACE_FIELDS:
-        setattr(
-            finding, field, next(filter(None, (getattr(s.frame, field) for s in reversed(history.sightings))), None)
-        )
     finding.length_mm, finding.growing, finding.wider = history.length_mm(current), change.growing, change.wider
-    width = history.width_mm(history.widest(current))
+    width = history.width_mm(rated)
     finding.width_low_mm, finding.width_mm, finding.width_high_mm = width or (None, None, None)
     _date(history.session, finding, history.sightings)
     _take_entries(finding, standing := weigh_entries(finding, history, limits))
@@ -55,9 +60,35 @@ def last_day(frame: FrameRow) -> str:
 
 def _date(session: Session, finding: FindingRow, sightings: list[SightingRow]) -> None:
     finding.first_seen, finding.last_seen = sightings[0].frame.inspection, max(last_day(s.frame) for s in sightings)
-    missing = {each.missed_in for each in sightings if each.missed_in}
-    missed = max((last_day(session.get_one(FrameRow, each)) for each in missing), default="")
-    finding.missed = missed if missed > finding.last_seen else None
+    misses = {(each.missed_in, each.still_shows) for each in sightings if each.missed_in}
+    day, shows = max(((last_day(session.get_one(FrameRow, key)), shows) for key, shows in misses), default=("", False))
+    later = day if day > finding.last_seen else None
+    finding.missed, finding.unchanged_on = (None, later) if shows else (later, None)
+
+
+def _rated(history: History, limits: Limits, material: str | None) -> SightingRow | None:
+    """Pick the sighting whose width counts: the latest visit's widest, unless that only moves the state by its doubt.
+
+    Then the one that set the state stands, until a photo is surely wider or narrower, or measures it more closely.
+    """
+
+    def state(width: Width) -> int | None:
+        return suggestion.state if (suggestion := suggest(limits, material, width)) else None
+
+    def holds_against(then: Width | None, now: Width | None) -> bool:
+        if not then or not now or state(then) in (None, state(now)):
+            return False
+        return now.low <= then.high and then.low <= now.high and now.high - now.low > _CLOSER * (then.high - then.low)
+
+    latest, rated = history.widest(history.current), None
+    if not latest or not material:
+        return latest
+    plane = history.planes[latest.id][0]
+    earlier = [s for s in history.unrepaired if s.frame.inspection < latest.frame.inspection]
+    visits = groupby((s for s in earlier if history.planes[s.id][0] == plane), lambda each: each.frame.inspection)
+    for each in (*filter(None, (history.widest(visit) for _, visit in visits)), latest):
+        rated = rated if holds_against(history.width_mm(rated), history.width_mm(each)) else each
+    return rated
 
 
 def set_state(finding: FindingRow, limits: Limits) -> None:
@@ -90,7 +121,7 @@ def _take_entries(finding: FindingRow, standing: Standing) -> None:
 
 
 def _order(finding: FindingRow) -> None:
-    size = counted_gauge_mm(finding) or (middle(width) if (width := photo_width(finding)) else finding.tiles / 1e5)
+    size = counted_width_mm(finding) or finding.tiles / 1e5
     size = finding.diameter_mm / _SPALL_AS_WIDE if finding.diameter_mm else size
     unrated = 1.2 if finding.may_be_joint or finding.for_review else 1.5
     severity = max(finding.state or unrated, 2.5 if finding.growing else 0) + 0.2 * bool(finding.growing)
@@ -98,3 +129,14 @@ def _order(finding: FindingRow) -> None:
     # What would change a bridge's rank comes first. Among equals, what the model is least sure of teaches most.
     urgency = {"disputed": 1, "reopened": 1}.get(finding.standing, 0) + severity + 0.4 * (1 - finding.score)
     finding.review_order = -urgency if finding.standing in TO_REVIEW else None
+
+
+def as_it_was(stored: FindingRow, history: History, limits: Limits) -> FindingRow:
+    """Give a finding as it stood at the end of a history. A stored one says how it is now, which may be years later."""
+    if not history.record.repaired_later and len(history.sightings) == stored.sighting_count:
+        return stored
+    summarise(finding := FindingRow(id=stored.id, number=stored.number), history, limits)
+    for field in PLACE_FIELDS:
+        setattr(finding, field, getattr(finding, field) or getattr(stored, field))
+    set_state(finding, limits)
+    return finding

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from spanwatch_cloud.assessment.condition import middle
+from spanwatch_cloud.assessment.condition import WIDTH_BANDS_MM, middle
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, Placed
@@ -12,7 +12,7 @@ from spanwatch_cloud.vision.defects import CRACK, EXPOSED_BAR, LEAKAGE, SPALL, n
 from spanwatch_cloud.vision.measuring.measures import Width
 
 SCOPE = "Only photographed concrete was assessed, and in gray photos only for cracks. Steel and scour were not."
-MM_IN_INCH, _MM_IN_FOOT = 25.4, 304.8
+MM_IN_INCH, MM_IN_FOOT = 25.4, 304.8
 STANDINGS = {
     "new": "not confirmed by a person",
     "confirmed": "confirmed",
@@ -68,10 +68,40 @@ def counted_gauge_mm(finding: FindingRow) -> float | None:
     return None if finding.gauge_outdated and gauge_mm and width and middle(width) > gauge_mm else gauge_mm
 
 
+def counted_width_mm(finding: FindingRow) -> float | None:
+    """Give one figure for a crack's width: the gauge's, or else the middle of the photos'."""
+    return counted_gauge_mm(finding) or (middle(width) if (width := photo_width(finding)) else None)
+
+
+def band(number: int, chosen: Preferences) -> str:
+    """Name a class of width."""
+    ends = [f"{in_units(mm, chosen):.2g}" for mm in WIDTH_BANDS_MM[max(0, number - 1) : number + 1]]
+    said = " to ".join(ends) if ends[1:] else f"{'from' if number else 'under'} {ends[0]}"
+    return f"{said} {chosen.units}"
+
+
+def run(mm: float | None, chosen: Preferences) -> str:
+    """A length of cracks, in metres or feet."""
+    if mm is None:
+        return "no scale"
+    return f"{mm / 1000:,.2f} m" if chosen.units == "mm" else f"{mm / MM_IN_FOOT:,.1f} ft"
+
+
+def surface_area(m2: float | None, chosen: Preferences) -> str:
+    if m2 is None:
+        return "no scale"
+    area, unit = (m2, "m²") if chosen.units == "mm" else (m2 * 1e6 / MM_IN_FOOT**2, "ft²")
+    return (
+        f"{area:,.2f} {unit}"
+        if area >= 0.1 or not area
+        else f"{np.format_float_positional(area, 2, fractional=False)} {unit}"
+    )
+
+
 def area_size(diameter_mm: float | None, area_mm2: float | None, chosen: Preferences) -> str:
     if diameter_mm is None or area_mm2 is None:
         return "no scale"
-    area, unit = (area_mm2 / 1e6, "m²") if chosen.units == "mm" else (area_mm2 / _MM_IN_FOOT**2, "ft²")
+    area, unit = (area_mm2 / 1e6, "m²") if chosen.units == "mm" else (area_mm2 / MM_IN_FOOT**2, "ft²")
     rounded = np.format_float_positional(area, 2, fractional=False, trim="-")
     return f"{extent(diameter_mm, chosen)} across, {rounded} {unit}"
 
@@ -148,7 +178,9 @@ def presence_of(finding: FindingRow, bridge: BridgeRow) -> str:
     """Since it was last seen."""
     if finding.missed:
         return "not seen"
-    return "not inspected" if (bridge.photographed_on or "") > finding.last_seen[:10] else "seen"
+    return (
+        "not inspected" if (bridge.photographed_on or "") > (finding.unchanged_on or finding.last_seen)[:10] else "seen"
+    )
 
 
 def inspection(name: str) -> str:

@@ -110,9 +110,6 @@ def analysed(store: Store, frame_id: int, given: Examined | None = None) -> Iter
         with store.reading() as session:
             row, stamp = _read(session, frame_id, lock=False)
             outcome = work.outcome(session, row)
-        while work.planner.matcher.nearby.unsaved:
-            with store.writing() as session:
-                work.planner.matcher.nearby.save_keypoints(session)
         with store.writing() as session:
             row, present = _read(session, frame_id, lock=True)
             if present != stamp:
@@ -193,7 +190,7 @@ def _write(session: Session, row: FrameRow, outcome: _Outcome, planner: Planner)
     if outcome.plan and row.data:
         row.data.unedited = outcome.unedited
         row.data.areas = [each.pack() for each in outcome.found_areas] or None
-        replace_sightings(session, row, outcome.plan, planner.geometry)
+        replace_sightings(session, row, outcome.plan, planner)
     _account_for_losses(session, row)
 
 

@@ -17,7 +17,7 @@ from spanwatch_shared.protocol.messages import Frame
 EARLIEST_PHOTO = datetime(2001, 1, 1, tzinfo=UTC)  # cameras with a flat battery start again at 1970, 1980 or 2000
 _REACH_M = 100  # beyond a bridge's length, since its listed position may be at either end
 _USUAL_LENGTH_M = 100
-_SCALE_RANK = (None, "view", "distance", "laser", "operator")
+_SCALE_RANK = (None, "view", "distance", "laser", "orthomosaic", "operator")
 _M_IN_DEGREE = 111_200
 
 

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.derive import lock_bridge, refresh_stale
 from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.replacing import trace_values
+from spanwatch_cloud.findings.settling import count_unplaced, settle_surfaces
 from spanwatch_cloud.ingest.edits import claimed_tiles
 from spanwatch_cloud.ingest.evidence import stored_frame
 from spanwatch_cloud.store.database import Store
@@ -36,14 +37,19 @@ _OLD_FRAMES = (
 
 
 def finish_upgrade(store: Store) -> None:
-    """Bring findings up to date with this release. Measuring many photos again is left to `remeasure`."""
+    """Bring findings up to date with this release. With many photos, that is left to `serve`."""
     with store.reading() as session:
         left = session.scalars(_OLD_FRAMES.order_by(None).limit(_AT_ONCE + 1)).all()
+        unplaced = count_unplaced(session, _AT_ONCE + 1)
     if len(left) > _AT_ONCE:
         log.warning("some widths are still an earlier release's: `serve` or `model rescore` measures them again")
     elif left:
         log.info("measuring the stored findings again, with this release's method")
         remeasure(store)
+    if unplaced > _AT_ONCE:
+        log.warning("some photos are not on the maps yet: `serve`, `map` or `model rescore` places them")
+    elif unplaced:
+        settle_surfaces(store)
     refresh_stale(store)
 
 

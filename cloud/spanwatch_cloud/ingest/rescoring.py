@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.findings.settling import settle_surfaces
 from spanwatch_cloud.ingest.analysing import analyse_frame, finish_abandoned
 from spanwatch_cloud.ingest.remeasuring import remeasure
 from spanwatch_cloud.store import registry
@@ -58,6 +59,7 @@ def rescore(store: Store, bridge: str | None, on_progress: Callable[[str, float]
     """Score the outdated frames again. Each is committed by itself, so a run that is stopped can be started again."""
     remeasure(store, on_progress)
     finish_abandoned(store)
+    settle_surfaces(store)
     with store.reading() as session:
         ids = session.scalars(outdated(session, bridge).order_by(FrameRow.id)).all()
     result = Rescored()

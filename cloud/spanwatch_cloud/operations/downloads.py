@@ -1,31 +1,42 @@
 """What the dashboard hands out as files and as JSON."""
 
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.alerts.channels import describe_alert
+from spanwatch_cloud.queries.maps import maps_of
 from spanwatch_cloud.queries.today import list_alerts
 from spanwatch_cloud.reports import export, pictures
+from spanwatch_cloud.reports.maps.formats import WRITERS, write_maps
 from spanwatch_cloud.store.findings import find_finding, finding_by_id, findings_after, worst_findings
 from spanwatch_cloud.store.tables import SightingRow
 
+FOR_ANY_BRIDGE = tuple(export.FORMATS)
+DOWNLOADS = (*FOR_ANY_BRIDGE, "pdf", *(f"map.{kind}" for kind in WRITERS))
 
-def write_download(
-    session: Session, kind: str, bridge_id: str | None, inspection: str | None, file: BinaryIO
-) -> str | None:
-    """Write a bridge's report, or export its findings or all. Returns the bridge's present id."""
-    bridge = None if bridge_id is None else find_bridge(session, bridge_id)
+
+def write_download(session: Session, kind: str, asked: Mapping[str, str], file: BinaryIO) -> str | None:
+    """Write one of `DOWNLOADS`, for any bridge, inspection and surface that is asked. Returns the bridge's present id."""
+    bridge, inspection = find_bridge(session, asked["bridge"]) if "bridge" in asked else None, asked.get("inspection")
     bridge_id = bridge.id if bridge else None
+    file.write(b"\xef\xbb\xbf" if kind.endswith("csv") else b"")  # by which a spreadsheet knows UTF-8
     if kind == "pdf" and bridge:
         from spanwatch_cloud.reports.pdf.document import write_report  # its fonts and libraries take 40 MB
 
         write_report(session, bridge, inspection, file)
+    elif kind.startswith("map.") and bridge:
+        maps = maps_of(session, bridge.id, inspection, _number(asked.get("surface", "")))
+        write_maps(session, bridge, maps, kind.removeprefix("map."), file)
     else:
-        file.write(b"\xef\xbb\xbf" if kind == "csv" else b"")  # by which a spreadsheet knows UTF-8
         file.writelines(map(str.encode, export.FORMATS[kind](session, worst_findings(session, bridge=bridge_id))))
     return bridge_id
+
+
+def _number(typed: str) -> int | None:
+    return int(typed) if typed.isdecimal() and len(typed) < 18 else None
 
 
 def whole_picture(session: Session, sighting_id: str) -> tuple[int, bytes]:

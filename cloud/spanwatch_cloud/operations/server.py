@@ -19,6 +19,7 @@ from spanwatch_cloud.broker.access import Access
 from spanwatch_cloud.broker.embedded import EmbeddedBroker
 from spanwatch_cloud.broker.mosquitto import Mosquitto
 from spanwatch_cloud.findings.alerts import alert_on_silence
+from spanwatch_cloud.findings.settling import settle_surfaces
 from spanwatch_cloud.ingest.analysing import finish_abandoned
 from spanwatch_cloud.ingest.remeasuring import remeasure
 from spanwatch_cloud.operations.dashboard import Dashboard
@@ -167,6 +168,7 @@ class Server:
             try:
                 finish_abandoned(self._store)
                 remeasure(self._store, stopped=stopped.is_set)
+                settle_surfaces(self._store, stopped=stopped.is_set)
             except (SpanwatchError, OSError) as error:
                 log.error("finishing frames: %s", error)
 

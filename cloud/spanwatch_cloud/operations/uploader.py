@@ -8,13 +8,15 @@ from sqlalchemy import exists, func, select, update
 from spanwatch_cloud.actions import uploads
 from spanwatch_cloud.actions.imports import Imported, import_photos
 from spanwatch_cloud.actions.people import Person
+from spanwatch_cloud.findings.settling import settle_surfaces
 from spanwatch_cloud.queries.uploads import caption_of
+from spanwatch_cloud.scanning.orthomosaics import shots_and_windows
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.tables import JobRow, UploadFileRow
 from spanwatch_shared.errors import UnreadableError
-from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.pictures.shots import Shot
 
 OnProgress = Callable[[str, float], None]
 
@@ -48,11 +50,11 @@ def import_upload(folder: DataFolder, store: Store, job: JobRow, on_progress: On
 
     while rows := _claim(folder, store, job):
         upload, files = rows[0].upload, {uploads.path_of(folder, row): row for row in rows}
-        shots = shots_in(list(files), known_as={path: row.path for path, row in files.items()})
+        shots = shots_and_windows(list(files), known_as={path: row.path for path, row in files.items()})
         caption, by = caption_of(upload), Person(upload.by, "reviewer")
         results = import_photos(store, by, shots, caption, upload.place, upload.began_at, folder)
         for path, its_results in groupby(results, lambda result: result[0].path):
-            _finish(folder, store, files.pop(path), list(its_results))
+            _finish(folder, store, files.pop(path), [(_where(shot), result) for shot, result in its_results])
             report()
         for row in files.values():
             with store.writing() as session:
@@ -60,6 +62,7 @@ def import_upload(folder: DataFolder, store: Store, job: JobRow, on_progress: On
             uploads.delete_file(folder, row)
     if report():
         return None
+    settle_surfaces(store, job.bridge)
     for leftover in folder.uploads.glob(f"{job.subject}-*"):  # of a process that ended just after it recorded the file
         leftover.unlink()
     return "no file is left to inspect"
@@ -81,12 +84,12 @@ def _claim(folder: DataFolder, store: Store, job: JobRow) -> list[UploadFileRow]
 
 
 def _finish(
-    folder: DataFolder, store: Store, row: UploadFileRow, results: Sequence[tuple[Shot, Imported | UnreadableError]]
+    folder: DataFolder, store: Store, row: UploadFileRow, results: Sequence[tuple[str, Imported | UnreadableError]]
 ) -> None:
     faults = []
-    for shot, result in results:
+    for where, result in results:
         if why := result.fly_again if isinstance(result, Imported) else f"could not be read: {result}":
-            faults.append(why if shot.time_s is None else f"at {shot.time_s:.0f} s, {why}")
+            faults.append(where + why)
     if len(faults) > _NAMED_STILLS:
         faults[_NAMED_STILLS:] = [f"and {len(faults) - _NAMED_STILLS} more"]
     imported = [result for _, result in results if isinstance(result, Imported)]
@@ -101,6 +104,12 @@ def _finish(
         uploads.settle(session, row, state, "; ".join(faults) or None, notes)
     if state != "held":
         uploads.delete_file(folder, row)
+
+
+def _where(shot: Shot) -> str:
+    if shot.time_s is not None:
+        return f"at {shot.time_s:.0f} s, "
+    return f"at {shot.part[1:]}, " if shot.part else ""
 
 
 def _state(imported: Sequence[Imported]) -> str:

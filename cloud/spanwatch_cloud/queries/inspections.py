@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import suggest, suggest_for_area
+from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import length_px, widest, width_mm
 from spanwatch_cloud.findings.ranking import IS_INSPECTION
 from spanwatch_cloud.findings.wording import assessed_for
@@ -16,7 +17,8 @@ from spanwatch_cloud.store.places import place_key, span_order
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import IS_ANALYSED, BridgeRow, FindingRow, FrameRow, SightingRow, UnreadableFileRow
 from spanwatch_cloud.vision.defects import CRACK
-from spanwatch_shared.console import count
+from spanwatch_shared.console import count, listed
+from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.quality import Skip, caveats
 from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
 
@@ -145,3 +147,16 @@ def states_seen(session: Session, bridge: str, names: Sequence[str]) -> dict[str
             finding.state if finding.state and name == finding.last_seen else suggestion.state if suggestion else None
         ] += 1
     return states
+
+
+def inspections_of_day(session: Session, bridge: str, asked: str | None) -> list[str]:
+    """Find a named inspection, all of one day's, or with None the latest day's, in order of time."""
+    known = sorted(inspection_names(session, bridge))
+    if asked is None and not known:
+        return []
+    typed = known[-1][:10] if asked is None else asked.strip()
+    if names := [name for name in known if typed in (name, name[:10], name[:16], wording.inspection(name))]:
+        return names
+    days = sorted({name[:10] for name in known}, reverse=True)
+    has = f"its inspections are {listed(days, 30)}" if days else "it has never been inspected"
+    raise SpanwatchError(f"bridge {bridge} has no inspection {typed!r}; {has}")

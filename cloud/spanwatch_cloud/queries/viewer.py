@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import stored_measures
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import History, length_px, read_histories, read_history
+from spanwatch_cloud.findings.history import History, length_px, mm_per_px_at, read_histories
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.standing import CLOSED, not_undone
 from spanwatch_cloud.queries.series import focus_of
@@ -61,10 +61,8 @@ class Shown(NamedTuple):
 def shown(session: Session, chosen: Preferences, frame_id: int, sighting_id: str | None, reader: str) -> Shown:
     """Read how a photo is shown, with one of its sightings in focus if that is named."""
     frame, sighting = session.get_one(FrameRow, frame_id), session.get(SightingRow, sighting_id or "")
-    mm_per_px, is_kept = frame.mm_per_px, has_original(session, frame)
-    if not mm_per_px and sighting and sighting.finding_id:
-        scale = read_history(session, sighting.finding_id).scale_of(sighting)
-        mm_per_px = scale.mm_per_px if scale else None
+    mm_per_px = mm_per_px_at(session, frame, focus_of(sighting) if sighting else None)
+    is_kept = has_original(session, frame)
     held = session.scalars(select(func.count()).where(EvidenceRow.frame_id == frame.id)).one()
     whole = is_kept or held >= len(frame.grid) - frame.skipped.count(Skip.MASKED)
     is_live = bool(frame.device and not session.get_one(DeviceRow, frame.device).revoked_at)

@@ -6,14 +6,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
+import shapely
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import describe_measures, describe_trace, stored_measures
+from spanwatch_cloud.assessment.coverage import Region
+from spanwatch_cloud.findings.geography import WGS84, georeference_of
 from spanwatch_cloud.findings.history import History, in_order, read_history
+from spanwatch_cloud.findings.maps import by_surface, geometry_of
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
 from spanwatch_cloud.store.findings import photo_path, suggested_merges
-from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, EntryRow, FindingRow, SightingRow
+from spanwatch_cloud.store.tables import (
+    PLACE_FIELDS,
+    BridgeRow,
+    EntryRow,
+    FindingRow,
+    PlacementRow,
+    SightingRow,
+    WindowRow,
+)
 from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.trace import Trace
 
@@ -103,14 +116,16 @@ def _describe_sighting(history: History, sighting: SightingRow, traces: bool) ->
 
 
 def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
-    """Describe a finding for a table or a map. Its position is the camera's or the bridge's, never the crack's."""
+    """Describe a finding for a table or a map. Its position is its own only if it lies on an orthomosaic."""
     bridge = session.get_one(BridgeRow, finding.bridge)
     camera = next(filter(None, (each.frame.position for each in sorted(finding.sightings, key=in_order))), None)
     latitude, longitude = camera or bridge.position or (None, None)
-    described = describe_finding(session, finding, traces=False)
+    described, source = describe_finding(session, finding, traces=False), "camera" if camera else "bridge"
+    if real := _on_earth(session, finding):
+        (longitude, latitude), source = real.representative_point().coords[0], "orthomosaic"
     described |= {field: getattr(finding, field) for field in ("width_low_mm", "width_high_mm")}
     described |= {"bridge_name": bridge.name, "latitude": latitude, "longitude": longitude}
-    described |= {"position_from": "camera" if camera else "bridge" if bridge.position else None}
+    described |= {"position_from": None if latitude is None else source}
     described |= {"first_seen": finding.first_seen[:10], "last_seen": finding.last_seen[:10]}
     return {column: described[column] for column in _COLUMNS}
 
@@ -122,7 +137,23 @@ def as_json(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
 def feature_of(session: Session, finding: FindingRow) -> dict[str, Any]:
     flat = flat_finding(session, finding)
     point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]} if flat["position_from"] else None
-    return {"type": "Feature", "id": finding.id, "geometry": point, "properties": flat}
+    real = _on_earth(session, finding)
+    geometry = shapely.geometry.mapping(shapely.orient_polygons(real)) if real else point
+    return {"type": "Feature", "id": finding.id, "geometry": geometry, "properties": flat}
+
+
+def _on_earth(session: Session, finding: FindingRow) -> Region | None:
+    """Its lines or its outline in longitude and latitude, if it lies on an orthomosaic."""
+    if "georeferences" not in session.info:
+        theirs = select(PlacementRow.surface_id).join(WindowRow, WindowRow.frame_id == PlacementRow.frame_id).distinct()
+        session.info["georeferences"] = dict.fromkeys(session.scalars(theirs.where(WindowRow.crs.is_not(None))))
+    if known := session.info["georeferences"]:
+        history = read_history(session, finding.id)
+        for surface_id, sightings in by_surface(history, history.current).items():
+            if surface_id in known:
+                known[surface_id] = known[surface_id] or georeference_of(session, surface_id)
+                return known[surface_id].of(geometry_of(history, sightings)[1], WGS84)
+    return None
 
 
 def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:

@@ -20,8 +20,9 @@ from spanwatch_cloud.vision.registration import transform_points, zoom_at
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.colour import NEUTRAL, Chroma, in_colour, paint_chroma
 from spanwatch_shared.pictures.masks import Masks, paint, without
+from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.protocol.frames import OVERVIEW_BLEED_PX
-from spanwatch_shared.signatures.evidence import decode_chroma, decode_evidence, decode_overview, halved
+from spanwatch_shared.signatures.evidence import OVERVIEW_PX, decode_chroma, decode_evidence, decode_overview, halved
 from spanwatch_shared.signatures.tiles import Box
 
 _FEATHER_PX, _AROUND_PX = 8, 24  # in the picture that is drawn
@@ -95,8 +96,8 @@ class FramePicture:
                 cv2.polylines(picture, [outline], True, (NEUTRAL, NEUTRAL), 3)
         return in_colour(_enhanced(gray) if enhanced else gray, chroma)[margin:-margin, margin:-margin].copy()
 
-    def draw_laid(self, window: Window, transform: Array, enhanced: bool = False) -> Array:
-        """Draw what lies at a window of another frame, whose pixels `transform` takes to this one's."""
+    def draw_laid(self, window: Window, transform: Array, enhanced: bool = False, endless: bool = False) -> Array:
+        """Draw what lies at a window of another frame or a surface, whose pixels `transform` takes to this one's."""
         (x, y, width, height), blank = window.box, np.full((*window.size[::-1], 3), _NOTHING, np.uint8)
         if not np.linalg.det(transform):
             return blank
@@ -107,9 +108,21 @@ class FramePicture:
         magnified = zoom_at(np.array([[x + width / 2, y + height / 2]]), transform)[0]
         zoom = min(1, window.zoom / max(magnified, 1e-3), 2 * max(window.size) / (end - start).max())
         own = Window(Box(*start.astype(int).tolist(), *np.ceil(end - start).astype(int).tolist()), zoom)
-        warp = _to_window(own) @ transform @ np.linalg.inv(_to_window(window))
+        warp = to_window(own) @ transform @ np.linalg.inv(to_window(window))
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(self.draw(own, enhanced), warp, window.size, blank, flags, cv2.BORDER_TRANSPARENT)
+        border = cv2.BORDER_REPLICATE if endless else cv2.BORDER_TRANSPARENT
+        return cv2.warpPerspective(self.draw(own, enhanced), warp, window.size, blank, flags, border)
+
+    @property
+    def brightness(self) -> float:
+        """The median gray of its concrete."""
+        if not (data := self._frame.data):
+            return _MIDDLE_GRAY
+        tiles = cv2.resize(
+            decode_overview(data.overview, 8), self._frame.grid.shape[::-1], interpolation=cv2.INTER_AREA
+        )
+        shown = tiles.ravel()[skips_of(self._frame.skipped, tiles.size) == 0]
+        return float(np.median(shown)) if len(shown) else _MIDDLE_GRAY
 
     @property
     def _size(self) -> Array:
@@ -126,7 +139,9 @@ class FramePicture:
         if not (data := self._frame.data):  # retention has removed it
             return np.full(size[::-1], _NOTHING, np.uint8), self._chroma(None, corner, zoom, size)
         later = without(self._masks, masks_of(self._frame))
-        overview = paint(decode_overview(data.overview), later, OVERVIEW_BLEED_PX)
+        overview = paint(
+            decode_overview(data.overview, int(OVERVIEW_PX / zoom / self._size.max() / 1.3)), later, OVERVIEW_BLEED_PX
+        )
         if zoom > _BLOCKS_SHOW_FROM * (scale := overview.shape[::-1] / self._size).max():
             overview = cv2.GaussianBlur(overview, (0, 0), 0.7)
         gray = _resampled(overview, scale, corner, zoom, size)
@@ -137,6 +152,8 @@ class FramePicture:
             np.rint((each - corner) * zoom).astype(int) for each in (boxes[:, :2], boxes[:, :2] + boxes[:, 2:])
         )
         in_view = np.flatnonzero(((ends > np.maximum(starts, 0)) & (starts < size)).all(axis=1) & (zoom > scale.max()))
+        if not len(in_view):
+            return gray, chroma
         sharp, held = np.dstack([gray, chroma]), np.zeros(gray.shape, np.float32)
         for each in evidence_of(self._session, self._frame, in_view.tolist()):
             (width, height), start, end = boxes[each.tile, 2:], starts[each.tile], ends[each.tile]
@@ -181,6 +198,6 @@ def _enhanced(gray: Gray) -> Gray:
     )
 
 
-def _to_window(window: Window) -> Array:
+def to_window(window: Window) -> Array:
     (left, top), zoom = window.at(np.zeros(2)), window.zoom
     return np.array([[zoom, 0, left], [0, zoom, top], [0, 0, 1]])

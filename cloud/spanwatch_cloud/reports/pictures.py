@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import stored_measures
 from spanwatch_cloud.findings.area_sightings import area_of
+from spanwatch_cloud.findings.history import mm_per_px_at
 from spanwatch_cloud.findings.matching import sightings_in
 from spanwatch_cloud.findings.wording import in_units
 from spanwatch_cloud.queries.series import focus_of as focus_of
@@ -116,7 +117,8 @@ def _annotated(session: Session, sighting: SightingRow, window: Window, original
     picture = FramePicture(session, frame, original).draw(window)
     _draw_sighting(picture, window, sighting, weight := max(1, max(window.size) // 900))
     overlay.draw_widths(picture, window, Trace.unpack(sighting.trace), stored_measures(sighting.measures), weight)
-    overlay.scale_bar(picture, window, in_units(frame.mm_per_px, chosen) if frame.mm_per_px else None, chosen.units)
+    mm_per_px = mm_per_px_at(session, frame, focus_of(sighting))
+    overlay.scale_bar(picture, window, in_units(mm_per_px, chosen) if mm_per_px else None, chosen.units)
     return overlay.as_jpeg(picture)
 
 

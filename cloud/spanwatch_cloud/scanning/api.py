@@ -2,32 +2,33 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from functools import lru_cache, partial
 from numbers import Real
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from numpy.typing import NDArray
 from PIL import Image
 
-from spanwatch_cloud.scanning.marked import marked_picture
+from spanwatch_cloud.scanning.marked import marked_mosaic, marked_picture
+from spanwatch_cloud.scanning.orthomosaics import WindowShot, is_orthomosaic, shots_and_windows
 from spanwatch_cloud.scanning.pixels import pixels_of_array, pixels_of_image
 from spanwatch_cloud.scanning.results import ScanResult, result_of
-from spanwatch_cloud.scanning.scan_lines import scan_photo, unreadable_line
+from spanwatch_cloud.scanning.scan_lines import scan_photo, scan_shots
 from spanwatch_cloud.vision.model import Model, ModelFiles, read_model, shipped_model
 from spanwatch_cloud.vision.scan import Scan
 from spanwatch_shared.arrays import Array
-from spanwatch_shared.errors import SpanwatchError, UnreadableError
-from spanwatch_shared.parallel import run_ahead, within_memory
+from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.parallel import within_memory
 from spanwatch_shared.pictures.files import find_photos, is_video
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo, decode, printable, read_photo
 from spanwatch_shared.pictures.scale import Scale
-from spanwatch_shared.pictures.shots import Shot, shots_in
+from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.pictures.video_clock import VideoClock
 from spanwatch_shared.protocol.frames import Caption
 from spanwatch_shared.typed_numbers import POSITIVE
@@ -45,7 +46,7 @@ def scan(
     taken_at: datetime | None = None,
     model: StrPath | Model | None = None,
 ) -> ScanResult:
-    """Find and measure the defects in one photo. Nothing is stored.
+    """Find and measure the defects in one photo or orthomosaic. Nothing is stored.
 
     Args:
         photo: A file's path or its bytes, a Pillow image, or an RGB or gray array with its channels last.
@@ -68,7 +69,13 @@ def scan(
         return result_of(line, partial(marked_picture, replace(read, content=b""), result, scale))
 
     with _naming(name or getattr(photo, "filename", None) or f"the given {type(photo).__name__}"):
-        return within_memory(work, _caption(mm_per_px, distance_m, timezone, taken_at), _model(model))
+        caption, chosen = _caption(mm_per_px, distance_m, timezone, taken_at), _model(model)
+        if not path or not is_orthomosaic(path):
+            return within_memory(work, caption, chosen)
+        results = list(_results(shots_and_windows([path]), caption, chosen))
+        if results[0].status == "unreadable":
+            raise SpanwatchError(results[0].reason)
+        return results[0]
 
 
 def scan_all(
@@ -96,29 +103,40 @@ def scan_all(
         raise SpanwatchError(f"video_clock must be 'local' or 'utc', not {video_clock!r}")
     if not (files := find_photos(named, videos=True)):
         raise SpanwatchError(f"no photos in {', '.join(map(str, named)) or 'an empty list'}")
-    return _results(shots_in(files, video_clock), caption, chosen)
+    return _results(shots_and_windows(files, video_clock), caption, chosen)
+
+
+class _Marks(NamedTuple):
+    content: object
+    """What tells that its file is still the same."""
+    scan: Scan
+    scale: Scale | None
 
 
 def _results(shots: Iterable[Shot], caption: Caption, model: Model) -> Iterator[ScanResult]:
-    def work(shot: Shot) -> ScanResult:
-        line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
-        # No pixels are kept, so that a whole flight's results fit in memory.
-        shot, result = replace(shot, path=shot.path.absolute()), replace(result, evidence={})
-        return result_of(line, partial(_marked_from_file, shot, photo.sha256, result, scale))
+    def later(shot: Shot, photo: Photo, result: Scan, scale: Scale | None) -> _Marks:
+        """No pixels are kept, so that a whole flight's results fit in memory."""
+        content = (shot.mosaic.id, shot.box) if isinstance(shot, WindowShot) else photo.sha256
+        return _Marks(content, replace(result, evidence={}), scale)
 
-    for shot, working in run_ahead(work, shots):
-        try:
-            result = working.result()
-        except UnreadableError as error:
-            result = result_of(unreadable_line(str(shot), str(error)), None)
-        yield result
+    for shot, line, marks in scan_shots(shots, model, caption, later):
+        draw = partial(_marked_from_file, replace(shot, path=shot.path.absolute()), marks) if marks else None
+        yield result_of(line, draw)
 
 
-def _marked_from_file(shot: Shot, sha256: bytes, result: Scan, scale: Scale | None) -> Array:
-    with _naming(str(shot)):
-        if (photo := shot.photo()).sha256 != sha256:
+def _marked_from_file(shot: Shot, marks: Sequence[_Marks]) -> Array:
+    by_content = {each.content: each for each in marks}
+
+    def marked(photo: Photo, content: object) -> Array:
+        if not (found := by_content.get(content)):
             raise SpanwatchError("the file has changed since it was scanned")
-    return marked_picture(photo, result, scale)
+        return marked_picture(photo, found.scan, found.scale)
+
+    with _naming(str(shot)):
+        if isinstance(marks[0].content, bytes):
+            return marked(photo := shot.photo(), photo.sha256)
+        windows = (each for each in shots_and_windows([shot.path]) if isinstance(each, WindowShot))
+        return marked_mosaic((each, marked(each.photo(), (each.mosaic.id, each.box))) for each in windows)
 
 
 @contextmanager

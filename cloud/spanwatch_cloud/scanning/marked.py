@@ -1,19 +1,27 @@
 """The pictures of `scan --out`."""
 
+from collections.abc import Iterable
 from itertools import compress
+
+import cv2
+import numpy as np
 
 from spanwatch_cloud.assessment.condition import in_mm
 from spanwatch_cloud.scanning import overlay
+from spanwatch_cloud.scanning.orthomosaics import WindowShot
 from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.defects import EXPOSED_BAR, name_of
 from spanwatch_cloud.vision.scan import Scan
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.colour import in_colour
 from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.quality import caveats
 from spanwatch_shared.pictures.scale import Scale
 from spanwatch_shared.signatures.tiles import Box
+
+_MOSAIC_PX = 8192
 
 
 def marked_picture(photo: Photo, result: Scan, scale: Scale | None) -> Array:
@@ -42,6 +50,23 @@ def marked_picture(photo: Photo, result: Scan, scale: Scale | None) -> Array:
     for line, note in enumerate(notes):
         overlay.label(picture, note, 0, 40 * size * line, size)
     return picture
+
+
+def marked_mosaic(windows: Iterable[tuple[WindowShot, Array]]) -> Array:
+    """Put the marked pictures of an orthomosaic's windows together, made smaller if need be."""
+    canvas = None
+    for shot, picture in windows:
+        zoom = min(1, _MOSAIC_PX / max(shot.mosaic.size))
+        if canvas is None:
+            canvas = np.zeros([*(max(1, round(side * zoom)) for side in shot.mosaic.size[::-1]), 3], np.uint8)
+        left, top, right, bottom = (round(each * zoom) for each in (*shot.box[:2], *np.add(shot.box[:2], shot.box[2:])))
+        if right > left and bottom > top:
+            canvas[top:bottom, left:right] = cv2.resize(
+                picture, (right - left, bottom - top), interpolation=cv2.INTER_AREA
+            )
+    if canvas is None:
+        raise SpanwatchError("the file has changed since it was scanned")
+    return canvas
 
 
 def _area_caption(area: Area, scale: Scale | None) -> str:

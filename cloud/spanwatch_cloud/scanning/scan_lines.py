@@ -1,33 +1,91 @@
 """Scan a photo to its line of `scan --json`. The command and the Python API both do it here."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, TypeVar
+
+import numpy as np
 
 from spanwatch_cloud.assessment.condition import describe_area, describe_measures, describe_trace
+from spanwatch_cloud.scanning.orthomosaics import Orthomosaic, WindowShot
+from spanwatch_cloud.scanning.stitched import ScannedWindow, joined_areas, joined_cracks
 from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.defects import CRACK, counted, in_order
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.scan import Scan, scan
 from spanwatch_shared.console import count
+from spanwatch_shared.errors import UnreadableError
+from spanwatch_shared.parallel import run_ahead
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import Photo
-from spanwatch_shared.pictures.quality import caveats, describe_skipped
+from spanwatch_shared.pictures.quality import REASONS, Skip, caveats, describe_skipped
 from spanwatch_shared.pictures.scale import Scale, too_coarse
+from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption
+from spanwatch_shared.signatures.tiles import Box, Grid
 
 Line = dict[str, Any]
+Drawn = TypeVar("Drawn")
 NO_LENS = "no scale: the file does not give its focal length, or may have been cropped or resized"
 
 
 def scan_photo(path: str | None, photo: Photo, model: Model, caption: Caption) -> tuple[Line, Scan, Scale | None]:
     """Find and measure a photo's defects. The scan and the scale are what its marked picture needs."""
-    result, scale = scan(photo.gray, model, photo.thermal, photo.chroma), caption.scale(photo.metadata)
+    result, scale = scan(photo.gray, model, photo.thermal, photo.chroma, photo.absent), caption.scale(photo.metadata)
     line = _line(path, result, caption.complete(photo.metadata), scale)
     if caption.distance_m and not scale:
         line["notes"].append(NO_LENS)
     return line, result, scale
+
+
+def scan_shots(
+    shots: Iterable[Shot], model: Model, caption: Caption, draw: Callable[[Shot, Photo, Scan, Scale | None], Drawn]
+) -> Iterator[tuple[Shot, Line, list[Drawn]]]:
+    """Scan shots on all cores, and yield a line for each photo, still and whole orthomosaic, in order.
+
+    With each comes what `draw` has made of its pictures, while their pixels were at hand.
+    """
+
+    def work(shot: Shot) -> tuple[Line, Scan, Drawn]:
+        line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
+        return line, replace(result, evidence={}), draw(shot, photo, result, scale)
+
+    for _, parts in groupby(run_ahead(work, shots), lambda each: each[0].path):
+        windows, drawn, mosaic = list[ScannedWindow](), list[Drawn](), None
+        for shot, working in parts:
+            whole = Shot(shot.path, known_as=shot.known_as)
+            try:
+                line, result, picture = working.result()
+            except UnreadableError as error:
+                yield shot, unreadable_line(str(shot), str(error)), []
+                continue
+            if isinstance(shot, WindowShot):
+                windows.append(ScannedWindow(shot.box, shot.core, result))
+                drawn.append(picture)
+                mosaic = shot.mosaic
+            else:
+                yield shot, line, [picture]
+        if mosaic:
+            yield whole, _mosaic_line(str(whole), mosaic, windows, caption), drawn
+
+
+def _mosaic_line(path: str, mosaic: Orthomosaic, windows: Sequence[ScannedWindow], caption: Caption) -> Line:
+    """Tiles with no data are no part of it. All those of an unusable window count as not inspected."""
+    metadata, scans = mosaic.metadata(Box(0, 0, *mosaic.size)), [each.scan for each in windows]
+    reasons = {reason: bytes([skip]) for skip, reason in REASONS.items()}
+    skips = (reasons.get(each.unusable or "", b"") * len(each.grid) or each.skipped for each in scans)
+    whole = Scan(
+        Grid(*mosaic.size),
+        scans[0].unusable if all(each.unusable for each in scans) else None,
+        b"".join(skips).replace(bytes([Skip.MASKED]), b""),
+        *(np.empty(0), np.empty(0), joined_cracks(windows), {}, list(joined_areas(windows))),
+        max((each.assessed for each in scans), key=len),
+    )
+    tiles = [tile for each in windows if not each.scan.unusable for tile in _tiles(each.scan, each.box[:2])]
+    return _line(path, whole, caption.complete(metadata), caption.scale(metadata), tiles)
 
 
 def areas_note(areas: Iterable[Area]) -> list[str]:
@@ -43,7 +101,9 @@ def unreadable_line(path: str, reason: str) -> Line:
     return _line(path, None, Metadata(), None) | {"reason": reason}
 
 
-def _line(path: str | None, result: Scan | None, metadata: Metadata, scale: Scale | None) -> Line:
+def _line(
+    path: str | None, result: Scan | None, metadata: Metadata, scale: Scale | None, tiles: list[Line] | None = None
+) -> Line:
     inspected, mm_per_px = result if result and not result.unusable else None, scale.mm_per_px if scale else None
     cracks = result.cracks if result else []
     joints = [_sighting(crack, scale) for crack in cracks if crack.may_be_joint]
@@ -63,7 +123,7 @@ def _line(path: str | None, result: Scan | None, metadata: Metadata, scale: Scal
         "narrowest_crack_mm": mm_per_px if inspected else None,
         "too_coarse": bool(too_coarse(mm_per_px)) if scale else None,
         "not_inspected": describe_skipped(result.skipped) if result else {},
-        "tiles": _tiles(inspected) if inspected else [],
+        "tiles": tiles or (_tiles(inspected) if inspected and tiles is None else []),
         "sightings": [_sighting(crack, scale) for crack in cracks if not crack.may_be_joint],
         "possible_joints": joints,
         "assessed": [CRACK, *inspected.assessed] if inspected else [],
@@ -71,10 +131,12 @@ def _line(path: str | None, result: Scan | None, metadata: Metadata, scale: Scal
     }
 
 
-def _tiles(result: Scan) -> list[dict[str, Any]]:
+def _tiles(result: Scan, corner: Sequence[int] = (0, 0)) -> list[dict[str, Any]]:
     tiles = zip(result.grid.boxes, result.scores.tolist(), result.cracked.tolist(), result.skipped, strict=True)
     return [
-        {"box": box, "score": round(score, 4), "cracked": cracked} for box, score, cracked, skip in tiles if not skip
+        {"box": Box(box.x + corner[0], box.y + corner[1], *box[2:]), "score": round(score, 4), "cracked": cracked}
+        for box, score, cracked, skip in tiles
+        if not skip
     ]
 
 

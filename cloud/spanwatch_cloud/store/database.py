@@ -4,7 +4,7 @@ import os
 import secrets
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -167,6 +167,15 @@ def site(session: Session) -> SiteRow:
 def insert(session: Session, table: type[Row]) -> sqlite.Insert | postgresql.Insert:
     """Begin an INSERT that can say what to do on a conflict."""
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(session: Session, table: type[Row], rows: Sequence[Mapping[str, Any]], but: str = "") -> None:
+    """Add rows, or overwrite those with the same key, all `but` one column."""
+    if rows:
+        session.flush()
+        adding, key = insert(session, table), [column.name for column in table.__table__.primary_key]
+        changes = {name: adding.excluded[name] for name in rows[0] if name not in (*key, but)}
+        session.connection().execute(adding.on_conflict_do_update(index_elements=key, set_=changes), rows)
 
 
 def _orphans(session: Session) -> Counter[str]:

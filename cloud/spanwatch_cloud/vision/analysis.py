@@ -24,7 +24,7 @@ from spanwatch_shared.pictures.quality import Skip, skips_of
 from spanwatch_shared.signatures.evidence import decode_overview, encode_evidence
 from spanwatch_shared.signatures.tiles import Grid
 
-_KEYPOINT_TILES = 32
+_KEYPOINT_TILES = 8
 _ROUNDS, _MOST_FOLLOWED = 4, 32  # or as many tiles as there are suspects
 _SEEN_IN_OVERVIEW = 0.55  # makes a tile suspect, and no more
 
@@ -166,8 +166,8 @@ def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray) -> Analysis:
 
 
 def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> Keypoints | None:
-    """Find the keypoints by which a frame with defects is recognised: in its overview, and along the cracks."""
-    if isinstance(result, Needed) or not (result.traced or result.areas):
+    """Find the keypoints by which a frame is recognised: in its overview, and for close-ups along its cracks."""
+    if isinstance(result, Needed) or not len(result.scores):
         return None
     tiles = [tile for crack in result.traced for tile in crack.sighting.tiles if tile in result.evidence]
     spread = tiles[:: -(-len(tiles) // _KEYPOINT_TILES) or 1]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,14 +12,14 @@ from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.motion import relief
 from spanwatch_shared.signatures.tiles import Box
 
-_POINT = np.dtype([("xy", "<f4", 2), ("reach_px", "<f4"), ("bits", "u1", 16)])
+_POINT = np.dtype([("xy", "<f4", 2), ("bits", "u1", 16)])
 _SHUFFLE = np.arange(128) * 37 % 128  # so that each key below draws on the whole patch
-_KEYS, _KEY_BYTES = 5, 3
-_OVERVIEW_POINTS, _TILE_POINTS = 500, 60
-_VOTE_BITS, _MATCH_BITS = 18, 34
-_MOST_ZOOM = 4
-SURE_FROM, DOUBTFUL_FROM = 10, 6
-"""Points that agree on one transform."""
+_KEYS = 8
+_OVERVIEW_POINTS, _TILE_POINTS = 1000, 60
+_VOTE_BITS, _MATCH_BITS = 24, 34
+_MOST_ZOOM, _TRIES = 4, 3
+_LEAST_AGREEING, _TILTED_FROM = 5, 10
+_ROUGHLY = 0.012  # of a frame's longer side: how well keypoints must agree
 
 
 @dataclass(frozen=True)
@@ -36,20 +37,23 @@ class Keypoints:
     def bits(self) -> Array:
         return np.ascontiguousarray(self.points["bits"])
 
+    @cached_property
+    def words(self) -> "Words":
+        return Words(self.bits, _keys(self.bits).ravel())
 
-@dataclass(frozen=True)
-class Registration:
+
+class Words(NamedTuple):
+    """What a search needs of a frame's keypoints."""
+
+    bits: Array
+    keys: Array
+
+
+class Registration(NamedTuple):
     transform: Array
     """(3, 3), from the one frame's pixels to the other's."""
     agreeing: Array
-    """(points, 3): x and y in the one frame, and how far around it the point's bits have looked."""
-
-    @property
-    def inverse(self) -> "Registration":
-        reach_px = self.agreeing[:, 2] * zoom_at(self.agreeing, self.transform)
-        return Registration(
-            np.linalg.inv(self.transform), np.column_stack([transform_points(self.agreeing, self.transform), reach_px])
-        )
+    """(points, 2): the keypoints of the one frame that bear it out."""
 
 
 def find_keypoints(overview: Gray, size: tuple[int, int], tiles: Iterable[tuple[Box, Gray]] = ()) -> Keypoints:
@@ -69,60 +73,76 @@ def zoom_at(xy: Array, transform: Array) -> Array:
     return np.asarray(np.sqrt(np.abs(np.linalg.det(transform) / (xy[:, :2] @ transform[2, :2] + transform[2, 2]) ** 3)))
 
 
+def stretch_at(xy: Array, transform: Array) -> Array:
+    """Give the transform's Jacobian at each point: (points, 2, 2)."""
+    depth = xy[:, :2] @ transform[2, :2] + transform[2, 2]
+    slopes = transform[:2, :2] - transform_points(xy, transform)[:, :, None] * transform[2, :2]
+    return np.asarray(slopes / depth[:, None, None])
+
+
+def corners_of(size: tuple[int, int]) -> Array:
+    """Give a picture's outer corners, clockwise from the top left. Pixel centres are at whole numbers."""
+    return np.asarray(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size - 0.5)
+
+
+def to_overview(overview: Gray, size: tuple[int, int]) -> Array:
+    """Give the transform from a frame of that size to its overview."""
+    across, down = np.divide(overview.shape[::-1], size)
+    return np.array([[across, 0, across / 2 - 0.5], [0, down, down / 2 - 0.5], [0, 0, 1]])
+
+
 class Voter:
     """An index of one frame's keypoints, for a quick count of those that other frames share with it."""
 
     def __init__(self, keypoints: Keypoints) -> None:
-        self._bits, keys = keypoints.bits, _keys(keypoints.bits).ravel()
-        self._order = np.argsort(keys, kind="stable")
-        self._keys = keys[self._order]
-        self._present = np.zeros(1 << 20, bool)
-        self._present[keys & 0xFFFFF] = True
+        bits, keys = keypoints.words
+        self._bits, self._holders = bits.view(np.uint64), np.full(_KEYS << 16, -1, np.int16)
+        self._holders[keys] = np.arange(len(keys)) // _KEYS
 
-    def votes(self, others: list[Keypoints]) -> Array:
-        bits = np.concatenate([other.points["bits"] for other in others])
-        keys = _keys(bits).ravel()
-        hits = np.flatnonzero(self._present[keys & 0xFFFFF])
-        first, last = (np.searchsorted(self._keys, keys[hits], side) for side in ("left", "right"))
-        repeats = np.minimum(last - first, 4)
-        within = np.arange(repeats.sum()) - np.repeat(repeats.cumsum() - repeats, repeats)
-        theirs, ours = np.repeat(hits, repeats) // _KEYS, self._order[np.repeat(first, repeats) + within] // _KEYS
-        near = np.bitwise_count(bits[theirs] ^ self._bits[ours]).sum(axis=1) <= _VOTE_BITS
-        pairs = np.unique(theirs[near] * len(self._bits) + ours[near]) // max(1, len(self._bits))
-        owners = np.searchsorted(np.cumsum([len(other.points) for other in others]), pairs, "right")
+    def votes(self, others: list[Words]) -> Array:
+        bits, keys = (np.concatenate(each) for each in zip(*others, strict=True))
+        hits = np.flatnonzero((holders := self._holders.take(keys)) >= 0)
+        differing = np.bitwise_count(bits.view(np.uint64).take(hits // _KEYS, 0) ^ self._bits.take(holders[hits], 0))
+        shared = np.unique(hits[differing[:, 0] + differing[:, 1] <= _VOTE_BITS] // _KEYS)
+        owners = np.searchsorted(np.cumsum([len(other.bits) for other in others]), shared, "right")
         return np.bincount(owners, minlength=len(others))
 
 
-def register(one: Keypoints, other: Keypoints) -> Iterator[Registration]:
-    """Register two frames: yield a transform for each plane that both show, at most two, the best first."""
-    if min(len(one.points), len(other.points)) < DOUBTFUL_FROM:
+def register(one: Keypoints, other: Keypoints, side_px: int) -> Iterator[Registration]:
+    """Yield the rough transforms that two frames' keypoints bear out, the best first. `side_px` is the other's size.
+
+    A later one may be that of a second plane, or of a pattern that repeats.
+    """
+    if min(len(one.points), len(other.points)) < _LEAST_AGREEING:
         return
-    pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(one.bits, other.bits, 2)
-    best = [(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance <= min(_MATCH_BITS, 0.8 * b.distance)]
-    ours, theirs = np.array(best, int).reshape(-1, 2).T
-    here, there = np.column_stack([one.points["xy"], one.points["reach_px"]])[ours], other.points["xy"][theirs]
-    for side in range(2):  # a spot that matches many, or has two orientations, counts once
-        once = np.unique(np.rint((here, there)[side][:, :2] / 4), axis=0, return_index=True)[1]
-        here, there = here[once], there[once]
-    for _ in range(2):
-        if len(here) < DOUBTFUL_FROM or not (found := _estimate_transform(here[:, :2].copy(), there)):
-            return
-        transform, agree = found
-        yield Registration(transform, here[agree])
-        here, there = here[~agree], there[~agree]
+    distances, nearest = cv2.batchDistance(one.bits, other.bits, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2)
+    is_distinct = distances[:, 0] <= 0.85 * distances[:, 1]
+    sure = np.flatnonzero(is_distinct & (distances[:, 0] <= _MATCH_BITS))
+    twins, rank = np.nonzero((distances <= _VOTE_BITS) & ~is_distinct[:, None])
+    for ours, ranks in ((sure, 0), (twins, rank)):
+        pairs = np.hstack([one.points["xy"][ours], other.points["xy"][np.asarray(nearest, int)[ours, ranks]]])
+        pairs = pairs[np.unique(np.rint(pairs / 4), axis=0, return_index=True)[1]]  # not once for each orientation
+        for _ in range(_TRIES):
+            here, there = pairs[:, :2].copy(), pairs[:, 2:].copy()
+            if len(here) < _LEAST_AGREEING or not (found := _estimate_transform(here, there, _ROUGHLY * side_px)):
+                break
+            yield Registration(found[0], here[found[1]])
+            pairs = pairs[~found[1]]
 
 
-def _estimate_transform(here: Array, there: Array) -> tuple[Array, Array] | None:
-    """A turn, zoom and shift needs few points. Perspective is allowed where many bear it out."""
-    similar, agree = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=6, maxIters=1000)
-    if similar is None or agree.sum() < DOUBTFUL_FROM:
+def _estimate_transform(here: Array, there: Array, within_px: float) -> tuple[Array, Array] | None:
+    """A turn, zoom and shift needs few points. It is then widened to a tilted view, as far as the points bear out."""
+    similar, agree = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=within_px, maxIters=1000)
+    if similar is None or len(np.unique(there[agreeing := agree.ravel() > 0], axis=0)) < _LEAST_AGREEING:
         return None
     transform = np.vstack([similar, [0, 0, 1]])
-    if len(here) >= 3 * SURE_FROM:
-        tilted, more = cv2.findHomography(here, there, cv2.RANSAC, 6, maxIters=300)
-        if tilted is not None and more.sum() >= max(2 * SURE_FROM, 1.15 * agree.sum()):
-            transform, agree = tilted, more
-    agreeing = np.asarray(agree.ravel() > 0)
+    for reach in (4, 2):
+        near = np.hypot(*(transform_points(here, transform) - there).T) < reach * within_px
+        if near.sum() >= _TILTED_FROM:
+            tilted, more = cv2.findHomography(here[near], there[near], cv2.RANSAC, within_px / 3, maxIters=200)
+            if tilted is not None and more.sum() >= max(_TILTED_FROM, 0.8 * agreeing.sum()):
+                transform = tilted
+                agreeing = np.hypot(*(transform_points(here, transform) - there).T) < within_px
     zooms = zoom_at(here[agreeing], transform)
     return (transform, agreeing) if 1 / _MOST_ZOOM < zooms.min() <= zooms.max() < _MOST_ZOOM else None
 
@@ -133,20 +153,18 @@ def _points(gray: Gray, box: Box, most: int) -> Array:
         return np.empty(0, _POINT)
     half = cv2.resize(gray, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     texture = relief(half, 0.3, 17)
-    even = np.asarray(128 + 110 * np.tanh(texture / (6 * np.median(np.abs(texture)) + 0.02)), np.uint8)
+    even = cv2.convertScaleAbs(
+        np.tanh(texture / (2 * cv2.blur(np.abs(texture), (31, 31)) + 0.005)), alpha=110, beta=128
+    )
     spots, histograms = cv2.SIFT.create(most, contrastThreshold=0.01).detectAndCompute(even, np.full_like(even, 255))
     points = np.empty(len(spots), _POINT)
     if spots:
         to_frame = np.array([box.width / half.shape[1], box.height / half.shape[0]])
-        points["xy"] = (np.array([spot.pt for spot in spots]) + 0.25) * to_frame - 0.5 + box[:2]
-        points["reach_px"] = [3 * spot.size * to_frame[0] for spot in spots]
+        points["xy"] = np.add(cv2.KeyPoint.convert(spots), 0.25) * to_frame - 0.5 + box[:2]
         points["bits"] = np.packbits((histograms > np.median(histograms, axis=1, keepdims=True))[:, _SHUFFLE], axis=1)
     return points
 
 
 def _keys(bits: Array) -> Array:
-    """(points, 5): each is three bytes of a point's bits, tagged with which three."""
-    parts = bits[:, : _KEYS * _KEY_BYTES].reshape(-1, _KEYS, _KEY_BYTES).astype(np.uint32)
-    return np.asarray(
-        parts[..., 0] | parts[..., 1] << 8 | parts[..., 2] << 16 | np.arange(_KEYS, dtype=np.uint32) << 24
-    )
+    """(points, 8): each is two bytes of a point's bits, tagged with which two."""
+    return np.asarray(bits.view("<u2") | np.arange(_KEYS, dtype=np.uint32) << 16)

@@ -42,10 +42,10 @@ class Scan:
         return cracked
 
 
-def scan(gray: Gray, model: Model, thermal: bool = False, chroma: Chroma = None) -> Scan:
+def scan(gray: Gray, model: Model, thermal: bool = False, chroma: Chroma = None, absent: Array | None = None) -> Scan:
     """Assess, sign and analyse a picture."""
     grid = grid_of(gray)
-    if (quality := assess_quality(gray, thermal)).unusable:
+    if (quality := assess_quality(gray, thermal, (), absent)).unusable:
         return Scan(grid, quality.unusable, b"", np.empty(0), np.empty(0), [], {})
     signatures, unfit = sign(gray, model.hasher), quality.skipped.tobytes()
     frame = ScreenedFrame.of(grid, signatures, encode_overview(gray), unfit, model, encode_overview_chroma(chroma))

@@ -1,11 +1,11 @@
-// The viewer of photos. At zoom 0, a pixel of the photo is one of the page.
+// The viewer of photos.
+import { Flat } from "./flat.js";
 import { L, element, followSize, keptIn } from "./leaflet.js";
 import { Swipe } from "./swipe.js";
 import { PEN, Pen, Ruler } from "./tools.js";
-import { boxOnMap, drawFindings, figure, legend, onMap } from "./traces.js";
+import { boxOnMap, drawFindings, legend, onMap } from "./traces.js";
 
-const TILE_PX = 512, MOST_ZOOM = 5, SCALE_BAR_PX = 130, CRACK_ON_SCREEN_PX = 24;
-const FLAT = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
+const CRACK_ON_SCREEN_PX = 24;
 const SWITCHES = {
   traces: ["Traces", "t", "Show the traces and numbers"],
   contrast: ["Contrast", "c", "Raise the contrast, to see hairlines"],
@@ -18,56 +18,24 @@ const HINTS = {
 };
 const switchedOn = { traces: true }; // on every page alike
 
-// Tiles are drawn at half their size, so that none is stretched between two levels.
-const Tiles = L.TileLayer.extend({
-  getTileUrl({ x, y, z }) {
-    return `/picture/${this.options.frame}/${-z - 1}/${x}/${y}.jpg?${this.options.query}`;
-  },
-});
-
-class Viewer {
+class Viewer extends Flat {
   constructor(root) {
-    const surface = element("div", { className: "sw-surface", role: "application", ariaLabel: "Photo. Arrow keys pan, and plus and minus zoom." });
-    Object.assign(this, { root, on: switchedOn, buttons: {}, tool: null, findings: [], hint: element("div", { role: "note" }), key: element("div", { className: "sw-key" }) });
-    const bar = element("div", { className: "sw-tools", role: "toolbar" });
-    root.className = "sw-viewer";
-    root.append(bar, surface, element("div", { className: "sw-below" }, this.hint, this.key));
-    this.map = L.map(surface, {
-      crs: FLAT, minZoom: -9, maxZoom: MOST_ZOOM, zoomSnap: 0, wheelPxPerZoomLevel: 80, wheelDebounceTime: 15, maxBoundsViscosity: 0.8,
-      zoomControl: false, attributionControl: false, fadeAnimation: false, renderer: L.canvas({ padding: 0.3 }),
-    }).setView([0, 0], 0);
+    super(root, "Photo");
+    Object.assign(this, { on: switchedOn, findings: [] });
     [this.parts, this.traces] = [L.layerGroup().addTo(this.map), L.layerGroup().addTo(this.map)];
     [this.ruler, this.pen, this.swipe] = [new Ruler(this), new Pen(this), new Swipe(this)];
-    this.addButtons(bar);
+    this.addButtons();
     this.addCorners();
     this.map.on("zoomend", () => this.drawTraces()).on("move zoom resize", () => this.drawCorners());
     followSize(this.map, () => this.shown && !this.touched && this.place());
-    for (const kind of ["pointerdown", "wheel", "keydown"]) root.addEventListener(kind, () => (this.touched = true), { capture: true, passive: true });
-    const pressed = (event) => (root.isConnected ? this.press(event) : document.removeEventListener("keydown", pressed));
-    document.addEventListener("keydown", pressed);
-  }
-
-  get scale() {
-    return 2 ** this.map.getZoom();
   }
 
   get bounds() {
     return boxOnMap([0, 0, ...this.shown.size]);
   }
 
-  addButtons(bar) {
-    const { map } = this, group = (...buttons) => bar.appendChild(element("div", {}, ...buttons));
-    const button = (name, text, key, title, onclick) => {
-      const made = element("button", { type: "button", textContent: text, title: key ? `${title} (${key.toUpperCase()})` : title, onclick });
-      return (this.buttons[name] = Object.assign(made, { shortcut: key }));
-    };
-    const named = (made) => Object.assign(made, { ariaLabel: made.title });
-    group(
-      named(button("out", "−", "", "Zoom out", () => map.zoomOut())),
-      named(button("in", "+", "", "Zoom in", () => map.zoomIn())),
-      button("fit", "Fit", "f", "Show the whole photo", () => map.fitBounds(this.bounds)),
-      button("pixels", "1:1", "p", "Show it pixel for pixel", () => map.setZoom(0)),
-    );
+  addButtons() {
+    const group = this.group.bind(this), button = this.button.bind(this);
     group(
       ...Object.entries(SWITCHES).map(([name, [text, key, title]]) => button(name, text, key, title, () => this.toggle(name))),
       this.swipe.choice,
@@ -85,20 +53,12 @@ class Viewer {
   }
 
   addCorners() {
-    const corner = (position, content) => {
-      L.DomEvent.disableClickPropagation(content);
-      return Object.assign(L.control({ position }), { onAdd: () => content }).addTo(this.map).getContainer();
-    };
-    this.bar = corner("bottomleft", element("div", { className: "sw-scale" }));
     [this.small, this.window] = [element("img", { alt: "The whole photo" }), element("i")];
-    this.inset = corner("bottomright", element("div", { className: "sw-inset" }, this.small, this.window));
+    this.inset = this.corner("bottomright", element("div", { className: "sw-inset" }, this.small, this.window));
     this.inset.onclick = ({ clientX, clientY }) => {
       const { left, top, width, height } = this.small.getBoundingClientRect(), { size } = this.shown;
       this.map.panTo(onMap([((clientX - left) / width) * size[0], ((clientY - top) / height) * size[1]]));
     };
-    const fill = () => (document.fullscreenElement ? document.exitFullscreen() : this.root.requestFullscreen());
-    const full = element("button", { type: "button", className: "sw-full", title: "Full screen", ariaLabel: "Full screen", onclick: fill });
-    corner("topright", full).hidden = !document.fullscreenEnabled;
   }
 
   update(page) {
@@ -139,14 +99,8 @@ class Viewer {
   }
 
   tiles(query, options = {}) {
-    const { frame, size, pixels } = this.shown, levels = Math.max(0, Math.ceil(Math.log2(Math.max(...size) / TILE_PX)));
-    const layer = new Tiles("", {
-      frame, query: new URLSearchParams({ ...query, ...(this.on.contrast && { enhanced: 1 }), v: pixels }), bounds: this.bounds, tileSize: TILE_PX / 2,
-      minZoom: -20, maxZoom: MOST_ZOOM, minNativeZoom: -levels - 1, maxNativeZoom: -1, keepBuffer: 1, updateWhenIdle: false, updateWhenZooming: false, ...options,
-    });
-    // The last column and row are smaller. Tiles overlap a little, or seams would show between whole zoom levels.
-    const side = (px) => `calc(${px / 2}px + var(--overlap, 0px))`;
-    return layer.on("tileload", ({ tile }) => Object.assign(tile.style, { width: side(tile.naturalWidth), height: side(tile.naturalHeight) }));
+    const { frame, pixels } = this.shown;
+    return this.tileLayer(frame, { ...query, ...(this.on.contrast && { enhanced: 1 }), v: pixels }, options);
   }
 
   drawPicture() {
@@ -188,20 +142,15 @@ class Viewer {
 
   drawTraces() {
     if (this.shown) drawFindings(this.traces, this.on.traces ? this.findings : [], this.shown, this.scale);
-    this.root.classList.toggle("sw-pixels", this.scale > 3);
-    this.root.style.setProperty("--overlap", `${Math.min(1, 0.5 / this.scale)}px`);
   }
 
   drawCorners() {
     if (!this.shown) return;
-    const { per_px, unit, size } = this.shown, perScreenPx = (per_px ?? 1) / this.scale, most = SCALE_BAR_PX * perScreenPx;
-    const length = [5, 2, 1].map((step) => step * 10 ** Math.floor(Math.log10(most))).find((each) => each <= most);
-    this.bar.style.width = `${length / perScreenPx}px`;
-    this.bar.textContent = `${figure(length)} ${unit}${per_px ? "" : ", no scale"}`;
+    const { size } = this.shown;
+    this.drawScale();
     const view = this.map.getBounds(), share = (value, axis) => `${Math.min(Math.max((100 * value) / size[axis], 0), 100)}%`;
     this.window.style.inset = [share(view.getSouth(), 1), share(size[0] - view.getEast(), 0), share(size[1] - view.getNorth(), 1), share(view.getWest(), 0)].join(" ");
     this.inset.hidden = view.pad(0.2).contains(this.bounds);
-    this.root.dataset.zoom = this.map.getZoom().toFixed(2);
   }
 
   drawButtons() {
@@ -242,13 +191,8 @@ class Viewer {
     this.page.setTriggerValue("act", { kind, frame: this.shown.frame, ...more });
   }
 
-  press(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || !this.placed || event.target.closest?.("input, textarea, select, canvas")) return;
-    if (event.key === "Escape" && this.tool) return this.pen.points.length ? this.pen.clear() : this.use(null);
-    const button = Object.values(this.buttons).find((each) => each.shortcut.toLowerCase() === event.key.toLowerCase());
-    if (!button || button.hidden) return;
-    this.touched = true;
-    button.click();
+  escape() {
+    return this.pen.points.length ? this.pen.clear() : this.use(null);
   }
 }
 

@@ -56,7 +56,9 @@ def _draw_links(context: PageContext, bridge: Bridge, inspected: bool) -> None:
         if context.person.may("reviewer")
     ]
     report = html.button_link("Latest report", downloads.address("pdf", bridge.id)) if inspected else None
-    html.row(bridge_badge(bridge), *links, report)
+    html.row(
+        bridge_badge(bridge), html.page_button("Map", "map", bridge=bridge.id) if inspected else None, *links, report
+    )
 
 
 def _draw_findings(context: PageContext, bridge: Bridge) -> None:

@@ -5,6 +5,7 @@ import streamlit as st
 from spanwatch_cloud.queries import photos, wording
 from spanwatch_cloud.queries.bridges import bridge_by_id
 from spanwatch_cloud.queries.findings import findings_in
+from spanwatch_cloud.queries.maps import surface_of_frame
 from spanwatch_cloud.queries.photos import Photo
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, sentence
@@ -67,5 +68,9 @@ def _draw_photo(context: PageContext, frame: Photo) -> None:
                 ("Scale", wording.scale(frame.mm_per_px, context.chosen)),
             ]
         )
-        if bridge and context.person.may("reviewer"):
-            html.show(html.page_button("Correct this photo", "corrections", bridge=bridge.id, photo=frame.id))
+        pages = {"On the map": "map"} if context.read(surface_of_frame, frame.id) else {}
+        pages |= {"Correct this photo": "corrections"} if context.person.may("reviewer") else {}
+        if bridge:
+            html.row(
+                *(html.page_button(label, page, bridge=bridge.id, photo=frame.id) for label, page in pages.items())
+            )

@@ -10,17 +10,22 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from spanwatch_cloud.operations.downloads import whole_picture, write_download
+from spanwatch_cloud.operations.downloads import DOWNLOADS, FOR_ANY_BRIDGE, whole_picture, write_download
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
 
 PREFIX = "/download/"
 _TYPES = {"csv": "text/csv", "json": "application/json", "geojson": "application/geo+json", "pdf": "application/pdf"}
+_TYPES |= {"png": "image/png", "dxf": "image/vnd.dxf", "gpkg": "application/geopackage+sqlite3"}
 
 
 def address(kind: str, bridge: str | None = None, inspection: str | None = None) -> str:
     query = {name: value for name, value in (("bridge", bridge), ("inspection", inspection)) if value}
     return f"{PREFIX}{kind}?{urlencode(query)}"
+
+
+def map_address(kind: str, bridge: str, day: str, surface: int) -> str:
+    return f"{PREFIX}map.{kind}?{urlencode({'bridge': bridge, 'inspection': day, 'surface': surface})}"
 
 
 def picture_address(sighting_id: str) -> str:
@@ -36,13 +41,14 @@ def routes(site: Site) -> list[Route]:
 
 def _file(site: Site, request: Request) -> Response:
     kind, query = request.path_params["kind"], request.query_params
-    if kind not in _TYPES or (kind == "pdf" and "bridge" not in query):
+    what, _, suffix = kind.rpartition(".")
+    if kind not in DOWNLOADS or (kind not in FOR_ANY_BRIDGE and "bridge" not in query):
         raise SpanwatchError("there is no such download")
     file = tempfile.TemporaryFile(dir=site.folder.path)  # noqa: SIM115 (the response closes it)
-    bridge = site.read(write_download, kind, query.get("bridge"), query.get("inspection"), file)
-    name = "-".join(filter(None, ["spanwatch", bridge, query.get("inspection", "")[:10]]))
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{kind}"}
-    return StreamingResponse(_pieces(file), media_type=_TYPES[kind], headers=headers)
+    bridge = site.read(write_download, kind, query, file)
+    name = "-".join(filter(None, ["spanwatch", bridge, what, query.get("inspection", "")[:10]]))
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{suffix}"}
+    return StreamingResponse(_pieces(file), media_type=_TYPES[suffix], headers=headers)
 
 
 def _picture(site: Site, request: Request) -> Response:

@@ -1,5 +1,6 @@
 """The viewer's tiles and layers, and thumbnails. None may be cached, since a mask can be added at any time."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated
@@ -12,12 +13,13 @@ from starlette.routing import Route
 
 from spanwatch_cloud.queries.viewer import layers
 from spanwatch_cloud.reports import pictures
+from spanwatch_cloud.reports.maps.stitching import map_tile
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
 
 THUMBNAIL_PX = pictures.THUMBNAIL_PX
 
-_MOST_LEVEL = 7
+_MOST_LEVEL, _MOST_MAP_LEVEL = 7, 14
 _Transform = Annotated[list[Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]], msgspec.Meta(min_length=9, max_length=9)]
 _Laid = tuple[Annotated[int, msgspec.Meta(ge=0, le=2**62)], _Transform]
 
@@ -35,6 +37,7 @@ def routes(site: Site) -> list[Route]:
         "sighting/{sighting_id}.jpg": lambda _, sighting_id: site.read(
             pictures.sighting_thumbnail, _named(sighting_id)
         ),
+        "surface/{surface:file}/{day}/{level:file}/{column}/{row}.jpg": partial(_map_tile, site),
         "{frame:file}/small.jpg": lambda _, frame: site.read(pictures.photo_thumbnail, frame),
         "{frame:file}/{level:file}/{column:file}/{row:file}.jpg": partial(_tile, site),
         "{frame:file}/layers.json": partial(_layers, site),
@@ -59,6 +62,14 @@ def _tile(site: Site, request: Request, frame: int, level: int, column: int, row
         laid = other, np.reshape(numbers, (3, 3))
     place, enhanced = (level, column, row), "enhanced" in query
     return site.read(pictures.viewer_tile, frame, place, enhanced, laid) if level <= _MOST_LEVEL else None
+
+
+def _map_tile(site: Site, _request: Request, surface: int, day: str, level: int, column: str, row: str) -> bytes | None:
+    if level > _MOST_MAP_LEVEL or not re.fullmatch(
+        r"\d{4}-\d\d-\d\d( -?\d{1,6}){2}", f"{day} {column} {row}", re.ASCII
+    ):
+        return None
+    return site.read(map_tile, surface, day, level, int(column), int(row))
 
 
 def _layers(site: Site, request: Request, frame: int) -> bytes | None:

@@ -24,6 +24,8 @@ class Metadata(Struct, frozen=True, omit_defaults=True):
     focal_px: Annotated[float, Meta(gt=0, le=1e7)] | None = None
     distance_m: Annotated[float, Meta(gt=0, le=1e4)] | None = None
     """To the surface, by this photo's own laser reading."""
+    pixel_mm: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    """On the ground, of an orthomosaic."""
 
     @property
     def position(self) -> Position | None:

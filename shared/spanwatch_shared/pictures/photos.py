@@ -17,7 +17,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
-from spanwatch_shared.arrays import Gray
+from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.errors import UnreadableError, is_out_of_memory, memory_guard
 from spanwatch_shared.pictures import jpeg
 from spanwatch_shared.pictures.colour import CHROMA_STEP_PX, Chroma, chroma_of
@@ -76,6 +76,8 @@ class Photo:
     metadata: Metadata
     thermal: bool
     chroma: Chroma = None
+    absent: Array | None = None
+    """For each tile, whether it has no data, as in the margin of an orthomosaic."""
 
 
 def read_photo(path: Path) -> Photo:

@@ -78,15 +78,18 @@ def skips_of(skipped: bytes, tiles: int) -> Array:
     return np.frombuffer(skipped or bytes(tiles), np.uint8)
 
 
-def assess_quality(gray: Gray, thermal: bool = False, masks: Masks = ()) -> Quality:
-    """Tell which tiles of a picture can be inspected, or why none can. `gray` has its masks painted already."""
+def assess_quality(gray: Gray, thermal: bool = False, masks: Masks = (), absent: Array | None = None) -> Quality:
+    """Tell which tiles of a picture can be inspected, or why none can. `gray` has its masks painted already.
+
+    Tiles that are `absent` count as masked.
+    """
     nothing = np.empty(0, np.uint8)
     if thermal:
         return Quality("a thermal picture", nothing, 0)
     if min(gray.shape) < _SMALLEST_PX:
         return Quality(f"too small: under {_SMALLEST_PX} px a side", nothing, 0)
     grid = grid_of(gray)
-    if not (shown := ~masked_tiles(masks, grid)).any():
+    if not (shown := ~(masked_tiles(masks, grid) | (False if absent is None else absent))).any():
         return Quality("masked all over", nothing, 0)
     batches = (grid.boxes[start : start + _TILES_AT_ONCE] for start in range(0, len(grid), _TILES_AT_ONCE))
     measured = np.hstack([_measure(np.stack([cut_tile(gray, box) for box in boxes])) for boxes in batches])

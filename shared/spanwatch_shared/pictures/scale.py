@@ -9,12 +9,13 @@ from spanwatch_shared.pictures.metadata import Metadata
 
 HAIRLINE_MM = 0.3
 MmPerPx = Annotated[float, Meta(gt=0, le=1e6)]
-Source = Literal["operator", "laser", "distance", "view"]
+Source = Literal["operator", "laser", "distance", "view", "orthomosaic"]
 SOURCES: dict[str, str] = {
     "operator": "given by the operator",
     "laser": "from the lens and its laser distance",
     "distance": "from the lens and the operator's distance",
     "view": "from its view's calibration",
+    "orthomosaic": "from the orthomosaic's pixel size",
 }
 
 # Shares of the scale, each of which holds the truth nine times in ten.
@@ -44,9 +45,11 @@ def at_distance(focal_px: float | None, distance_m: float | None, laser: bool = 
 
 
 def scale_of(metadata: Metadata, mm_per_px: float | None, distance_m: float | None) -> Scale | None:
-    """Choose a photo's scale: a given one, else by its own laser reading, else by the whole flight's distance."""
+    """Choose a scale: a given one, else by the photo's pixel size or laser reading, else by the flight's distance."""
     if mm_per_px:
         return measured(mm_per_px)
+    if metadata.pixel_mm:
+        return Scale(metadata.pixel_mm, "orthomosaic", _RULER)
     return at_distance(metadata.focal_px, metadata.distance_m, laser=True) or at_distance(metadata.focal_px, distance_m)
 
 

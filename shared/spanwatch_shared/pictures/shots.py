@@ -22,11 +22,11 @@ class Shot:
     """Its path for people, if the file is only a copy."""
 
     def __str__(self) -> str:
-        return printable(str(self.path)) + self._moment
+        return printable(str(self.path)) + self.part
 
     @property
     def name(self) -> str:
-        return printable(Path(self.known_as or self.path).name) + self._moment
+        return printable(Path(self.known_as or self.path).name) + self.part
 
     @property
     def folder(self) -> str:
@@ -34,7 +34,8 @@ class Shot:
         return printable("/".join(parent.relative_to(parent.anchor).parts))[:500]
 
     @property
-    def _moment(self) -> str:
+    def part(self) -> str:
+        """Which part of its file it is."""
         return "" if self.time_s is None else f"#t={self.time_s:.2f}"
 
     def content(self) -> bytes:

@@ -63,7 +63,7 @@ def describe(
 ) -> Frame:
     """Make a photo's frame. Nothing in it depends on a masked pixel, but for the hash of the file."""
     gray = paint(photo.gray, masks)
-    quality = quality or assess_quality(gray, photo.thermal, masks)
+    quality = quality or assess_quality(gray, photo.thermal, masks, photo.absent)
     return Frame(
         key=FrameKey(caption.bridge, photo.sha256),
         name=photo.name,

@@ -47,8 +47,9 @@ def encode_overview(gray: Gray) -> bytes:
         scale *= 0.95 * (MAX_OVERVIEW_BYTES / len(jpeg)) ** 0.5
 
 
-def decode_overview(jpeg: bytes) -> Gray:
-    return _decode(jpeg, OVERVIEW_PX)
+def decode_overview(jpeg: bytes, shrink: int = 1) -> Gray:
+    """Decode an overview, smaller by up to `shrink` if that is quicker."""
+    return _decode(jpeg, OVERVIEW_PX, shrink)
 
 
 def encode_overview_chroma(chroma: Chroma) -> bytes:
@@ -99,12 +100,14 @@ def _jpeg(gray: Gray, quality: int) -> bytes:
     return cv2.imencode(".jpg", gray, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
 
 
-def _decode(jpeg: bytes, limit_px: int) -> Gray:
+def _decode(jpeg: bytes, limit_px: int, shrink: int = 1) -> Gray:
     """The size is checked first: a few bytes of header can claim gigabytes of pixels."""
     try:
         with JpegImageFile(io.BytesIO(jpeg)) as image:
             if image.mode != "L" or max(image.size) > limit_px:
                 raise UnreadableError(f"not a gray JPEG of at most {limit_px} px")
+            if shrink > 1:
+                image.draft("L", (max(1, image.width // shrink), max(1, image.height // shrink)))
             return np.asarray(image)
     except (OSError, SyntaxError, ValueError) as error:
         raise UnreadableError("not a whole JPEG") from error

@@ -7,16 +7,18 @@ from reportlab.platypus import Flowable, HRFlowable, KeepTogether
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import SCALE_SOURCES, SightingScale
+from spanwatch_cloud.findings.history import SCALE_SOURCES
 from spanwatch_cloud.findings.standing import in_force
 from spanwatch_cloud.queries.series import sizes_over_time
 from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.reports.pdf import layout, phrases
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
-from spanwatch_cloud.reports.pdf.layout import CELL, NOTE, SMALL, STRONG, WIDTH_PT, Cell, grid, listed, picture, text
+from spanwatch_cloud.reports.pdf.layout import CELL, NOTE, SMALL, STRONG, WIDTH_PT, Cell, grid, picture, text
 from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.preferences import Preferences
+from spanwatch_cloud.store.surfaces import SourcedScale
 from spanwatch_cloud.vision.registration import transform_points
+from spanwatch_shared.console import listed
 
 IN_FULL = 30
 """The rest have one picture each, so that a flight with hundreds can still be sent by mail."""
@@ -144,7 +146,7 @@ def _source(entry: ReportedFinding, chosen: Preferences) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _scale(scale: SightingScale | None) -> str:
+def _scale(scale: SourcedScale | None) -> str:
     return f"{scale.mm_per_px:.3g} mm/px ± {scale.error:.0%}, {SCALE_SOURCES.get(scale.source, '')}" if scale else ""
 
 

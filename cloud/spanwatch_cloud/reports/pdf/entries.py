@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import History, read_history
-from spanwatch_cloud.findings.summary import set_state, summarise
+from spanwatch_cloud.findings.summary import as_it_was
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
-from spanwatch_cloud.store.tables import PLACE_FIELDS, BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,8 @@ def reported_findings(session: Session, bridge: BridgeRow, scope: InspectionScop
 
 
 def _entry(session: Session, stored: FindingRow, scope: InspectionScope, limits: Limits) -> ReportedFinding:
-    history, finding = read_history(session, stored.id, scope.names[-1]), stored
-    repaired_later = history.record.repaired_later
-    if repaired_later or len(history.sightings) < stored.sighting_count:
-        finding = FindingRow(id=stored.id, number=stored.number)
-        summarise(finding, history, limits)
-        for field in PLACE_FIELDS:
-            setattr(finding, field, getattr(finding, field) or getattr(stored, field))
-        set_state(finding, limits)
+    history = read_history(session, stored.id, scope.names[-1])
+    finding, repaired_later = as_it_was(stored, history, limits), history.record.repaired_later
     own = [each for each in history.sightings if scope.includes(each.frame)]
     missing = (session.get_one(FrameRow, each.missed_in) for each in history.sightings if each.missed_in)
     presence = "seen" if own else "not seen" if any(map(scope.includes, missing)) else "not inspected"

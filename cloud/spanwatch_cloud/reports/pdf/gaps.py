@@ -8,10 +8,11 @@ from reportlab.platypus import Flowable, Spacer
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf import phrases
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
-from spanwatch_cloud.reports.pdf.layout import STRONG, Cell, heading, listed, point, table, text
+from spanwatch_cloud.reports.pdf.layout import STRONG, Cell, heading, point, table, text
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import UnreadableFileRow
+from spanwatch_shared.console import listed
 
 _MOST_LISTED = 500
 

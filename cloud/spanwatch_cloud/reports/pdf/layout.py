@@ -88,7 +88,3 @@ def picture(jpeg: bytes, width_pt: float, height_pt: float) -> Image:
     zoom = min(width_pt / width, height_pt / height)
     smaller = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
     return Image(BytesIO(smaller.tobytes()), width * zoom, height * zoom, hAlign="LEFT")
-
-
-def listed(names: Sequence[object], most: int) -> str:
-    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,6 +1,5 @@
 """Which inspection a report is of, and what its photos covered."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -9,9 +8,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.queries import inspections
 from spanwatch_cloud.queries.inspections import Covered
-from spanwatch_cloud.reports.pdf.layout import listed
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow, UnreadableFileRow
-from spanwatch_shared.errors import SpanwatchError
 
 _DAY = slice(10)
 
@@ -56,9 +53,8 @@ class InspectionScope:
 def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> InspectionScope | None:
     """Find the inspections that a report is of, and what they covered. None if the bridge has no photos."""
     known = sorted(inspections.inspection_names(session, bridge.id))
-    if asked is None and not known:
+    if not (names := inspections.inspections_of_day(session, bridge.id, asked)):
         return None
-    names = _chosen(bridge, known, known[-1][_DAY] if asked is None else asked.strip())
     unchanged = (FrameRow.inspection < names[0]) & (FrameRow.unchanged_on >= names[0][_DAY])
     query = select(FrameRow).where(FrameRow.bridge == bridge.id, ~FrameRow.withdrawn)
     frames = list(session.scalars(query.where(FrameRow.inspection.in_(names) | unchanged).order_by(FrameRow.name)))
@@ -71,11 +67,3 @@ def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> Inspec
     unreadable = inspections.unreadable_files(session, bridge.id, names)
     assessed = inspections.assessed(session, FrameRow.bridge == bridge.id, FrameRow.inspection.in_(names) | unchanged)
     return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable, assessed)
-
-
-def _chosen(bridge: BridgeRow, known: Sequence[str], asked: str) -> list[str]:
-    if names := [name for name in known if asked in (name, name[_DAY], name[:16], wording.inspection(name))]:
-        return names
-    days = sorted({name[_DAY] for name in known}, reverse=True)
-    has = f"its inspections are {listed(days, 30)}" if days else "it has never been inspected"
-    raise SpanwatchError(f"bridge {bridge.id} has no inspection {asked!r}; {has}")

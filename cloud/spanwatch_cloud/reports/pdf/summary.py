@@ -10,12 +10,12 @@ from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.reports.pdf import layout, phrases
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding, ReportedFindings
-from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, heading, listed, point, text
+from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, heading, point, text
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_cloud.vision.defects import counted, in_order
-from spanwatch_shared.console import count
+from spanwatch_shared.console import count, listed
 
 _WORST, _CHANGED, _PICTURES, _NUMBERS, _SPANS = 5, 3, 4, 8, 20
 

@@ -10,7 +10,6 @@ from spanwatch_cloud.store.tables.findings import (
     EditRow,
     EntryRow,
     FindingRow,
-    KeypointsRow,
     MatchRow,
     MemberRow,
     NumberRow,
@@ -41,5 +40,14 @@ from spanwatch_cloud.store.tables.site import (
     SiteRow,
     ViewRow,
     WorkerRow,
+)
+from spanwatch_cloud.store.tables.surfaces import (
+    CalibrationRow,
+    KeypointsRow,
+    PlacementRow,
+    SurfaceRow,
+    TieRow,
+    UnplacedRow,
+    WindowRow,
 )
 from spanwatch_cloud.store.tables.uploads import UploadFileRow, UploadRow

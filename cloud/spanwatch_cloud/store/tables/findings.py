@@ -12,14 +12,6 @@ from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_shared.signatures.tiles import Box
 
 
-class KeypointsRow(Row):
-    """By which a frame is recognised. One with no sighting gets it only once it is needed."""
-
-    __tablename__ = "surfaces"
-    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), primary_key=True)
-    points: Mapped[bytes]
-
-
 class SightingRow(Row):
     __tablename__ = "sightings"
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -45,7 +37,9 @@ class SightingRow(Row):
     heeded: Mapped[bool | None] = mapped_column(index=True)
     """Of an area that bears on its frame's cracks, whether they were stored as if it were real."""
     missed_in: Mapped[int | None] = mapped_column(ForeignKey("frames.id"), index=True)
-    """The latest frame that inspected its place afterwards, and found no crack there."""
+    """The latest frame that inspected its place afterwards, and has no sighting there."""
+    still_shows: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """The concrete in that frame looks as it did, so the defect has not gone: it was only passed over."""
     frame: Mapped[FrameRow] = relationship(foreign_keys=[frame_id], lazy="joined", innerjoin=True)
 
     @property
@@ -87,8 +81,6 @@ class MatchRow(Row):
     other: Mapped[str] = mapped_column(ForeignKey("sightings.id"), primary_key=True, index=True)
     sure: Mapped[bool]
     common_px: Mapped[float]
-    transform: Mapped[list[Any]]
-    """3 × 3, from the pixels of the one's frame to the other's."""
 
 
 class FindingRow(Row, Placed):
@@ -143,7 +135,8 @@ class FindingRow(Row, Placed):
     first_seen: Mapped[str]
     last_seen: Mapped[str]
     missed: Mapped[str | None]
-    """These three name inspections."""
+    unchanged_on: Mapped[str | None]
+    """When it still showed, though it was not traced. These four name inspections."""
     standing: Mapped[str]
     verdict_by: Mapped[str | None]
     verdict_at: Mapped[datetime | None]
@@ -202,7 +195,7 @@ class SeenRow(Row):
 
 
 class StaleRow(Row):
-    """A finding that a migration has left to be worked out again. With no finding, only its bridge's totals."""
+    """A finding that is left to be worked out again. With no finding, only its bridge's totals."""
 
     __tablename__ = "stale"
     id: Mapped[int] = mapped_column(primary_key=True)

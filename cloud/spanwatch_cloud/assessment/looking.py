@@ -1,0 +1,106 @@
+"""Look at one place in two frames' overviews. A trace can miss a line that is there, so the pictures decide."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from spanwatch_cloud.vision.registration import to_overview, transform_points, zoom_at
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.motion import relief
+from spanwatch_shared.signatures.evidence import decode_overview
+
+_PIECE_PX, _AROUND_PX, _SLIP_PX = 28, 20, 6  # of an overview
+_PLAIN_DEPTH, _GONE_BELOW, _STILL_FROM = 0.025, 0.42, 0.55
+_RECOGNISED_FROM = 0.25
+_SAME_GRAIN_FROM, _SAME_TONE = 0.3, 0.12
+
+_decoded = lru_cache(32)(decode_overview)
+
+
+class Overview(NamedTuple):
+    jpeg: Callable[[], bytes]
+    size: tuple[int, int]
+    """The frame's."""
+
+
+class Depths(NamedTuple):
+    """For each point of a line, how much darker it is than the concrete beside it, in log brightness."""
+
+    here: Array
+    there: Array
+    recognised: Array
+    """Whether the concrete around it is plainly the same in both."""
+
+    @property
+    def only_here(self) -> Array:
+        return np.asarray((self.here > _PLAIN_DEPTH) & (self.there < _GONE_BELOW * self.here))
+
+    @property
+    def there_too(self) -> Array:
+        return np.asarray(self.there >= _STILL_FROM * self.here)
+
+
+def depths_along(here: Overview, there: Overview, transform: Array, line: Array, width_px: float) -> Depths:
+    """Compare a line of one frame with the same place in another, piece by piece, since no face is quite flat."""
+    ours, theirs, xy = _side_by_side(here, there, transform, line)
+    fine_px = max(0.7, 0.5 * width_px * _decoded(here.jpeg()).shape[1] / here.size[0])
+    shades = [-relief(each, fine_px, 2 * round(5 + 4 * fine_px) + 1) for each in (ours, theirs)]
+    grains = [relief(each, 0.8, 9).clip(-0.03, 0.03) for each in (ours, theirs)]
+    found, length_px = np.zeros((3, len(xy))), np.hypot(*np.diff(xy, axis=0).T).sum()
+    for piece in np.array_split(np.arange(len(xy)), np.clip(round(length_px / _PIECE_PX), 1, len(xy))):
+        shift, likeness = _shift(grains[0], grains[1], xy[piece])
+        is_recognised = likeness >= _RECOGNISED_FROM
+        depths = _depth(shades[0], xy[piece]), _depth(shades[1], xy[piece] + (shift if is_recognised else 0))
+        found[:, piece] = np.array([*depths, is_recognised])[:, None]
+    return Depths(found[0], found[1], found[2] > 0)
+
+
+def looks_the_same(here: Overview, there: Overview, transform: Array, xy: Array) -> bool:
+    """Tell whether the concrete at some points has the same grain in both frames, and the same tone beside the rest."""
+    ours, theirs, xy = _side_by_side(here, there, transform, xy)
+    grains = [relief(each, 0.8, 9).clip(-0.05, 0.05) for each in (ours, theirs)]
+    shift, likeness = _shift(grains[0], grains[1], xy)
+    shift = shift if likeness >= _RECOGNISED_FROM else np.zeros(2)
+    one, other = _at(grains[0], xy), _at(grains[1], xy + shift)
+    tones = np.log(ours + 8.0) - np.log(theirs + 8.0)
+    darker_by = abs(np.median(_at(tones, xy)) - np.median(np.r_[tones[[0, -1]].ravel(), tones[:, [0, -1]].ravel()]))
+    return bool(one @ other >= _SAME_GRAIN_FROM * np.sqrt((one @ one) * (other @ other)) and darker_by < _SAME_TONE)
+
+
+def _side_by_side(here: Overview, there: Overview, transform: Array, xy: Array) -> tuple[Gray, Gray, Array]:
+    """The part of both overviews around some points, on the same pixels and equally coarse, and the points in it."""
+    pictures = [_decoded(each.jpeg()) for each in (here, there)]
+    ours, theirs = (to_overview(*each) for each in zip(pictures, (here.size, there.size), strict=True))
+    xy, margin = transform_points(xy, ours), _AROUND_PX + _SLIP_PX + 2
+    corner = np.floor(xy.min(axis=0)) - margin
+    size, from_part = (xy.max(axis=0) - corner + margin + 1).astype(int).tolist(), np.eye(3)
+    from_part[:2, 2] = corner
+    between = theirs @ transform @ np.linalg.inv(ours)
+    zoom, parts = float(np.clip(zoom_at(xy[:1], between)[0], 0.1, 10)), []
+    for picture, warp, finer in zip(pictures, (from_part, between @ from_part), (1 / zoom, zoom), strict=True):
+        even = cv2.GaussianBlur(picture, (0, 0), 0.5 * np.sqrt(finer**2 - 1)) if finer > 1.15 else picture
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        parts.append(cv2.warpPerspective(even, warp, size, flags=flags, borderMode=cv2.BORDER_REFLECT))
+    return parts[0], parts[1], xy - corner
+
+
+def _shift(ours: Array, theirs: Array, xy: Array) -> tuple[Array, float]:
+    """Where the concrete around some points lies in the other picture, and how alike it is."""
+    (left, top), (right, bottom) = xy.min(axis=0).astype(int) - _AROUND_PX, xy.max(axis=0).astype(int) + _AROUND_PX
+    searched = theirs[top - _SLIP_PX : bottom + _SLIP_PX, left - _SLIP_PX : right + _SLIP_PX]
+    _, likeness, _, at = cv2.minMaxLoc(cv2.matchTemplate(searched, ours[top:bottom, left:right], cv2.TM_CCOEFF_NORMED))
+    return np.subtract(at, _SLIP_PX), likeness
+
+
+def _depth(shade: Array, xy: Array) -> float:
+    slips = np.array(list(product((-1, 0, 1), repeat=2)))
+    return float(np.median(_at(shade, xy + slips[:, None]), axis=1).max())
+
+
+def _at(picture: Array, xy: Array) -> Array:
+    spots = np.rint(xy).astype(int)
+    return np.asarray(picture[spots[..., 1], spots[..., 0]])

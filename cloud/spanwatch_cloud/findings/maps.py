@@ -1,0 +1,260 @@
+"""A surface's map at one inspection: its photos, its findings' lines and outlines, and what has changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import shapely
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.assessment.changes import Change, Comparison, Visit
+from spanwatch_cloud.assessment.coverage import PlacedPhoto, Region, find_holes, inspected_by, outline_on_surface
+from spanwatch_cloud.assessment.shapes import Stretch, chain, fuse
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.findings.geography import Georeference, georeference_of
+from spanwatch_cloud.findings.history import History, length_px, overview_of, read_histories, scale_at, shape_of
+from spanwatch_cloud.findings.summary import as_it_was
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.surfaces import Placement, SourcedScale, placements_of
+from spanwatch_cloud.store.tables import (
+    PLACE_FIELDS,
+    FindingRow,
+    FrameDataRow,
+    FrameRow,
+    Placed,
+    PlacementRow,
+    SightingRow,
+    WindowRow,
+)
+from spanwatch_cloud.vision.defects import CRACK
+from spanwatch_cloud.vision.measuring import trace
+from spanwatch_cloud.vision.registration import transform_points
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.pictures.scale import too_coarse
+
+_DAY = slice(10)
+
+
+@dataclass(frozen=True, eq=False)
+class MappedFinding:
+    finding: FindingRow
+    """As it was then."""
+    history: History
+    lines: list[Array]
+    """Each (points, 3): x, y and width, in the surface's pixels."""
+    geometry: Region
+    """Those lines, its outline, or the middle of a crack that could not be traced."""
+
+    @property
+    def is_open_crack(self) -> bool:
+        return self.finding.defect == CRACK and self.finding.standing != "repaired" and not self.finding.may_be_joint
+
+    @property
+    def length_px(self) -> float:
+        return sum(map(trace.length_px, self.lines))
+
+
+@dataclass(eq=False)
+class SurfaceMap:
+    id: int
+    scale: SourcedScale | None
+    frames: list[FrameRow]
+    photos: list[PlacedPhoto]
+    before: str | None
+    """The inspection that it is compared with."""
+    earlier: list[PlacedPhoto]
+    """That inspection's photos."""
+    georeference: Georeference | None = None
+    findings: list[MappedFinding] = field(default_factory=list)
+    """All but the rejected, by number."""
+    changes: list[Change] = field(default_factory=list)
+
+    @cached_property
+    def place(self) -> Placed:
+        """That of most of its photos."""
+        named = {name: Counter(filter(None, (getattr(f, name) for f in self.frames))) for name in PLACE_FIELDS}
+        return FindingRow(**{name: max(each, key=each.__getitem__, default=None) for name, each in named.items()})
+
+    @property
+    def name(self) -> str:
+        first = self.frames[0]
+        return wording.place_of(self.place) or first.view or first.name.partition("#")[0]
+
+    @cached_property
+    def inspected(self) -> Region:
+        return inspected_by(self.photos)
+
+    @cached_property
+    def holes(self) -> Region:
+        return find_holes(self.photos, self.inspected, inspected_by(self.earlier))
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Left, top, right and bottom."""
+        return np.asarray(shapely.total_bounds([self.holes, *(each.footprint for each in self.photos)]))
+
+    @property
+    def crack_length_mm(self) -> float | None:
+        return self.mm(sum(each.length_px for each in self.findings if each.is_open_crack))
+
+    @property
+    def changed_length_mm(self) -> float | None:
+        """None if there is no inspection before."""
+        lines = [each.geometry for each in self.changes if not each.geometry.area]
+        return self.mm(sum(each.length for each in lines)) if self.before else None
+
+    def mm(self, length_px: float) -> float | None:
+        return round(length_px * self.scale.mm_per_px, 1) if self.scale else None
+
+    def m2(self, region: Region) -> float | None:
+        return round(region.area * self.scale.mm_per_px**2 / 1e6, 6) if self.scale else None
+
+
+def read_maps(
+    session: Session,
+    bridge: str,
+    inspections: Sequence[str],
+    surface_id: int | None = None,
+    before: str | None = None,
+    changes: bool = True,
+) -> list[SurfaceMap]:
+    """Read the maps of some inspections of one day, the largest first, or only that of one surface.
+
+    Each is compared with the day of `before`, or else with the last day on which it was inspected.
+    """
+    placed = select(FrameRow).join(PlacementRow).where(FrameRow.bridge == bridge).order_by(FrameRow.name, FrameRow.id)
+    placed = placed.where(PlacementRow.surface_id == surface_id) if surface_id else placed
+    unchanged = (FrameRow.inspection < inspections[0]) & (FrameRow.unchanged_on >= inspections[0][_DAY])
+    frames = session.scalars(placed.where(FrameRow.inspection.in_(inspections) | unchanged)).all()
+    reader, grouped = _Reader(session, frames), defaultdict(list)
+    for frame in frames:
+        grouped[reader.placements[frame.id].surface].append(frame)
+    visits = select(PlacementRow.surface_id, FrameRow.inspection).join(FrameRow).distinct()
+    visits = visits.where(PlacementRow.surface_id.in_(grouped), FrameRow.inspection <= inspections[-1])
+    names, maps = defaultdict(list), {}
+    for key, name in session.execute(visits.order_by(FrameRow.inspection)):
+        names[key].append(name)
+    for key, own in grouped.items():
+        then = _compared_with(names[key], min(frame.inspection for frame in own), before) if changes else []
+        query = placed.where(PlacementRow.surface_id == key, FrameRow.inspection.in_(then))
+        earlier = _Reader(session, session.scalars(query).all()).photos if then else {}
+        photos, scale = [reader.photos[frame.id] for frame in own], reader.placements[own[0].id].scale
+        maps[key] = SurfaceMap(key, scale, own, photos, then[-1] if then else None, list(earlier.values()))
+    for key in {reader.placements[each].surface for each in reader.windows}:
+        maps[key].georeference = georeference_of(session, key, inspections[-1])
+    _add_findings(session, maps, FrameRow.inspection <= inspections[-1], inspections[-1])
+    for each in maps.values():
+        if each.before:
+            each.changes = _changes(each)
+    return sorted(maps.values(), key=lambda each: (-(each.m2(each.inspected) or 0), -each.inspected.area, each.name))
+
+
+def geometry_of(history: History, sightings: Sequence[SightingRow]) -> tuple[list[Array], Region]:
+    """Lay sightings of a finding on their surface: as lines with their widths, and as one geometry."""
+    if sightings[0].area:
+        drawn = [each for each in sightings if each.area and each.area["drawn"]]
+        outlines = (outline_on_surface(shape_of(s).place, history.planes[s.id][1]) for s in drawn or sightings)
+        return [], shapely.union_all(list(outlines))
+    if lines := chain(_stretches(history, sightings)[0]):
+        return lines, shapely.MultiLineString([line[:, :2] for line in lines])
+    return [], shapely.Point(
+        transform_points(shape_of(sightings[0]).area, history.planes[sightings[0].id][1]).mean(axis=0)
+    )
+
+
+class _Reader:
+    def __init__(self, session: Session, frames: Sequence[FrameRow]) -> None:
+        ids = [frame.id for frame in frames]
+        self.placements = placements_of(session, ids)
+        self.windows = {w.frame_id: w for w in session.scalars(select(WindowRow).where(WindowRow.frame_id.in_(ids)))}
+        kept = set(session.scalars(select(FrameDataRow.frame_id).where(FrameDataRow.frame_id.in_(ids))))
+        self.photos = {f.id: self._photo(session, f, self.placements[f.id], f.id in kept) for f in frames}
+
+    def _photo(self, session: Session, frame: FrameRow, placement: Placement, is_kept: bool) -> PlacedPhoto:
+        window, scale = (
+            self.windows.get(frame.id),
+            scale_at(frame, placement, np.divide([frame.width, frame.height], 2)),
+        )
+        return PlacedPhoto(
+            *(frame.id, placement.transform, frame.grid, frame.skipped),
+            overview_of(session, frame) if is_kept else None,
+            shapely.from_wkb(window.outline) if window and window.outline else None,
+            bool(scale and too_coarse(scale.mm_per_px)),
+            bool(window),
+        )
+
+
+def _compared_with(names: Sequence[str], first: str, before: str | None) -> list[str]:
+    earlier = [name for name in names if name < first and (not before or name[_DAY] == before[_DAY])]
+    return [name for name in earlier if name[_DAY] == earlier[-1][_DAY]]
+
+
+def _add_findings(session: Session, maps: dict[int, SurfaceMap], so_far: ColumnElement[bool], until: str) -> None:
+    """A finding that this visit has passed over keeps its earlier line, where the visit looked and it has not gone."""
+    on_them = select(FrameRow.id).join(PlacementRow).where(PlacementRow.surface_id.in_(maps), so_far)
+    there = exists().where(SightingRow.finding_id == FindingRow.id, SightingRow.frame_id.in_(on_them))
+    stored = session.scalars(select(FindingRow).where(there).order_by(FindingRow.number)).all()
+    histories, limits = read_histories(session, [each.id for each in stored], until), preferences(session).limits
+    shown = {frame.id for each in maps.values() for frame in each.frames}
+    for row, history in zip(stored, histories.values(), strict=True):
+        if (finding := as_it_was(row, history, limits)).standing == "rejected":
+            continue
+        is_gone = finding.standing != "repaired" and (finding.missed or "~") <= until
+        known = [each for each in history.sightings if each.frame_id in shown] + ([] if is_gone else history.current)
+        for key, sightings in by_surface(history, dict.fromkeys(known)).items():
+            if key in maps:
+                lines, geometry = geometry_of(history, sightings)
+                if all(each.frame_id in shown for each in sightings):
+                    maps[key].findings.append(MappedFinding(finding, history, lines, geometry))
+                elif (inspected := maps[key].inspected).intersects(geometry):
+                    lines = [r for e in lines for r in trace.runs_where(e, shapely.intersects_xy(inspected, e[:, :2]))]
+                    geometry = shapely.MultiLineString([e[:, :2] for e in lines]) if lines else inspected & geometry
+                    maps[key].findings.append(MappedFinding(finding, history, lines, geometry))
+
+
+def by_surface(history: History, sightings: Iterable[SightingRow]) -> dict[int, list[SightingRow]]:
+    found = defaultdict(list)
+    for each in sightings:
+        if placement := history.placements.get(each.frame_id):
+            found[placement.surface].append(each)
+    return found
+
+
+def _stretches(history: History, sightings: Iterable[SightingRow]) -> tuple[list[Stretch], list[SightingRow]]:
+    """The latest visit's longest sighting leads."""
+    ordered = sorted(sightings, key=lambda each: (each.frame.inspection[_DAY], length_px(each)), reverse=True)
+    return fuse([(shape_of(each), history.planes[each.id][1]) for each in ordered]), ordered
+
+
+def _changes(surface: SurfaceMap) -> list[Change]:
+    now, then = ({each.frame_id: each for each in photos} for photos in (surface.photos, surface.earlier))
+    earlier = {each: [s for s in each.history.sightings if s.frame_id in then] for each in surface.findings}
+    lines = [stretch.points for each, own in earlier.items() for stretch in _stretches(each.history, own)[0]]
+    comparison, changes = Comparison(Visit(surface.earlier, lines)), []
+    for each in surface.findings:
+        own, history = [s for s in each.history.sightings if s.frame_id in now and s.verified], each.history
+        if own and each.is_open_crack:
+            stretches, ordered = _stretches(history, own)
+            traced = [(points, now[ordered[source].frame_id]) for points, source in stretches]
+            changes += comparison.of_crack(each.finding.number, traced)
+        elif own and own[0].area and not each.finding.for_review:
+            was = geometry_of(history, earlier[each])[1] if earlier[each] else shapely.Polygon()
+            best = history.best(own)
+            changes += comparison.of_area(each.finding.number, geometry_of(history, [best])[1], was, now[best.frame_id])
+    return changes
+
+
+def photos_within(session: Session, surface_id: int, day: str, bounds: Sequence[float]) -> list[PlacedPhoto]:
+    """Read the photos of one day that meet a box of a surface: left, top, right and bottom."""
+    (left, top, right, bottom), name = bounds, FrameRow.inspection
+    query = (
+        select(FrameRow)
+        .join(PlacementRow)
+        .where(PlacementRow.surface_id == surface_id, name.startswith(day, autoescape=True))
+    )
+    query = query.where(PlacementRow.left < right, PlacementRow.right > left)
+    query = query.where(PlacementRow.top < bottom, PlacementRow.bottom > top)
+    return list(_Reader(session, session.scalars(query.order_by(FrameRow.name)).all()).photos.values())

@@ -1,0 +1,62 @@
+"""What a drawing and a GIS file hold of some maps, and where."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spanwatch_cloud.assessment.coverage import Region
+from spanwatch_cloud.findings import wording
+from spanwatch_cloud.findings.maps import SurfaceMap
+from spanwatch_cloud.store.tables import PLACE_FIELDS
+from spanwatch_shared.arrays import Array
+from spanwatch_shared.errors import SpanwatchError
+
+_APART_MM = 1000
+
+
+class Feature(NamedTuple):
+    geometry: Region
+    """On its surface."""
+    fields: dict[str, Any]
+
+
+def with_scale(surfaces: Sequence[SurfaceMap]) -> list[SurfaceMap]:
+    if not (scaled := [each for each in surfaces if each.scale]):
+        raise SpanwatchError("no surface has a scale, so there are no millimetres to draw; set one on the Map page")
+    return scaled
+
+
+def side_by_side(surfaces: Sequence[SurfaceMap]) -> Iterator[Array]:
+    """Yield each surface's transform to millimetres, with y up. The first has its lower left corner at the origin."""
+    start_mm = 0.0
+    for surface in surfaces:
+        (left, _, right, bottom), mm = surface.bounds, surface.scale.mm_per_px if surface.scale else 1
+        yield np.array([[mm, 0, start_mm - mm * left], [0, -mm, mm * bottom], [0, 0, 1]])
+        start_mm += _APART_MM * (2 + mm * (right - left) // _APART_MM)
+
+
+def features_of(surface: SurfaceMap) -> dict[str, list[Feature]]:
+    """List a map's features by layer."""
+    own = {"surface": surface.id, "name": surface.name}
+    layers: dict[str, list[Feature]] = {"cracks": [], "areas": [], "untraced": []}
+    for mapped in surface.findings:
+        finding = mapped.finding
+        fields = own | {name: getattr(finding, name) for name in ("number", "id", "defect", "standing", *PLACE_FIELDS)}
+        fields |= {"condition_state": finding.state, "growing": finding.growing}
+        if mapped.geometry.area:
+            fields |= {"area_m2": surface.m2(mapped.geometry), "for_review": finding.for_review}
+        else:
+            fields |= {"width_mm": wording.counted_width_mm(finding), "length_mm": surface.mm(mapped.length_px)}
+            fields |= {name: getattr(finding, name) for name in ("width_low_mm", "width_high_mm", "may_be_joint")}
+        layer = "areas" if mapped.geometry.area else "cracks" if mapped.geometry.length else "untraced"
+        layers[layer].append(Feature(mapped.geometry, fields))
+    for name, is_area in (("changed_lines", False), ("changed_areas", True)):
+        layers[name] = [
+            Feature(each.geometry, own | {"number": each.number, "kind": each.kind, "since": surface.before})
+            for each in surface.changes
+            if bool(each.geometry.area) == is_area
+        ]
+    for name, region in (("inspected", surface.inspected), ("holes", surface.holes)):
+        layers[name] = [] if region.is_empty else [Feature(region, own | {"area_m2": surface.m2(region)})]
+    return layers

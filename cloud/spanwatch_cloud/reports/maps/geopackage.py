@@ -1,0 +1,68 @@
+"""Maps as a GeoPackage."""
+
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import shapely
+from pyogrio.raw import write
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.assessment.coverage import polygons_of
+from spanwatch_cloud.findings.maps import SurfaceMap
+from spanwatch_cloud.reports.maps.features import Feature, features_of, side_by_side, with_scale
+from spanwatch_cloud.store.tables import BridgeRow
+from spanwatch_cloud.vision.registration import transform_points
+from spanwatch_shared.arrays import Array
+
+_FACE = 'LOCAL_CS["Face of a bridge",UNIT["millimetre",0.001],AXIS["X",EAST],AXIS["Y",NORTH]]'
+_TYPES = {"cracks": "MultiLineString", "changed_lines": "MultiLineString", "untraced": "Point"}
+_WHOLE, _FLAGS = ("surface", "number", "condition_state"), ("for_review", "may_be_joint")
+
+
+def write_geopackage(session: Session, _bridge: BridgeRow, surfaces: Sequence[SurfaceMap], out: BinaryIO) -> None:
+    """Write the surfaces that have a scale, in the first one's CRS.
+
+    Those with none lie side by side in millimetres. If there are both, their layers' names end in "_local".
+    """
+    scaled, layers = with_scale(surfaces), defaultdict[tuple[str, str], list[Feature]](list)
+    crs = next((each.georeference.crs for each in scaled if each.georeference), _FACE)
+    for surface, beside in zip(scaled, side_by_side(scaled), strict=True):
+        for kind, features in features_of(surface).items():
+            for geometry, fields in features:
+                geometry = shapely.MultiPolygon(polygons_of(geometry)) if geometry.area else geometry
+                if surface.georeference:
+                    layers[kind, crs].append(Feature(surface.georeference.of(geometry, crs), fields))
+                else:
+                    flat = shapely.transform(geometry, partial(transform_points, transform=beside))
+                    layers[kind, _FACE].append(Feature(flat, fields))
+    with tempfile.TemporaryDirectory(dir=session.info["folder"].path) as scratch:
+        for (kind, its_crs), features in layers.items():
+            names = list(features[0].fields)
+            columns = [[each.fields[name] for each in features] for name in names]
+            write(
+                path := Path(scratch, "map.gpkg"),
+                shapely.to_wkb([each.geometry for each in features]),
+                list(map(_typed, names, columns)),
+                names,
+                field_mask=[np.array([value is None for value in column]) for column in columns],
+                layer=kind if its_crs == crs else f"{kind}_local",
+                geometry_type=_TYPES.get(kind, "MultiPolygon"),
+                crs=its_crs,
+                promote_to_multi=kind != "untraced",
+                dataset_options={"VERSION": "1.3"},
+            )
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, out)
+
+
+def _typed(name: str, values: list[Any]) -> Array:
+    kind: type = (
+        int if name in _WHOLE else bool if name in _FLAGS else float if name.endswith(("_mm", "_m2")) else object
+    )
+    return np.array([value or ("" if kind is object else 0) for value in values], kind)

@@ -1,0 +1,104 @@
+"""Read parts of a large raster as gray pixels, colour and a mask, in little memory."""
+
+from collections.abc import Iterator, Sequence
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.colour import CHROMA_STEP_PX, Chroma
+from spanwatch_shared.signatures.evidence import halved
+from spanwatch_shared.signatures.tiles import Box
+
+CELL_PX = 16
+"""Windows begin at multiples of this."""
+_CHUNK_PIXELS, _HELD_BYTES, _CACHE_BYTES = 4_200_000, 64_000_000, 96_000_000
+
+
+class Pixels(NamedTuple):
+    gray: Gray
+    chroma: Chroma
+    valid: Array
+    """The share of each square of `CHROMA_STEP_PX` that has data, up to 255."""
+
+
+def read_windows(source: Any, boxes: Sequence[Box]) -> Iterator[Pixels | None]:
+    """Read windows that lie side by side, a few rows at a time. If there are many, they wait in a temporary file."""
+    left, top, height = boxes[0].x, boxes[0].y, boxes[0].height
+    width, places = boxes[-1].x + boxes[-1].width - left, [list[int]() for _ in boxes]
+    step = max(1, _CHUNK_PIXELS // width // CELL_PX) * CELL_PX
+    with SpooledTemporaryFile(_HELD_BYTES) as held:
+        for start in range(top, top + height, step):
+            gray, chroma, valid = _chunk(source, Box(left, start, width, min(step, top + height - start)))
+            for box, own in zip(boxes, places, strict=True):
+                own.append(held.tell())
+                first, last = box.x - left, box.x - left + box.width
+                cells = np.s_[:, first // CHROMA_STEP_PX : -(-last // CHROMA_STEP_PX)]
+                for plane in (gray[:, first:last], chroma[cells], valid[cells]):
+                    np.save(held, np.ascontiguousarray(plane))
+        for own in places:
+            parts = []
+            for place in own:
+                held.seek(place)
+                parts.append([np.load(held) for _ in range(3)])
+            gray, chroma, valid = (np.concatenate(each) for each in zip(*parts, strict=True))
+            yield Pixels(gray, chroma if chroma.size else None, valid) if (valid > 127).any() else None
+
+
+def _chunk(source: Any, box: Box) -> tuple[Gray, Array, Array]:
+    """Its gray pixels, its colour, and where it has data. A gray picture's colour has no planes."""
+    import rasterio
+
+    window, cells = (
+        ((box.y, box.y + box.height), (box.x, box.x + box.width)),
+        [-(-s // CHROMA_STEP_PX) for s in box[2:]],
+    )
+    kinds, flags = [each.name for each in source.colorinterp], {each.name for each in source.mask_flag_enums[0]}
+    is_rgb = source.count >= 3 and kinds[1] != "alpha"
+    bands = [
+        kinds.index(name) + 1 if name in kinds else index for index, name in enumerate(("red", "green", "blue"), 1)
+    ]
+    bands = (bands if is_rgb else [1]) + ([kinds.index("alpha") + 1] if "alpha" in kinds else [])
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        planes = source.read(bands, window=window)
+        if "alpha" in kinds:
+            has_data, planes = planes[-1] > 0, planes[:-1]
+        elif "nodata" in flags:
+            has_data = (planes != planes.dtype.type(source.nodata)).any(axis=0)
+        else:
+            has_data = None if "all_valid" in flags else source.read_masks(1, window=window) > 0
+    valid = np.full(cells[::-1], 255, np.uint8) if has_data is None else _in_cells(has_data.view(np.uint8) * 255, cells)
+    if not valid.any():
+        return (
+            np.zeros(planes.shape[1:], np.uint8),
+            np.zeros((*valid.shape, 2 * (is_rgb or kinds[0] == "palette")), np.uint8),
+            valid,
+        )
+    if kinds[0] == "palette":
+        colours = np.array([each[:3] for _, each in sorted(source.colormap(1).items())], np.uint8)
+        planes = colours[planes[0]].transpose(2, 0, 1).copy()
+    planes = planes if planes.dtype == np.uint8 else (planes >> 8).astype(np.uint8)
+    if len(planes) == 1:
+        return planes[0], np.empty((*valid.shape, 0), np.uint8), valid
+    small = cv2.cvtColor(cv2.merge([_in_cells(each, cells) for each in planes]), cv2.COLOR_RGB2YCrCb)
+    return cv2.cvtColor(cv2.merge(list(planes)), cv2.COLOR_RGB2GRAY), small[..., [2, 1]], valid
+
+
+def _in_cells(plane: Gray, cells: Sequence[int]) -> Gray:
+    bottom, right = np.multiply(cells[::-1], CHROMA_STEP_PX) - plane.shape
+    whole = cv2.copyMakeBorder(plane, 0, bottom, 0, right, cv2.BORDER_REPLICATE) if bottom or right else plane
+    return halved(halved(whole))
+
+
+def filled(picture: Array, valid: Array) -> Array:
+    """Fill where there is no data with the tone of the nearest that has, so that the margin makes no edge."""
+    whole = cv2.erode((valid == 255).view(np.uint8), np.ones((3, 3), np.uint8))
+    size = [max(1, side // 4) for side in whole.shape[::-1]]
+    coarse = cv2.resize(whole * 255, size, interpolation=cv2.INTER_AREA) == 255
+    small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    nearest = distance_transform_edt(~coarse, return_distances=False, return_indices=True)
+    fill = cv2.resize(cv2.blur(small[nearest[0], nearest[1]], (3, 3)), picture.shape[1::-1])
+    return cv2.copyTo(picture, cv2.resize(whole, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST), fill)

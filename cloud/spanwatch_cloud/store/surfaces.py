@@ -1,0 +1,102 @@
+"""Read and write where frames lie on their surfaces, and the ties between them."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.store.database import upsert
+from spanwatch_cloud.store.tables import FrameRow, PlacementRow, SurfaceRow, TieRow, WindowRow
+from spanwatch_cloud.vision.adjustment import Pose, Poses
+from spanwatch_cloud.vision.ties import Tie
+from spanwatch_shared.arrays import Array
+
+
+class SourcedScale(NamedTuple):
+    mm_per_px: float
+    source: str
+    error: float
+
+
+class Placement(NamedTuple):
+    surface: int
+    transform: Array
+    scale: SourcedScale | None
+    """The surface's."""
+
+
+def surface_scale(surface: SurfaceRow) -> SourcedScale | None:
+    if not surface.mm_per_px:
+        return None
+    return SourcedScale(surface.mm_per_px, surface.scale_source or "", surface.scale_error or 0)
+
+
+def placements_of(session: Session, frame_ids: Collection[int] | Select[int]) -> dict[int, Placement]:
+    query = select(PlacementRow.frame_id, PlacementRow.transform, SurfaceRow).join(SurfaceRow)
+    return {
+        frame_id: Placement(surface.id, _matrix(transform), surface_scale(surface))
+        for frame_id, transform, surface in session.execute(query.where(PlacementRow.frame_id.in_(frame_ids)))
+    }
+
+
+def frames_on(*surface_ids: int) -> Select[int]:
+    return select(PlacementRow.frame_id).where(PlacementRow.surface_id.in_(surface_ids)).correlate(None)
+
+
+def read_poses(session: Session, *conditions: ColumnElement[bool]) -> Poses:
+    """Read the poses of placed frames, by id."""
+    sizes = FrameRow.width, FrameRow.height, FrameRow.focal_px, WindowRow.frame_id
+    query = select(PlacementRow.frame_id, PlacementRow.transform, *sizes).join_from(PlacementRow, FrameRow)
+    rows = session.execute(query.outerjoin(WindowRow).where(*conditions).order_by(PlacementRow.frame_id))
+    return {row[0]: Pose(_matrix(row[1]), (row[2], row[3]), row[4], row[5] is not None) for row in rows}
+
+
+def write_poses(session: Session, surface_id: int, poses: Mapping[int, Pose], searchable: bool = True) -> None:
+    """Put frames on a surface. `searchable` is for those that were on none."""
+    rows = [
+        {"frame_id": frame_id, "surface_id": surface_id, "transform": pose.transform.astype("<f8").tobytes()}
+        | dict(zip(("left", "top", "right", "bottom"), pose.bounds, strict=True))
+        | {"searchable": searchable}
+        for frame_id, pose in poses.items()
+    ]
+    upsert(session, PlacementRow, rows, but="searchable")
+
+
+def read_ties(session: Session, *conditions: ColumnElement[bool]) -> dict[tuple[int, int], Tie]:
+    query = select(TieRow.one, TieRow.other, TieRow.points, TieRow.error_px, TieRow.likeness).where(*conditions)
+    return {
+        (row.one, row.other): Tie(np.frombuffer(row.points, "<f8").reshape(-1, 4), row.error_px, row.likeness)
+        for row in session.execute(query.order_by(TieRow.one, TieRow.other))
+    }
+
+
+def ties_on(session: Session, *surface_ids: int) -> dict[tuple[int, int], Tie]:
+    """Read the ties that hold these surfaces together."""
+    ties, placed = (
+        read_ties(session, TieRow.holds.is_(True), TieRow.one.in_(frames_on(*surface_ids))),
+        frames_on(*surface_ids),
+    )
+    there = set(session.scalars(placed))
+    return {pair: tie for pair, tie in ties.items() if pair[1] in there}
+
+
+def ties_of(session: Session, frame_id: int) -> dict[int, Tie]:
+    """Read a frame's ties to others, by the other's id."""
+    ties = read_ties(session, (TieRow.one == frame_id) | (TieRow.other == frame_id))
+    return {sum(pair) - frame_id: tie if pair[0] == frame_id else tie.inverse for pair, tie in ties.items()}
+
+
+def write_ties(session: Session, frame_id: int, ties: Mapping[int, Tie], holding: Collection[int]) -> None:
+    rows = [
+        {"one": min(frame_id, other), "other": max(frame_id, other), "holds": other in holding}
+        | {"points": tie.points.astype("<f8").tobytes(), "error_px": tie.error_px, "likeness": tie.likeness}
+        for other, given in ties.items()
+        for tie in [given if frame_id < other else given.inverse]
+    ]
+    upsert(session, TieRow, rows)
+
+
+def _matrix(packed: bytes) -> Array:
+    return np.frombuffer(packed, "<f8").reshape(3, 3)

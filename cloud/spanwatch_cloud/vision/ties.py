@@ -1,0 +1,185 @@
+"""Tie two frames together: check a rough transform against the concrete itself, and refine it to a part of a pixel.
+
+Keypoints agree on formwork, joints and lettering too, which repeat. The grain between them does not, so a tie holds
+only if patches all over the overlap correlate, each in its weakest direction.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from spanwatch_cloud.vision.registration import Keypoints, corners_of, register, to_overview, transform_points, zoom_at
+from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.pictures.motion import relief
+from spanwatch_shared.signatures.evidence import decode_overview
+
+_PATCH_PX, _PATCHES, _LEAST_PATCHES = 28, 48, 6  # of an overview
+_ALIKE_FROM, _PLAINLY_ALIKE = 0.22, 0.5
+_MOST, _PART = 0.55, 0.3  # of the patches. The rest may show another plane, or have changed
+_BOLD_FROM, _BOLD_TIMES = 0.06, 8  # in log brightness, and in medians
+_OFF_PLANE_PX = 2.0
+_FLAT_BELOW = 4  # gray levels of an evened overview, as in a mask or the sky
+_LEAST_ERROR_PX, _INDEPENDENT = 0.04, 12  # errors of neighbouring patches go together, as the lens bends them alike
+_DOUBTFUL_FROM = 7  # keypoints
+CLEARLY_BETTER = 1.3
+
+
+class Texture(NamedTuple):
+    """A frame's overview with its light evened out, and the frame's size."""
+
+    even: Gray
+    grain: Gray
+    """The same, without the bold marks: joints, tie holes, lettering and cracks."""
+    size: tuple[int, int]
+
+    @property
+    def to_overview(self) -> Array:
+        return to_overview(self.even, self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    points: Array
+    """(points, 4): x and y in the one frame, and in the other."""
+    error_px: float
+    """Of a point, in the other frame."""
+    likeness: float
+    """The median correlation of its patches. 0 if only keypoints speak for it, or another transform fits as well."""
+
+    @classmethod
+    def of(cls, transform: Array, around: Array, error_px: float, likeness: float) -> "Tie":
+        """Make a tie from a transform, which holds in the box around some points of the one frame."""
+        start, end = around.min(axis=0) - 8, around.max(axis=0) + 8
+        corners = start + (corners_of((1, 1)) + 0.5) * (end - start)
+        return cls(np.hstack([corners, transform_points(corners, transform)]), error_px, likeness)
+
+    @cached_property
+    def transform(self) -> Array:
+        found = cv2.findHomography(self.points[:, :2], self.points[:, 2:])[0]
+        return np.eye(3) if found is None else found
+
+    @cached_property
+    def inverse(self) -> "Tie":
+        zoom = float(zoom_at(self.points[:1], self.transform)[0])
+        return Tie(self.points[:, [2, 3, 0, 1]], self.error_px / zoom, self.likeness)
+
+    def doubted(self) -> "Tie":
+        return Tie(self.points, self.error_px, 0)
+
+    def misfit_px(self, transform: Array) -> float:
+        """Give how far another transform takes its points from their partners."""
+        return float(np.median(np.hypot(*(transform_points(self.points, transform) - self.points[:, 2:]).T)))
+
+
+@lru_cache(24)
+def texture_of(overview: bytes, size: tuple[int, int]) -> Texture:
+    detail = relief(decode_overview(overview), 0.8, 11)
+    strength = np.abs(detail)
+    even = cv2.convertScaleAbs((detail / (cv2.blur(strength, (25, 25)) + 0.002)).clip(-2, 2), alpha=60, beta=128)
+    is_bold = strength > max(_BOLD_FROM, _BOLD_TIMES * float(np.median(strength[::5, ::5])))
+    near_bold = cv2.dilate(is_bold.view(np.uint8), np.ones((7, 7), np.uint8))
+    return Texture(even, np.where(near_bold, np.uint8(128), even), size)
+
+
+def find_tie(one: Texture, other: Texture, ours: Keypoints, theirs: Keypoints) -> Tie | None:
+    """Tie two frames that may lie anywhere on each other."""
+    rough = list(register(ours, theirs, max(other.size)))
+    ties = [tie for each in rough if (tie := refine(one, other, each.transform))]
+    if not ties:
+        likely = rough and len(rough[0].agreeing) >= _DOUBTFUL_FROM
+        return Tie.of(*rough[0], max(other.size) / 100, 0) if likely else None
+    best = max(ties, key=lambda tie: tie.likeness)
+    rivals = (tie for tie in ties if tie.misfit_px(best.transform) > max(other.size) / 25)
+    if any(tie.likeness * CLEARLY_BETTER > best.likeness for tie in rivals):
+        return best.doubted()
+    return best
+
+
+def refine(one: Texture, other: Texture, transform: Array) -> Tie | None:
+    """Refine a transform that is right to about a hundredth of the frame. None if the concrete is not the same."""
+    between = other.to_overview @ transform @ np.linalg.inv(one.to_overview)
+    if not len(spots := _spots(one.even, other.even, between)):
+        return None
+    if (zoom := float(np.median(zoom_at(spots, between)))) < 1 / 1.3:  # compare at the coarser one's scale
+        back = _refine(other, one, np.linalg.inv(between), 1 / zoom)
+        return back.inverse if back else None
+    return _refine(one, other, between, zoom)
+
+
+def _refine(one: Texture, other: Texture, between: Array, zoom: float) -> Tie | None:
+    sources = [cv2.GaussianBlur(each, (0, 0), 0.6 * zoom) if zoom > 1.3 else each for each in other[:2]]
+    for levels in (2, 0):
+        if len(spots := _spots(one.even, other.even, between)) < _LEAST_PATCHES:
+            return None
+        corner = (spots.min(axis=0) - _PATCH_PX).clip(0).astype(int)
+        part = np.s_[corner[1] : int(spots[:, 1].max()) + _PATCH_PX, corner[0] : int(spots[:, 0].max()) + _PATCH_PX]
+        from_part, spots = between @ [[1, 0, corner[0]], [0, 1, corner[1]], [0, 0, 1]], (spots - corner).astype("f4")
+        own, flags = one.even[part], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        laid, grain = (
+            cv2.warpPerspective(s, from_part, own.shape[::-1], flags=flags, borderValue=[128]) for s in sources
+        )
+        found = cv2.calcOpticalFlowPyrLK(own, laid, spots, spots.copy(), winSize=(_PATCH_PX - 3,) * 2, maxLevel=levels)[
+            0
+        ]
+        likeness = _likeness(_patches(one.grain[part], spots), _patches(grain, found))
+        if (alike := likeness > _ALIKE_FROM).sum() < _LEAST_PATCHES:
+            return None
+        here, there = spots[alike] + corner, transform_points(found[alike], from_part)
+        fitted, on_plane = cv2.findHomography(here, there, cv2.RANSAC, _OFF_PLANE_PX * zoom, maxIters=100)
+        if fitted is None or on_plane.sum() < _LEAST_PATCHES:
+            return None
+        moved_px = np.hypot(*(transform_points(spots + corner, fitted) - transform_points(spots, from_part)).T)
+        between, kept = fitted, on_plane.ravel() > 0
+        if moved_px.max() < 0.75 * zoom:
+            break
+    share = kept.sum() / np.isfinite(likeness).sum()
+    if share < (_PART if np.median(likeness[alike][kept]) >= _PLAINLY_ALIKE else _MOST) or not _is_spread(here[kept]):
+        return None
+    misfits_px = np.hypot(*(transform_points(here, between) - there).T)
+    kept &= misfits_px <= max(3 * np.median(misfits_px[kept]), 0.2)
+    error_px = max(_LEAST_ERROR_PX, np.sqrt(np.sum(misfits_px[kept] ** 2) / max(2 * kept.sum() - 8, 1)))
+    error_px *= np.sqrt(max(1, kept.sum() / _INDEPENDENT)) / other.to_overview[0, 0]
+    points = [transform_points(xy[kept], np.linalg.inv(each.to_overview)) for xy, each in ((here, one), (there, other))]
+    return Tie(np.hstack(points).astype(np.float32), float(error_px), float(np.nanmedian(likeness).clip(0.01)))
+
+
+def _spots(one: Gray, other: Gray, between: Array) -> Array:
+    """The centres of patches, spread evenly over what both overviews show."""
+    margin = _PATCH_PX // 2 + 2
+    spots = np.mgrid[margin : one.shape[1] - margin : 8, margin : one.shape[0] - margin : 8].transpose(1, 2, 0)
+    flat = spots.reshape(-1, 2).astype(float)
+    there, reach = transform_points(flat, between), margin * zoom_at(flat, between)[:, None]
+    shown = ((there >= reach) & (there < other.shape[::-1] - reach)).all(axis=1).reshape(spots.shape[:2])
+    if not shown.any():
+        return np.empty((0, 2))
+    step = max(3, round(float(np.sqrt(shown.sum() / _PATCHES))))
+    ranges = (np.flatnonzero(shown.any(axis=axis))[[0, -1]] for axis in (1, 0))
+    chosen = np.ix_(*(np.linspace(low, high, 1 + round((high - low) / step)).astype(int) for low, high in ranges))
+    return np.asarray(spots[chosen][shown[chosen]], float)
+
+
+def _patches(picture: Gray, centres: Array) -> Array:
+    """(patches, side, side), at half size."""
+    inside = np.nan_to_num(centres).clip(0, np.subtract(picture.shape[::-1], 1)).tolist()
+    cut = np.vstack([cv2.getRectSubPix(picture, (_PATCH_PX,) * 2, each, patchType=cv2.CV_32F) for each in inside])
+    half = cv2.resize(cut, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return half.reshape(len(centres), -1, _PATCH_PX // 2)
+
+
+def _likeness(ours: Array, theirs: Array) -> Array:
+    """Each pair's correlation in its weakest direction, so that a line counts for nothing. NaN if either is flat."""
+    both = np.stack([ours, theirs])
+    start, right, below, beyond = both[..., :-1, :-1], both[..., :-1, 1:], both[..., 1:, :-1], both[..., 1:, 1:]
+    slopes = np.stack([right - start, below - start, beyond - start, right - below]).reshape(4, 2, len(ours), -1)
+    power = np.einsum("dspk,dspk->dsp", slopes, slopes)
+    correlation = np.einsum("dpk,dpk->dp", slopes[:, 0], slopes[:, 1]) / (np.sqrt(power.prod(axis=1)) + 1e-3)
+    is_flat = power.mean(axis=0).min(axis=0) < _FLAT_BELOW**2 * slopes.shape[-1]
+    return np.where(is_flat, np.nan, correlation.min(axis=0))
+
+
+def _is_spread(points: Array) -> bool:
+    """Points on one line say nothing of the plane beside it."""
+    return bool(np.sqrt(np.linalg.eigvalsh(np.cov(points.T))[0].clip(0)) > _PATCH_PX / 4)

@@ -1,0 +1,79 @@
+"""A surface of a bridge: its stitched photos, its findings, its coverage and what has changed."""
+
+from typing import Any
+
+import streamlit as st
+
+from spanwatch_cloud.actions import calibrating
+from spanwatch_cloud.queries import maps
+from spanwatch_cloud.queries.bridges import Bridge, bridge_by_id
+from spanwatch_dashboard.parts import html, inputs
+from spanwatch_dashboard.parts.context import PageContext, telling
+from spanwatch_dashboard.parts.scripts import component
+from spanwatch_dashboard.web import downloads
+from spanwatch_shared.console import count
+
+_LISTED, _WAIT_S = 500, 10
+_FILES = {"PDF sheet": "pdf", "PNG": "png", "DXF": "dxf", "GeoPackage": "gpkg"}
+
+
+def draw(context: PageContext) -> None:
+    with context.reading():
+        if not (bridge := context.read(bridge_by_id, context.query.get("bridge", ""))):
+            html.notice(html.join(["There is no such bridge.", html.link("See all bridges", "")]))
+            return
+        html.title("Map", html.link(bridge.name, "bridge", id=bridge.id))
+        if waiting := context.read(maps.waiting_for_a_place, bridge.id):
+            html.notice(f"{count(waiting, 'photo')} still to be placed.")
+            context.refresh_every(_WAIT_S)
+        if not (chosen := _choose(context, bridge)):
+            html.notice("There is no usable photo yet. Upload a flight, or add a device for this bridge.")
+            return
+        key = (bridge.id, *chosen, context.read(maps.revision_of, bridge.id), context.chosen)
+        if st.session_state.get("map-shown", [None])[0] != key:
+            st.session_state["map-shown"] = key, context.read(maps.shown_map, bridge.id, *chosen)
+    shown: maps.ShownMap = st.session_state["map-shown"][1]
+    surface, day, _ = chosen
+    left, right = st.columns([13, 4], gap="medium")
+    with left:
+        may_edit, subject = (
+            context.person.may("reviewer"),
+            f"{surface} {shown.layers['bounds']} {shown.layers['per_px']}",
+        )
+        data = shown.layers | {"may_edit": may_edit, "subject": subject}
+        picked = component("map")(data=data, key="map", on_picked_change=lambda: None).get("picked")
+    with right:
+        if may_edit and picked and picked["subject"] == subject and picked["points"]:
+            _draw_calibration(context.apart(), surface, picked["points"])
+        html.facts(shown.facts.items())
+        if may_edit and shown.calibrated and st.button("Take the scale back"):
+            with telling("The surface takes its scale from its photos again."):
+                context.attempt(calibrating.take_back, surface)
+        kinds = {name: kind for name, kind in _FILES.items() if shown.layers["per_px"] or kind in ("pdf", "png")}
+        html.row(
+            *(html.button_link(name, downloads.map_address(k, bridge.id, day, surface)) for name, k in kinds.items())
+        )
+
+
+def _choose(context: PageContext, bridge: Bridge) -> tuple[int, str, str | None] | None:
+    """A surface, a visit, and the visit that it is compared with."""
+    typed = context.query.get("photo", "")
+    asked = context.read(maps.surface_of_frame, int(typed)) if typed.isdecimal() and len(typed) < 18 else None
+    if not (listed := context.read(maps.surfaces_of, bridge.id, _LISTED, asked)):
+        return None
+    names = {each.id: f"{each.name} ({count(each.photos, 'photo')}; no. {each.id})" for each in listed}
+    first, second, third = st.columns([2, 1, 1])
+    surface = first.selectbox("Surface", names, list(names).index(asked) if asked in names else 0, names.__getitem__)
+    days = context.read(maps.visits_to, bridge.id, surface)
+    day = second.selectbox("Visit", days)
+    earlier = [each for each in days if each < day]
+    return surface, day, third.selectbox("Compared with", earlier, placeholder="No earlier visit", disabled=not earlier)
+
+
+def _draw_calibration(context: PageContext, surface: int, points: list[Any]) -> None:
+    with st.form("calibration"):
+        labels = ("Width", "Height") if len(points) == 4 else ("Distance",)
+        sizes = [inputs.length_input(context, label, f"map-{label}") for label in labels]
+        if st.form_submit_button("Set the scale", type="primary"):
+            with telling("The surface has its scale, and its findings are measured with it."):
+                context.attempt(calibrating.calibrate, surface, points, *sizes)
