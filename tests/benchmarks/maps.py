@@ -58,7 +58,7 @@ def gray(path):
 
 
 def errors(surface, views):
-    """Of places between neighbours, in px, and the worst of any photo's centre as a share of the face's length."""
+    """Of places between neighbours, in px, and the worst of any photo's centre over half the face's length."""
     true = np.array([views[int(frame.name[:-4])].to_face for frame in surface.frames])
     placed, size = np.array([each.transform for each in surface.photos]), views[0].size
     grid = np.stack(np.meshgrid(*(np.linspace(0, side, 12) for side in size)), -1).reshape(-1, 2)
@@ -72,12 +72,11 @@ def errors(surface, views):
         if (inside := ((there > 0) & (there < size)).all(axis=1)).mean() > 0.2:
             found = transform_points(grid[inside], np.linalg.inv(placed[other]) @ placed[one])
             between.append(np.hypot(*(found - there[inside]).T).mean())
-    # Only the turn and the shift are fitted: the scale is the map's own.
     ours, theirs = (
         (each - each.mean()) * mm for each, mm in zip(centres, (surface.scale.mm_per_px, MM_PER_PX), strict=True)
     )
     turn = np.vdot(ours, theirs)
-    return between, np.abs(ours * turn / abs(turn) - theirs).max() / max(np.ptp(theirs.real), 1) * 2
+    return between, np.abs(ours * turn / np.vdot(ours, ours) - theirs).max() / max(np.ptp(theirs.real), 1) * 2
 
 
 def placing(photos, rng):
@@ -99,7 +98,8 @@ def placing(photos, rng):
         between, sizes = np.concatenate([each[0] for each in found]), [len(each.frames) for each in maps]
         print(
             f"{name}: {sum(sizes)} of {len(views)} photos usable, on surfaces of {sizes}; "
-            f"{sum(each[1] > 0.1 for each in found) + (between > 30).sum()} wrong; between neighbours {between.mean():.2f} px, "
+            f"{sum(each[1] > 0.1 for each in found) + (between > 30).sum()} wrong; "
+            f"between neighbours {between.mean():.2f} px, "
             f"at most {between.max():.1f}; end to end {found[0][1]:.2%}",
             flush=True,
         )
@@ -138,9 +138,8 @@ def visits(photos, rng):
                         totals.update(moved=sum(states[-1].get(k, s) != s for k, s in states[-2].items() if s))
                         print(f"{changed:.0f} changed", end="; ", flush=True)
         print()
-    print(
-        f"mapped over uncut length: {totals['mapped'] / totals['uncut']:.3f}; {totals['surfaces']} surfaces of {totals['faces']} faces"
-    )
+    print(f"mapped over uncut length: {totals['mapped'] / totals['uncut']:.3f}")
+    print(f"{totals['surfaces']} surfaces of {totals['faces']} faces")
     print(f"unchanged length reported as changed: {totals['changed'] / totals['revisited']:.2%}")
     print({key: totals[key] for key in ("findings", "seen", "not seen", "not inspected", "moved")})
 
@@ -207,7 +206,8 @@ def cost(photos, rng):
             with store.reading() as session:
                 began, sizes = time.monotonic(), [len(each.frames) for each in maps_of(session, "B", None)]
         print(
-            f"{min(number, len(views))} photos: placing {times[-1][0]:.1f} s, all {times[-1][1]:.1f} s, the map {time.monotonic() - began:.1f} s; {sizes[:8]}",
+            f"{min(number, len(views))} photos: placing {times[-1][0]:.1f} s, all {times[-1][1]:.1f} s, "
+            f"the map {time.monotonic() - began:.1f} s; {sizes[:8]}",
             flush=True,
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
@@ -223,7 +223,8 @@ def orthomosaic(photos, _rng):
         script = (
             "import resource, runpy\ntry: runpy.run_module('spanwatch_cloud', run_name='__main__')\nfinally:\n"
             " u = [resource.getrusage(w) for w in (0, -1)]\n"
-            " print([sum(r.ru_utime + r.ru_stime for r in u), [l for l in open('/proc/self/status') if 'HWM' in l][0].split()[1]])"
+            " print([sum(r.ru_utime + r.ru_stime for r in u), "
+            "[l for l in open('/proc/self/status') if 'HWM' in l][0].split()[1]])"
         )
         out = subprocess.run(
             [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=True
@@ -254,7 +255,7 @@ def orthomosaic(photos, _rng):
                 seconds, peak = used(*command, *paths, *data)
                 costs[name] = (seconds - idle) / (pixels if name == "photos" else mosaic[..., 0].size)
                 print(
-                    f"{command[0]}, {name}: {costs[name] / costs['photos']:.2f} × a pixel of the photos, peak {peak:.0f} MB",
+                    f"{command[0]}, {name}: {costs[name] / costs['photos']:.2f} ×, peak {peak:.0f} MB",
                     flush=True,
                 )
 

@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_cloud.vision.registration import corners_of, transform_points
 from spanwatch_shared.pictures.video import as_jpeg
+from tests.support.cracks import draw_known_crack, meander
 from tests.support.spoil import noisy
 from tests.support.visits import day
 
@@ -80,3 +82,22 @@ def with_formwork(face, pitch_px=300):
             for dx, dy, radius in ((0.25, 0.3, 12), (0.8, 0.2, 8), (0.1, 0.85, 15), (0.7, 0.72, 10), (0.35, 0.1, 6)):
                 cv2.circle(face, (x + int(dx * pitch_px), y + int(dy * pitch_px)), radius, 35, -1, cv2.LINE_AA)
     return face
+
+
+SIZE, CRACK_PX = (768, 512), 1400
+CRACK = meander(np.random.default_rng(3), (1050, 310), 0, CRACK_PX, wander=0.3)
+
+
+def face(cracks=((CRACK, 5),)):
+    """A small wall. Each crack is a path and its width."""
+    gray = draw_concrete(4, 2300, 640, 0)
+    for path, width_px in cracks:
+        gray = draw_known_crack(gray, path, width_px)
+    return gray
+
+
+def flight(visit=0, cracks=((CRACK, 5),), spoil=None):
+    """Photos in a row along that wall."""
+    rng, wall = np.random.default_rng(visit), face(cracks)
+    views = [view_at(rng, (x, 320), SIZE, 10, 2, 0.02) for x in np.linspace(480, 1810, 4 + visit % 2)]
+    return [photograph(rng, spoil(wall) if spoil else wall, view, visit, 0.6) for view in views]

@@ -14,7 +14,6 @@ from scipy.ndimage import median_filter
 from scipy.spatial import KDTree
 
 from spanwatch_cloud.assessment.coverage import PlacedPhoto, Region, opened, polygons_of
-from spanwatch_cloud.assessment.growth import GROWN_FROM
 from spanwatch_cloud.assessment.looking import Depths, depths_along, looks_the_same
 from spanwatch_cloud.assessment.shapes import inspected, on_surface, points_in, usual_width_px
 from spanwatch_cloud.vision.measuring.trace import length_px, runs_where
@@ -24,7 +23,7 @@ from spanwatch_shared.arrays import Array
 NEW, EXTENDED, WIDENED, GROWN = KINDS = ("new", "extended", "widened", "grown")
 
 _SAME_PLACE_PX, _LEAST_PX = 12, 40
-_WIDENED_POINTS, _LEAST_WIDER_PX, _DARKER_FROM = 31, 0.7, 1.12
+_WIDENED_POINTS, _WIDER_FROM, _LEAST_WIDER_PX = 31, 1.22, 0.6  # seasons open and close a crack by about a fifth
 _COARSEST, _MOST_LOOKS = 0.7, 3
 _LEAST_GROWTH, _RIM = 0.15, 0.12  # of an area, and of its diameter
 
@@ -64,7 +63,7 @@ class Comparison:
                 found += [(NEW, part) for part in _long(runs_where(run, is_new))]
             then_px = np.where(was_traced, self._points[nearest, 2], np.nan)
             for run in _long(runs_where(line, _is_wider(line[:, 2], then_px) & was_traced), 2 * _LEAST_PX):
-                if self._all_agree(run, photo, lambda depths: depths.here > _DARKER_FROM * depths.there).mean() > 0.6:
+                if self._all_agree(run, photo, lambda depths: depths.here > depths.there).mean() > 0.6:
                     found.append((WIDENED, run))
         is_known |= sum(length_px(line) for _, line in found) < 0.6 * sum(length_px(line) for line, _ in stretches)
         return [
@@ -127,7 +126,7 @@ def _is_wider(now_px: Array, then_px: Array) -> Array:
     """By the running median of the points where both were read. The others go with their neighbours."""
     if len(read := np.flatnonzero(np.isfinite(now_px + then_px))) < _WIDENED_POINTS / 2:
         return np.zeros(len(now_px), bool)
-    margins = now_px[read] - np.maximum(GROWN_FROM * then_px[read], then_px[read] + _LEAST_WIDER_PX)
+    margins = now_px[read] - np.maximum(_WIDER_FROM * then_px[read], then_px[read] + _LEAST_WIDER_PX)
     return np.asarray(
         np.interp(np.arange(len(now_px)), read, median_filter(margins, _WIDENED_POINTS, mode="mirror")) > 0
     )

@@ -1,6 +1,6 @@
 """What a visit's photos have inspected of a surface, and the holes that are left."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -51,7 +51,7 @@ class PlacedPhoto:
         chosen = np.isin(skips_of(self.skipped, len(self.grid)), [each for each in Skip if each in reasons])
         rows, columns = np.divmod(np.flatnonzero(chosen), self.grid.shape[1])
         corners = np.array([columns, rows, columns + 1, rows + 1]) * TILE_PX - 0.5
-        return moved(shapely.coverage_union_all(shapely.box(*corners)), self.transform)
+        return united([moved(shapely.coverage_union_all(shapely.box(*corners)), self.transform)])
 
 
 def moved(region: Region, transform: Array) -> Region:
@@ -72,15 +72,21 @@ def rings_of(region: Region) -> list[list[Array]]:
     return [[shapely.get_coordinates(ring) for ring in shapely.get_rings(each)] for each in polygons_of(region)]
 
 
+def united(regions: Iterable[Region]) -> Region:
+    """Unite regions. What has no area is left out, and none at all give an empty polygon."""
+    polygons = [polygon for each in regions for polygon in polygons_of(each)]
+    return shapely.union_all(polygons) if polygons else shapely.Polygon()
+
+
 def inspected_by(photos: Sequence[PlacedPhoto]) -> Region:
-    return shapely.union_all([each.inspected for each in photos])
+    return united(each.inspected for each in photos)
 
 
 def find_holes(photos: Sequence[PlacedPhoto], inspected: Region, inspected_before: Region) -> Region:
     """Find what should be flown again: gaps between photos, their spoilt parts, and what only the visit before has."""
-    shown = shapely.union_all([each.footprint for each in photos])
-    enclosed = shapely.union_all([shapely.Polygon(each.exterior) for each in polygons_of(shown)])
-    no_concrete = shapely.union_all([each.tiles_with(_NO_GAP) for each in photos if any(each.skipped)])
+    shown = united(each.footprint for each in photos)
+    enclosed = united(shapely.Polygon(each.exterior) for each in polygons_of(shown))
+    no_concrete = united(each.tiles_with(_NO_GAP) for each in photos if any(each.skipped))
     side_px = float(np.median([np.sqrt(each.footprint.area) for each in photos]))
     left_out = opened(inspected_before.difference(enclosed), side_px / 4)  # no two flights have the same edge
     gaps = shown if any(each.outline is not None for each in photos) else enclosed
@@ -89,6 +95,5 @@ def find_holes(photos: Sequence[PlacedPhoto], inspected: Region, inspected_befor
 
 def opened(region: Region, width_px: float) -> Region:
     """Take from a region all that is narrower than a width."""
-    return (
-        region.buffer(-width_px / 2, join_style="mitre").buffer(width_px / 2, join_style="mitre").intersection(region)
-    )
+    core = region.buffer(-width_px / 2, join_style="mitre")
+    return united([core.buffer(width_px / 2, join_style="mitre").intersection(united([region]))])

@@ -50,6 +50,8 @@ def depths_along(here: Overview, there: Overview, transform: Array, line: Array,
     fine_px = max(0.7, 0.5 * width_px * _decoded(here.jpeg()).shape[1] / here.size[0])
     shades = [-relief(each, fine_px, 2 * round(5 + 4 * fine_px) + 1) for each in (ours, theirs)]
     grains = [relief(each, 0.8, 9).clip(-0.03, 0.03) for each in (ours, theirs)]
+    beside = cv2.polylines(np.ones_like(ours), [np.rint(xy).astype(np.int32)], False, 0, round(4 * fine_px) + 8)
+    grains[0] *= beside  # the line itself may be what has changed
     found, length_px = np.zeros((3, len(xy))), np.hypot(*np.diff(xy, axis=0).T).sum()
     for piece in np.array_split(np.arange(len(xy)), np.clip(round(length_px / _PIECE_PX), 1, len(xy))):
         shift, likeness = _shift(grains[0], grains[1], xy[piece])

@@ -143,7 +143,8 @@ def read_maps(
         earlier = _Reader(session, session.scalars(query).all()).photos if then else {}
         photos, scale = [reader.photos[frame.id] for frame in own], reader.placements[own[0].id].scale
         maps[key] = SurfaceMap(key, scale, own, photos, then[-1] if then else None, list(earlier.values()))
-    for key in {reader.placements[each].surface for each in reader.windows}:
+    with_windows = select(PlacementRow.surface_id).join(WindowRow, WindowRow.frame_id == PlacementRow.frame_id)
+    for key in session.scalars(with_windows.where(PlacementRow.surface_id.in_(maps)).distinct()).all():
         maps[key].georeference = georeference_of(session, key, inspections[-1])
     _add_findings(session, maps, FrameRow.inspection <= inspections[-1], inspections[-1])
     for each in maps.values():

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import upsert
-from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow, PlacementRow, WindowRow
+from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow, PlacementRow, SurfaceRow, WindowRow
 from spanwatch_cloud.vision.registration import Keypoints, Voter, Words, corners_of, find_keypoints
 from spanwatch_cloud.vision.ties import Texture, Tie, find_tie, refine, texture_of
 from spanwatch_shared.arrays import Array
@@ -24,6 +24,8 @@ _MOST_SLIDE, _SLID_ERROR, _SLID_LIKENESS = 0.15, 0.004, 0.01
 _EXACT_PX = 0.05
 _PLACED = select(FrameRow).join(PlacementRow)
 
+_COMPANY = select(SurfaceRow.photos).join(PlacementRow)
+
 _words, _remembering = OrderedDict[bytes, Words](), threading.Lock()
 
 
@@ -33,7 +35,7 @@ class Nearby:
     def __init__(self) -> None:
         self.unsaved: dict[int, Keypoints] = {}
         self._keypoints: dict[int, Keypoints] = {}
-        self._ties: dict[tuple[int, int, bool], Tie | None] = {}
+        self._ties: dict[tuple[int, int, bool, bool], Tie | None] = {}
 
     def give(self, frame_id: int, keypoints: Keypoints) -> None:
         self._keypoints[frame_id] = self.unsaved[frame_id] = keypoints
@@ -56,7 +58,10 @@ class Nearby:
             others = others.where(FrameRow.id < frame.id, _near(frame))
         for other in (latest := session.scalars(others.order_by(FrameRow.id.desc()).limit(_PREDECESSORS)).all()):
             unmoved = self.tie(session, frame, other.id, np.eye(3)) if same_view(frame, other) else None
-            if (tie := unmoved or self.tie(session, frame, other.id)) and tie.likeness:
+            in_a_flight = (
+                other is latest[0] and session.scalars(_COMPANY.where(PlacementRow.frame_id == other.id)).one() > 1
+            )
+            if (tie := unmoved or self.tie(session, frame, other.id, in_sequence=in_a_flight)) and tie.likeness:
                 return {other.id: tie}
         return {other.id: tie for other in latest[:1] if same_view(frame, other) and (tie := _slid(frame, other))}
 
@@ -72,23 +77,29 @@ class Nearby:
         order = np.argsort(-votes, kind="stable")[: max(_TRIED_ANYWAY, (votes >= _VOTES_FROM).sum())]
         return [(rows[index][0], rows[index][1]) for index in order]
 
-    def tie(self, session: Session, frame: FrameRow, other_id: int, rough: Array | None = None) -> Tie | None:
+    def tie(
+        self, session: Session, frame: FrameRow, other_id: int, rough: Array | None = None, in_sequence: bool = False
+    ) -> Tie | None:
         """Tie a frame to another, from a `rough` transform or by keypoints, alike whichever was stored first."""
-        if (key := (frame.id, other_id, rough is None)) not in self._ties:
+        if (key := (frame.id, other_id, rough is None, in_sequence)) not in self._ties:
             other = session.get_one(FrameRow, other_id)
             if frame.sha256 < other.sha256:
-                self._ties[key] = self._tie(session, frame, other, rough)
+                self._ties[key] = self._tie(session, frame, other, rough, in_sequence)
             else:
-                back = self._tie(session, other, frame, None if rough is None else np.linalg.inv(rough))
+                back = self._tie(session, other, frame, None if rough is None else np.linalg.inv(rough), in_sequence)
                 self._ties[key] = back.inverse if back else None
         return self._ties[key]
 
-    def _tie(self, session: Session, one: FrameRow, other: FrameRow, rough: Array | None) -> Tie | None:
+    def _tie(
+        self, session: Session, one: FrameRow, other: FrameRow, rough: Array | None, in_sequence: bool
+    ) -> Tie | None:
         if not (ours := _texture(one)) or not (theirs := _texture(other)):
             return None
         if rough is not None:
             return refine(ours, theirs, rough)
-        return find_tie(ours, theirs, *(self._keypoints_of(session, each.id) for each in (one, other)))
+        return find_tie(
+            ours, theirs, self._keypoints_of(session, one.id), self._keypoints_of(session, other.id), in_sequence
+        )
 
     def _keypoints_of(self, session: Session, frame_id: int) -> Keypoints:
         if frame_id not in self._keypoints:

@@ -19,7 +19,7 @@ DOWNLOADS = (*FOR_ANY_BRIDGE, "pdf", *(f"map.{kind}" for kind in WRITERS))
 
 
 def write_download(session: Session, kind: str, asked: Mapping[str, str], file: BinaryIO) -> str | None:
-    """Write one of `DOWNLOADS`, for any bridge, inspection and surface that is asked. Returns the bridge's present id."""
+    """Write one of `DOWNLOADS`, of the bridge, inspection and surface asked for. Returns the bridge's present id."""
     bridge, inspection = find_bridge(session, asked["bridge"]) if "bridge" in asked else None, asked.get("inspection")
     bridge_id = bridge.id if bridge else None
     file.write(b"\xef\xbb\xbf" if kind.endswith("csv") else b"")  # by which a spreadsheet knows UTF-8

@@ -3,12 +3,14 @@
 Of an old frame with no sighting, the signatures, overview and evidence go. Its row stays, as the record that it was
 inspected, and so do its audit tiles with their signatures. Frames with sightings or verdicts
 are never touched; nor are frames that are unfinished or have unverified tiles. Originals go by a rule of their own,
-and the same frames keep theirs.
+and the same frames keep theirs. So do the photos of a surface's last two inspections, by which its map is drawn and the
+next visit is placed and compared.
 """
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, and_, delete, exists, select
+from sqlalchemy import ColumnElement, and_, delete, exists, func, select
+from sqlalchemy.orm import aliased
 
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
@@ -20,7 +22,9 @@ from spanwatch_cloud.store.tables import (
     FrameDataRow,
     FrameRow,
     KeypointsRow,
+    PlacementRow,
     SightingRow,
+    SurfaceRow,
     now,
 )
 
@@ -48,12 +52,9 @@ def prune(store: Store, keep_days: int) -> int:
 def prune_originals(store: Store, folder: DataFolder, keep_days: int) -> int:
     """Remove the old originals that nothing rests on. Returns how many."""
     cutoff, pruned = now() - timedelta(days=keep_days), 0
-    shows_a_crack_gone = exists().where(SightingRow.missed_in == FrameRow.id)
     for sha256, copies in originals.kept_photos(folder):
         with store.reading() as session:
-            expired = session.scalars(
-                select(_expired(cutoff) & ~shows_a_crack_gone).where(FrameRow.sha256 == sha256)
-            ).all()
+            expired = session.scalars(select(_expired(cutoff)).where(FrameRow.sha256 == sha256)).all()
         # A file outlives its frame if its bridge is removed, or an older backup is restored.
         if all(expired or (path.stat().st_mtime < cutoff.timestamp() for path in copies)):
             originals.drop(folder, sha256)
@@ -70,4 +71,14 @@ def _expired(cutoff: datetime) -> ColumnElement[bool]:
         FrameRow.unchanged_on.is_(None) | (FrameRow.unchanged_on < cutoff.date().isoformat()),
         ~exists().where(SightingRow.frame_id == FrameRow.id),
         ~exists().where(EntryRow.frame_id == FrameRow.id),
+        ~exists().where(SightingRow.missed_in == FrameRow.id),
+        FrameRow.fixed | ~_is_on_a_current_map(),
     )
+
+
+def _is_on_a_current_map() -> ColumnElement[bool]:
+    other, there = aliased(FrameRow), aliased(PlacementRow)
+    later = select(func.count(other.inspection.distinct())).join(there, there.frame_id == other.id)
+    later = later.where(there.surface_id == PlacementRow.surface_id, other.inspection > FrameRow.inspection)
+    placed = PlacementRow.frame_id == FrameRow.id, SurfaceRow.id == PlacementRow.surface_id, SurfaceRow.photos > 1
+    return exists().where(*placed, later.correlate(PlacementRow, FrameRow).scalar_subquery() < 2).correlate(FrameRow)

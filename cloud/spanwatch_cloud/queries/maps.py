@@ -64,8 +64,8 @@ def by_state(finding: FindingRow) -> Style:
 
 
 def by_width(finding: FindingRow, chosen: Preferences) -> Style:
-    if finding.standing == "repaired" or finding.defect != CRACK:
-        return Style(GRAY, "repaired, or no crack")
+    if finding.standing == "repaired" or finding.defect != CRACK or finding.may_be_joint:
+        return Style(GRAY, "other")
     if (band := width_band(wording.counted_width_mm(finding))) is None:
         return Style(STATE_COLOURS[None], "not measured")
     return Style(BAND_COLOURS[band], wording.band(band, chosen))

@@ -30,7 +30,7 @@ _WINDOW_PX = 4096
 _GEO_TAGS = (33550, 33922, 34264, 34735)  # pixel size, tie points, transformation and keys
 _MOST_BLOCK_PIXELS = 70_000_000
 _SQUARE_WITHIN, _PIXEL_MM = 0.02, (0.005, 1000)
-_ABSENT_BELOW = 0.2  # of a tile's pixels
+_ABSENT_BELOW = 0.35  # of a tile's pixels
 _KEPT_QUALITY = 92
 _EARTH_CENTRED, _WGS84 = "EPSG:4978", "EPSG:4326"
 

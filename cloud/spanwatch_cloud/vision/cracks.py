@@ -18,8 +18,8 @@ from spanwatch_cloud.vision.tracing import WIDE_FAVOUR, WIDE_PX, Candidate
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-_LEAST_GAIN = 300  # anything less is a speck
-_LEAST_GAIN_SHARE = 0.12  # of the side of a small picture, which a crack may only cut across
+# Anything less is a speck, but a crack may only cut across a small picture.
+_SIDES_PX, _LEAST_GAINS = (0, 700, 1200), (0, 84, 300)
 _PLAIN_ODDS, _LINES_SAY = 1.5, (-1.0, 0.3)  # on the verifier's log-odds: more would undo what retraining learns
 _DOUBT_LEFT = 0.5  # in a tile that a crack runs through
 _SURE, _OPEN_PX, _OPEN_SHARE = 0.93, 1.5, 0.4  # a sure crack that is more than a trace matters sooner
@@ -120,7 +120,7 @@ def _is_crack(frame: Verified, candidate: Candidate, score: Array, on_concrete: 
     """By the verifier's best score for its tiles, and by how plain and long it is."""
     if candidate.gaping:
         return on_concrete
-    least_gain = min(_LEAST_GAIN, _LEAST_GAIN_SHARE * min(frame.mosaic.grid.width, frame.mosaic.grid.height))
+    least_gain = float(np.interp(min(frame.mosaic.grid.width, frame.mosaic.grid.height), _SIDES_PX, _LEAST_GAINS))
     plainness = np.clip(candidate.points.odds.mean() - _PLAIN_ODDS, *_LINES_SAY)
     width_px = np.median(candidate.points.width_px)
     if sigmoid(log_odds(score) + plainness + (WIDE_FAVOUR if width_px >= WIDE_PX else 0)) < frame.cracked_at:

@@ -4,21 +4,25 @@ Keypoints agree on formwork, joints and lettering too, which repeat. The grain b
 only if patches all over the overlap correlate, each in its weakest direction.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from spanwatch_cloud.vision.registration import Keypoints, corners_of, register, to_overview, transform_points, zoom_at
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.motion import relief
-from spanwatch_shared.signatures.evidence import decode_overview
+from spanwatch_shared.signatures.evidence import decode_overview, halved
 
 _PATCH_PX, _PATCHES, _LEAST_PATCHES = 28, 48, 6  # of an overview
-_ALIKE_FROM, _PLAINLY_ALIKE = 0.22, 0.5
-_MOST, _PART = 0.55, 0.3  # of the patches. The rest may show another plane, or have changed
+_ALIKE_FROM = 0.22
+_SLID_ZOOMS = (1, 0.85, 1.18)
+_SLID_PX, _SLID_FROM = 28, 0.27  # at half an overview's size
+_MOST, _PART, _NEARLY_ALL = 0.55, 0.3, 0.8  # of the patches. The rest may show another plane, or have changed
 _BOLD_FROM, _BOLD_TIMES = 0.06, 8  # in log brightness, and in medians
 _OFF_PLANE_PX = 2.0
 _FLAT_BELOW = 4  # gray levels of an evened overview, as in a mask or the sky
@@ -80,14 +84,16 @@ def texture_of(overview: bytes, size: tuple[int, int]) -> Texture:
     strength = np.abs(detail)
     even = cv2.convertScaleAbs((detail / (cv2.blur(strength, (25, 25)) + 0.002)).clip(-2, 2), alpha=60, beta=128)
     is_bold = strength > max(_BOLD_FROM, _BOLD_TIMES * float(np.median(strength[::5, ::5])))
-    near_bold = cv2.dilate(is_bold.view(np.uint8), np.ones((7, 7), np.uint8))
+    near_bold = cv2.dilate(is_bold.view(np.uint8), np.ones((9, 9), np.uint8))
     return Texture(even, np.where(near_bold, np.uint8(128), even), size)
 
 
-def find_tie(one: Texture, other: Texture, ours: Keypoints, theirs: Keypoints) -> Tie | None:
-    """Tie two frames that may lie anywhere on each other."""
+def find_tie(one: Texture, other: Texture, ours: Keypoints, theirs: Keypoints, in_sequence: bool = False) -> Tie | None:
+    """Tie two frames that may lie anywhere on each other. Those `in_sequence` are likely to be held much alike."""
     rough = list(register(ours, theirs, max(other.size)))
     ties = [tie for each in rough if (tie := refine(one, other, each.transform))]
+    for zoom in _SLID_ZOOMS if in_sequence else ():
+        ties = ties or [tie for each in _slides(one, other, zoom) if (tie := refine(one, other, each))]
     if not ties:
         likely = rough and len(rough[0].agreeing) >= _DOUBTFUL_FROM
         return Tie.of(*rough[0], max(other.size) / 100, 0) if likely else None
@@ -111,7 +117,7 @@ def refine(one: Texture, other: Texture, transform: Array) -> Tie | None:
 
 def _refine(one: Texture, other: Texture, between: Array, zoom: float) -> Tie | None:
     sources = [cv2.GaussianBlur(each, (0, 0), 0.6 * zoom) if zoom > 1.3 else each for each in other[:2]]
-    for levels in (2, 0):
+    for levels in (2, 2, 1, 0):
         if len(spots := _spots(one.even, other.even, between)) < _LEAST_PATCHES:
             return None
         corner = (spots.min(axis=0) - _PATCH_PX).clip(0).astype(int)
@@ -135,8 +141,7 @@ def _refine(one: Texture, other: Texture, between: Array, zoom: float) -> Tie | 
         between, kept = fitted, on_plane.ravel() > 0
         if moved_px.max() < 0.75 * zoom:
             break
-    share = kept.sum() / np.isfinite(likeness).sum()
-    if share < (_PART if np.median(likeness[alike][kept]) >= _PLAINLY_ALIKE else _MOST) or not _is_spread(here[kept]):
+    if not _is_spread(here[kept]) or not _is_enough(here[kept], (spots + corner)[np.isfinite(likeness)]):
         return None
     misfits_px = np.hypot(*(transform_points(here, between) - there).T)
     kept &= misfits_px <= max(3 * np.median(misfits_px[kept]), 0.2)
@@ -178,6 +183,38 @@ def _likeness(ours: Array, theirs: Array) -> Array:
     correlation = np.einsum("dpk,dpk->dp", slopes[:, 0], slopes[:, 1]) / (np.sqrt(power.prod(axis=1)) + 1e-3)
     is_flat = power.mean(axis=0).min(axis=0) < _FLAT_BELOW**2 * slopes.shape[-1]
     return np.where(is_flat, np.nan, correlation.min(axis=0))
+
+
+def _is_enough(agreeing: Array, tried: Array) -> bool:
+    """Most patches must agree, or else nearly all of those in one part of the overlap."""
+    hull = cv2.convexHull(agreeing.astype(np.float32))
+    among = sum(cv2.pointPolygonTest(hull, each, True) > -1 for each in tried.tolist())
+    return len(agreeing) >= _MOST * len(tried) or len(agreeing) >= max(_PART * len(tried), _NEARLY_ALL * among)
+
+
+def _slides(one: Texture, other: Texture, zoom: float) -> Iterator[Array]:
+    """Yield rough transforms where keypoints are too few, by looking for patches of one frame's rim in the other."""
+    ours, theirs = (halved(each.grain) for each in (one, other))
+    if min(*ours.shape, *theirs.shape) < 3 * _SLID_PX:
+        return
+    pairs, steps = [], np.linspace(0.02, 0.98, 6)
+    for across, down in {(a, b) for rim in (0.02, 0.98) for at in steps for a, b in ((rim, at), (at, rim))}:
+        x, y = (np.subtract(ours.shape[::-1], _SLID_PX) * (across, down)).astype(int)
+        patch = cv2.resize(ours[y : y + _SLID_PX, x : x + _SLID_PX], None, fx=zoom, fy=zoom)
+        _, score, _, at = cv2.minMaxLoc(cv2.matchTemplate(theirs, patch, cv2.TM_CCOEFF_NORMED))
+        pairs += [(*np.add((x, y), _SLID_PX / 2), *np.add(at, len(patch) / 2))] if _SLID_FROM < score < 1 else []
+    points = 2 * np.array(sorted(pairs), np.float32).reshape(-1, 4)
+    for _ in range(2):
+        if len(points) < 2:
+            return
+        shifts = points[:, 2:] - points[:, :2]
+        near = cdist(shifts, shifts) < 0.4 * cdist(points[:, :2], points[:, :2]) + 1
+        if (agree := near[near.sum(axis=1).argmax()]).sum() < 2:
+            return
+        similar = cv2.estimateAffinePartial2D(points[agree, :2], points[agree, 2:], ransacReprojThreshold=12)[0]
+        if similar is not None:
+            yield np.linalg.inv(other.to_overview) @ np.vstack([similar, [0, 0, 1]]) @ one.to_overview
+        points = points[~agree]
 
 
 def _is_spread(points: Array) -> bool:

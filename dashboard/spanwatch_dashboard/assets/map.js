@@ -23,6 +23,7 @@ const pin = (at, content, options) => L.marker(at, { icon: L.divIcon({ html: con
 class SurfaceMap extends Flat {
   constructor(root) {
     super(root, "Map");
+    root.dataset.height = "short";
     Object.assign(this, { on: switchedOn, ends: [] });
     [this.shapes, this.numbers, this.picks] = [0, 1, 2].map(() => L.layerGroup().addTo(this.map));
     this.group(...Object.entries(SWITCHES).map(([name, [text, key, title]]) => this.button(name, text, key, title, () => this.toggle(name))));

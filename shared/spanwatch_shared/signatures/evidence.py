@@ -20,6 +20,7 @@ MAX_EVIDENCE_BYTES = 100_000
 MAX_CHROMA_BYTES = 5_000
 
 _EVIDENCE_QUALITY, _CHROMA_QUALITY = 75, 80
+_OVERVIEW_QUALITIES, _LEAST_OVERVIEW_BITS = (60, 75, 85), 0.18  # a pixel
 _CHROMA_CELLS = 256  # of an overview, along its longer side
 _EVEN_CHROMA = 12  # levels, from the least to the most
 
@@ -41,7 +42,10 @@ def encode_overview(gray: Gray) -> bytes:
     scale = min(1, OVERVIEW_PX / max(gray.shape))
     while True:
         size = [max(1, round(side * scale)) for side in gray.shape[::-1]]
-        jpeg = _jpeg(cv2.resize(gray, size, interpolation=cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA), 60)
+        small = cv2.resize(gray, size, interpolation=cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA)
+        for quality in _OVERVIEW_QUALITIES:  # the first would wipe out the grain by which smooth concrete is placed
+            if len(jpeg := _jpeg(small, quality)) >= _LEAST_OVERVIEW_BITS * small.size / 8:
+                break
         if len(jpeg) <= MAX_OVERVIEW_BYTES:
             return jpeg
         scale *= 0.95 * (MAX_OVERVIEW_BYTES / len(jpeg)) ** 0.5
