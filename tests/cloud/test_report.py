@@ -5,6 +5,7 @@ from io import BytesIO
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from pypdf import PdfReader
 from sqlalchemy import select
 
@@ -12,13 +13,15 @@ from spanwatch_cloud.actions import verdicts
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.actions.setup import set_preferences
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.reports.pdf import cards, document
+from spanwatch_cloud.reports.pdf import cards, document, shaping
+from spanwatch_cloud.reports.pdf.fonts import REGULAR
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.findings import worst_findings
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow
 from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_shared.errors import SpanwatchError
+from tests.cloud.survey import add, photo
 from tests.support.cracks import meander
 from tests.support.photos import jpeg, write_photos
 from tests.support.site import Site
@@ -95,8 +98,10 @@ def test_report_has_pictures_sources_method_and_a_place_to_sign_and_stores_nothi
     assert not (session.new or session.dirty)
     for number, page in enumerate(pages, 1):
         assert all(said in page for said in (f"Page {number} of {len(pages)}", "Bridge B1", wording.SCOPE))
-    assert f"Finding {grower.number}: span 1 NOT CONFIRMED" in pages[1]
-    assert len(PdfReader(pdf).pages[1].images) == 3
+    (card,) = (index for index, page in enumerate(pages) if f"Finding {grower.number} span 1 NOT CONFIRMED" in page)
+    assert max(each.image.width for each in PdfReader(pdf).pages[card].images if each.image.mode == "RGB") >= 700
+    order = "Quantities by", "Maps", "What changed", "All findings", "Repair quantities", "Width along it (mm)"
+    assert re.search(".*".join(map(re.escape, order)), " ".join(pages))
     for said in (
         f"visit2.jpg, taken {THIRD}",
         f"The same spot on {FIRST}",
@@ -119,7 +124,7 @@ def test_earlier_inspection_knows_nothing_of_later_photos_ratings_or_repairs(ses
     after = text_of(session, FIRST)
     assert re.findall(WIDTH, after) == re.findall(WIDTH, before) != []
     assert re.search(r"3 cracks found: [^.]*\. 2 not confirmed", after)
-    assert re.search(rf"Finding {grower.number}: span 1 CONFIRMED.*?State (state \d)", after)[1] == "state 2"
+    assert re.search(rf"Finding {grower.number} span 1 CONFIRMED.*?State (state \d)", after)[1] == "state 2"
     assert "Not the latest inspection" in after
     assert "since repaired on 2022-06-01" in after
     for later in (wording.size_of(grower, Preferences()), "growing in", "visit1.jpg", "visit2.jpg", "rated state 4"):
@@ -136,7 +141,7 @@ def test_verdicts_have_a_name_and_rejected_findings_are_only_listed(session, gro
     verdicts.record_verdict(session, OPERATOR, grower.id, "not-crack")
     text = text_of(session)
     assert f"no defect: 1 (no. {grower.number})" in text
-    assert f"Finding {grower.number}:" not in text
+    assert f"Finding {grower.number} " not in text
 
 
 def test_crack_that_shows_after_its_repair_is_reopened(session, grower):
@@ -167,15 +172,57 @@ def test_users_text_stays_text_however_long(session, grower):
         frame.name = f"<u>{'x' * 240}\x07.jpg"
     verdicts.add_note(session, OPERATOR, grower.id, "<font size=90>rust & damp\n" * 70)
     text = text_of(session)
-    assert "<b>Žižkov&amp;大橋[U+0E44]" + "W" * 170 in text.replace(" ", "")
+    assert "<b>Žižkov&amp;大橋ไ" + "W" * 170 in text.replace(" ", "")
     assert f"<u>{'x' * 240}.jpg" in text.replace(" ", "")
     assert text.count("size=90>rust") == 70
 
 
-def test_findings_after_the_first_have_one_picture_and_all_their_facts(session, monkeypatch):
-    monkeypatch.setattr(cards, "IN_FULL", 0)
-    pages = pages_of(pdf := report(session, FIRST))
-    assert len(PdfReader(pdf).pages[1].images) == len(re.findall(f"rated width {WIDTH}", pages[1])) == 3
+def test_minor_findings_get_only_a_row(session, monkeypatch):
+    monkeypatch.setattr(cards, "IN_FULL", 1)
+    text = text_of(session, FIRST)
+    assert (text.count("Width along it"), len(re.findall(rf"\d span \d {WIDTH}", text))) == (1, 3)
+
+
+@pytest.mark.parametrize("name", ["جسر الملك 14", "גשר המיתרים", "राम सेतु", "สะพานพระราม", "明石海峡大橋", "광안대교"])
+def test_name_in_any_script_is_drawn_and_can_be_searched_for(session, name):
+    session.get(BridgeRow, "B1").name = name
+    pdf = report(session)
+    assert sorted(name.replace(" ", "")) == sorted(
+        pages_of(pdf)[0].partition("Inspection report, 2022-03-16")[2].replace(" ", "")[: len(name.replace(" ", ""))]
+    )
+    assert all(shaping._font_for(each, REGULAR, 2) for each in name)
+
+
+def test_arabic_is_joined_and_runs_from_the_right_around_its_numbers():
+    assert [part for _, part in shaping._in_visual_order("a جسر 12.5 ملك b")] == ["a ", " ملك", "12.5", "جسر ", " b"]
+    font = shaping._font_for("س", REGULAR, 2)
+    assert font.get_nominal_glyph(ord("س")) not in [glyph for glyph, *_ in shaping._shaped(font, "جسر", True).glyphs]
+
+
+def test_signed_report_comes_again_byte_for_byte_with_the_owners_mark(any_site, tmp_path):
+    (finding,) = add(any_site, photo(0), options=("--mm-per-px", 0.1, "--element", 215))
+    Image.new("RGB", (300, 100), "navy").save(logo := tmp_path / "logo.png")
+    any_site.run("owner", "--name", "Mill County", "--logo", logo)
+    any_site.run("element", "add", "B1", 215, "--quantity", 40)
+    any_site.run(
+        "report", "B1", "--out", signed := tmp_path / "a.pdf", "--sign", "The county engineer", "--licence", "PE 1"
+    )
+    first, *_, last = pages_of(signed)
+    assert ("Mill County" in first, "215 reinforced concrete abutment 40 ft 0 1 0 0 39" in first) == (True, True)
+    assert (
+        "The county engineer" in last,
+        "Draft" in first,
+        min(each.image.size for each in PdfReader(signed).pages[0].images),
+    ) == (
+        True,
+        False,
+        (300, 100),
+    )
+    any_site.run("verdict", "not-crack", finding["id"])
+    any_site.run("backup", backup := tmp_path / "backup.zip")
+    any_site.run("restore", backup)
+    any_site.run("report", "B1", "--out", again := tmp_path / "b.pdf", "--signed", 1)
+    assert again.read_bytes() == signed.read_bytes()
 
 
 def test_unknown_inspection_names_the_known_ones(session):
@@ -188,7 +235,18 @@ def test_day_covers_all_its_imports_and_no_scale_gives_no_millimetres(site, tmp_
         site.run("import", write_photos(tmp_path / str(seed), [seed]), "--bridge", "B1")
     site.run("report", "B1", "--out", out := tmp_path / "r.pdf")
     found = " ".join(pages_of(out)).partition("Method")[0]
-    assert all(said in found for said in ("2 not rated", "p0.jpg", "p1.jpg", "no scale", "no time of its own"))
+    found = found.partition("Repair quantities")[0] + found.partition("Findings that matter")[2]
+    assert all(
+        said in found
+        for said in (
+            "2 not rated",
+            "p0.jpg",
+            "p1.jpg",
+            "no scale",
+            "undated photos, uploaded on",
+            "time of capture not known",
+        )
+    )
     assert " mm" not in found
 
 

@@ -16,10 +16,13 @@ from spanwatch_cloud.store.tables import (
     BridgeAliasRow,
     BridgeRow,
     DeviceRow,
+    ElementRow,
     EntryRow,
     FindingRow,
     FrameRow,
     GrantRow,
+    OverruleRow,
+    ReportRow,
     UploadFileRow,
     UploadRow,
 )
@@ -169,9 +172,14 @@ def release_id(session: Session, by: Person, former_id: str) -> None:
 def holdings_of(session: Session, bridge_id: str) -> Holdings:
     """Count what a bridge holds, withdrawn photos included."""
     frames = select(FrameRow.id).where(FrameRow.bridge == bridge_id)
+    entries = (
+        select(func.count()).where(EntryRow.frame_id.in_(frames)),
+        select(func.count()).select_from(OverruleRow).join(ElementRow).where(ElementRow.bridge == bridge_id),
+        select(func.count()).where(ReportRow.bridge == bridge_id),
+    )
     return Holdings(
         session.scalars(select(func.count()).select_from(frames.subquery())).one(),
-        session.scalars(select(func.count()).where(EntryRow.frame_id.in_(frames))).one(),
+        sum(session.scalars(each).one() for each in entries),
         sum(len(view.masks) for view in list_views(session, bridge_id)),
     )
 

@@ -30,7 +30,7 @@ def calibrate(
     height_mm: float | None = None,
 ) -> None:
     """Record the distance between two points of a surface, or the sides of a rectangle. It wins over photos' scales."""
-    surface, poses = _locked(session, by, surface_id)
+    surface, poses = lock_surface(session, by, surface_id)
     sizes = [width_mm, height_mm][: len(points) // 2]
     if len(points) not in (2, 4) or not np.isfinite(points).all():
         raise SpanwatchError("click two points, or the four corners of a rectangle")
@@ -40,7 +40,7 @@ def calibrate(
         raise SpanwatchError("the points are too near to each other for a good scale")
     if sizes[1:] and len(cv2.convexHull(np.array(points, np.float32))) < 4:
         raise SpanwatchError("those are not the corners of a rectangle")
-    anchored = [_in_a_frame(poses, point) for point in points]
+    anchored = [in_a_frame(poses, point) for point in points]
     row = CalibrationRow(frame_id=anchored[0][0], points=anchored, by=by.name, at=now())
     row.width_mm, row.height_mm = [*sizes, None][:2]
     _apply(session, surface, row)
@@ -51,12 +51,12 @@ def calibrate(
 
 def take_back(session: Session, by: Person, surface_id: int) -> None:
     """Let a surface take its scale from its photos again."""
-    surface, poses = _locked(session, by, surface_id)
+    surface, poses = lock_surface(session, by, surface_id)
     _apply(session, surface, CalibrationRow(frame_id=min(poses), points=[], by=by.name, at=now()))
     record(session, by, f"took back the scale of surface {surface.id} of {surface.bridge}")
 
 
-def _locked(session: Session, by: Person, surface_id: int) -> tuple[SurfaceRow, Poses]:
+def lock_surface(session: Session, by: Person, surface_id: int) -> tuple[SurfaceRow, Poses]:
     by.require("reviewer")
     if surface := session.get(SurfaceRow, surface_id):
         derive.lock_bridge(session, surface.bridge)
@@ -65,7 +65,8 @@ def _locked(session: Session, by: Person, surface_id: int) -> tuple[SurfaceRow, 
     return surface, poses
 
 
-def _in_a_frame(poses: Poses, point: Sequence[float]) -> list[float]:
+def in_a_frame(poses: Poses, point: Sequence[float]) -> list[float]:
+    """Give a point of a surface as a frame's id, and x and y in that frame."""
     footprints = {key: shapely.Polygon(pose.footprint) for key, pose in poses.items()}
     if not (holding := [key for key, each in footprints.items() if shapely.intersects_xy(each, *point)]):
         raise SpanwatchError("a point lies beside the photos")

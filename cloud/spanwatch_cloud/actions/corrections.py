@@ -9,7 +9,7 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
-from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.places import spell_place, with_material
 from spanwatch_cloud.store.surfaces import placements_of
 from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow
 from spanwatch_shared.console import count
@@ -22,6 +22,7 @@ def set_place(session: Session, by: Person, frame_ids: Sequence[int], **place: s
     frames = frames_to_correct(
         session, by, frame_ids, f"set {', '.join(f'{field} to {value}' for field, value in place.items())} for"
     )
+    place = with_material(session, frames[0].bridge, place)
     for field in set(place) & set(PLACE_FIELDS):
         for frame in frames:  # first cleared, so that choosing all of a place's photos can respell it
             setattr(frame, field, None)

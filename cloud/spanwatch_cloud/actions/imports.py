@@ -29,7 +29,7 @@ from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.originals import DiskFullError
-from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.places import spell_place, with_material
 from spanwatch_cloud.store.tables import FrameRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
 from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
@@ -100,7 +100,7 @@ def import_photos(
     with store.writing() as session:
         caption, model = replace(caption, bridge=find_bridge(session, caption.bridge).id), model_in_use(session)
         spelt = {field: spell_place(session, caption.bridge, field, text) for field, text in place.items()}
-        given = {field: value for field, value in spelt.items() if value}
+        given = {field: value for field, value in with_material(session, caption.bridge, spelt).items() if value}
         view = find_view(session, caption.bridge, caption.view) if caption.view else None
         if caption.view:
             lacking = {field: value for field, value in given.items() if not getattr(view, field, None)}

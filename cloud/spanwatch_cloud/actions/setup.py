@@ -1,9 +1,12 @@
 """Change the installation's settings."""
 
 import re
+from contextlib import closing
+from io import BytesIO
 from typing import Any
 
 import msgspec
+from PIL import ImageOps
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,6 +19,7 @@ from spanwatch_cloud.store.preferences import Preferences, tile_origin
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_cloud.vision.defects import CRACK, SHIPPED_AREAS, name_of, several
 from spanwatch_shared.errors import SpanwatchError
+from spanwatch_shared.pictures.photos import PILLOW_ERRORS, open_picture
 from spanwatch_shared.private_files import make_private_folder
 from spanwatch_shared.validation import in_plain_words, plain_errors
 from spanwatch_shared.zones import clean_zone
@@ -43,12 +47,17 @@ def set_up(by: Person, folder: DataFolder, changes: dict[str, Any]) -> Settings:
     return settings
 
 
+_LOGO_PX, _MOST_LOGO_PIXELS = (900, 300), 30_000_000
+
+
 def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferences:
     """Change the named preferences."""
     by.require("admin")
     if changes.get("timezone"):
         changes["timezone"] = clean_zone(changes["timezone"])
-    changes |= {name: (changes[name] or "").strip() or None for name in ("map_tiles", "map_credit") if name in changes}
+    changes |= {
+        name: (changes[name] or "").strip() or None for name in ("map_tiles", "map_credit", "owner") if name in changes
+    }
     if changes.get("map_tiles") and not tile_origin(changes["map_tiles"]):
         raise SpanwatchError("a tile server's address looks like https://tiles.example.org/{z}/{x}/{y}.png")
     if "own_defects" in changes:
@@ -66,6 +75,26 @@ def set_preferences(session: Session, by: Person, /, **changes: Any) -> Preferen
         ).all():
             derive.restate(session, derive.lock_bridge(session, bridge_id))
     return chosen
+
+
+def set_logo(session: Session, by: Person, name: str, content: bytes | None) -> None:
+    """Set the picture that heads reports, or with None remove it."""
+    by.require("admin")
+    site(session).logo = None if content is None else _as_logo(name, content)
+    record(session, by, "removed the logo" if content is None else "set the logo")
+
+
+def _as_logo(name: str, content: bytes) -> bytes:
+    try:
+        with closing(open_picture(BytesIO(content))) as image:
+            if image.width * image.height > _MOST_LOGO_PIXELS:
+                raise SpanwatchError(f"{name}: a logo can have {_MOST_LOGO_PIXELS // 10**6} megapixels")
+            logo = ImageOps.exif_transpose(image).convert("RGBA")
+    except PILLOW_ERRORS as error:
+        raise SpanwatchError(f"{name}: not a whole picture; save the logo as PNG or JPEG") from error
+    logo.thumbnail(_LOGO_PX)
+    logo.save(png := BytesIO(), "PNG", icc_profile=None)
+    return png.getvalue()
 
 
 def _own_defects(typed: str) -> list[str]:

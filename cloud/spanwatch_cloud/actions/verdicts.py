@@ -36,7 +36,7 @@ def record_verdict(
     """
     if kind not in JUDGEMENTS[:3]:
         raise SpanwatchError(f"a verdict is one of {', '.join(JUDGEMENTS[:3])}")
-    return _say(session, by, finding, kind, JUDGEMENTS, text=_clean(text))
+    return _say(session, by, finding, kind, JUDGEMENTS, text=clean_note(text))
 
 
 def mark_repaired(session: Session, by: Person, finding: str | Snapshot, on: date | None = None) -> EntryRow:
@@ -64,7 +64,7 @@ def read_gauge(session: Session, by: Person, finding: str | Snapshot, width_mm: 
 
 
 def add_note(session: Session, by: Person, finding: str | Snapshot, text: str) -> EntryRow:
-    if not (note := _clean(text)):
+    if not (note := clean_note(text)):
         raise SpanwatchError("the note is empty")
     return _say(session, by, finding, "note", [], text=note)
 
@@ -185,7 +185,7 @@ def _add(
     return verdict
 
 
-def _clean(text: str | None) -> str | None:
+def clean_note(text: str | None) -> str | None:
     if len(text or "") > MAX_NOTE_CHARS:
         raise SpanwatchError(f"a note can have {MAX_NOTE_CHARS:,} characters")
     return "".join(each for each in (text or "").strip() if each.isprintable() or each == "\n") or None

@@ -11,7 +11,7 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
-from spanwatch_cloud.store.places import spell_place
+from spanwatch_cloud.store.places import spell_place, with_material
 from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow, ViewRow, now
 from spanwatch_cloud.store.views import latest_frame, lock_view, masks_of, note_present_settings, removed_masks_of
 from spanwatch_shared.errors import SpanwatchError
@@ -72,6 +72,7 @@ def set_view(
     by.require("reviewer" if not reaimed and set(changes) <= set(PLACE_FIELDS) else "admin")
     view = lock_view(session, find_bridge(session, bridge_id).id, clean_name(name))
     note_present_settings(session, view)
+    changes = with_material(session, view.bridge, changes)
     calibrated_px = changes.pop("calibrated_px", None)
     told = [*changes, "aim"] if reaimed else list(changes)
     its_frames = (FrameRow.bridge == view.bridge, FrameRow.view == view.name)

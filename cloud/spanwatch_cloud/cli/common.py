@@ -8,6 +8,8 @@ from pathlib import Path
 import click
 import msgspec
 
+from spanwatch_cloud.actions.bridges import find_bridge
+from spanwatch_cloud.findings.settling import settle_surfaces
 from spanwatch_cloud.ingest.remeasuring import finish_upgrade
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
@@ -27,10 +29,13 @@ data_option = click.option(
     help="The data folder. [default: $SPANWATCH_DATA, or ~/.local/share/spanwatch]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+inspection_option = click.option(
+    "--inspection", metavar="DATE", help="All that was inspected on this day. [default: the latest]"
+)
 place_options = stack_options(
     click.option("--material", type=click.Choice(MATERIALS, case_sensitive=False), help="Of the concrete."),
     click.option("--face", type=NAME, help="Such as north, or soffit."),
-    click.option("--element", type=NAME, help="Such as deck, girder or pier cap."),
+    click.option("--element", type=NAME, help="Its number, such as 110, or a name."),
     click.option("--span", type=NAME, help="Its number or name."),
 )
 
@@ -65,6 +70,14 @@ def store_of(folder: DataFolder) -> Store:
     """Open the folder's store until the command ends, and bring its findings up to date with this release."""
     finish_upgrade(store := click.get_current_context().with_resource(closing(open_store(folder))))
     return store
+
+
+def settled_bridge(folder: DataFolder, bridge_id: str) -> tuple[Store, str]:
+    """Open the store with a bridge's surfaces up to date, and give the bridge's present id."""
+    with (store := store_of(folder)).reading() as session:
+        bridge_id = find_bridge(session, bridge_id).id
+    settle_surfaces(store, bridge_id)
+    return store, bridge_id
 
 
 def echo_json(value: object) -> None:

@@ -164,7 +164,7 @@ def list_bridges(as_json: bool, folder: DataFolder) -> None:
 @click.argument("path", metavar="FILE", type=PATH)
 @data_option
 def import_(path: Path, folder: DataFolder) -> None:
-    """Add or update the bridges in a National Bridge Inventory file, or in your own CSV or XLSX list.
+    """Add or update the bridges in a National Bridge Inventory file, SNBI JSON, or your own CSV or XLSX list.
 
     \b
     Example:

@@ -3,13 +3,24 @@
 import re
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import click
 
 from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.cli.common import data_option, echo_json, echo_table, json_option, store_of, warn
-from spanwatch_cloud.findings.settling import settle_surfaces
+from spanwatch_cloud.actions.people import OPERATOR
+from spanwatch_cloud.cli.common import (
+    data_option,
+    echo_json,
+    echo_table,
+    inspection_option,
+    json_option,
+    settled_bridge,
+    warn,
+)
+from spanwatch_cloud.operations.signing import sign_report
 from spanwatch_cloud.queries.maps import describe_map, facts_of, maps_of
+from spanwatch_cloud.queries.reports import SignedReport, signed_pdf, signed_reports
 from spanwatch_cloud.reports.maps.formats import WRITERS, write_maps
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
@@ -18,18 +29,28 @@ from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.private_files import write_private
 
 _STARTS = {"pdf": rb"%PDF-", "png": rb"\x89PNG", "dxf": rb"\s*(0|999)\s", "gpkg": rb"SQLite format 3.{53}GP"}
-_inspection_option = click.option(
-    "--inspection", metavar="DATE", help="All that was inspected on this day. [default: the latest]"
-)
 
 
 @click.command()
 @click.argument("bridge_id", metavar="ID")
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The PDF to write.")
-@_inspection_option
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The PDF to write.")
+@inspection_option
+@click.option("--sign", "engineer", metavar="NAME", help="Sign it in this engineer's name, and keep it as it is.")
+@click.option("--licence", default="", help="The engineer's licence or registration, with --sign.")
+@click.option("--remarks", default="", help="The engineer's remarks and actions, with --sign.")
+@click.option("--signed", "number", type=click.IntRange(1, 2**62), help="Write this signed report again.")
+@click.option("--list", "listing", is_flag=True, help="List the signed reports.")
 @data_option
-def report(bridge_id: str, out: Path, inspection: str | None, folder: DataFolder) -> None:
-    """Write the report of one inspection of bridge ID, for an engineer to sign.
+def report(
+    bridge_id: str,
+    out: Path | None,
+    inspection: str | None,
+    number: int | None,
+    listing: bool,
+    folder: DataFolder,
+    **signing: Any,
+) -> None:
+    """Write the report of one inspection of bridge ID.
 
     \b
     Example:
@@ -37,17 +58,30 @@ def report(bridge_id: str, out: Path, inspection: str | None, folder: DataFolder
     """
     from spanwatch_cloud.reports.pdf.document import write_report  # no other command should wait for reportlab
 
-    _check_target(out, "pdf")
-    with store_of(folder).reading() as session:
-        write_report(session, find_bridge(session, bridge_id), inspection, pdf := BytesIO())
-    _write(out, pdf.getvalue())
+    is_signing = signing["engineer"] is not None
+    if bool(out) == listing or (any(signing.values()) and not is_signing) or (number and (is_signing or inspection)):
+        raise click.UsageError("give --list, or --out: alone, with --sign, or with --signed")
+    if out:
+        _check_target(out, "pdf")
+    store, bridge_id = settled_bridge(folder, bridge_id)
+    if out and is_signing:
+        number = sign_report(store, OPERATOR, bridge_id, inspection, **signing)
+        click.echo(f"signed as report {number}")
+    with store.browsing() as session:
+        if not out:
+            echo_table(SignedReport._fields, signed_reports(session, bridge_id), "no signed reports")
+        elif number:
+            _write(out, signed_pdf(session, bridge_id, number))
+        else:
+            write_report(session, find_bridge(session, bridge_id), inspection, pdf := BytesIO())
+            _write(out, pdf.getvalue())
 
 
 @click.command("map")
 @click.argument("bridge_id", metavar="ID")
 @json_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .pdf, .png, .dxf or .gpkg to write.")
-@_inspection_option
+@inspection_option
 @click.option("--surface", type=click.IntRange(1, 2**62), help="Only the surface with this id.")
 @data_option
 def map_(
@@ -63,9 +97,7 @@ def map_(
         if (kind := out.suffix[1:].lower()) not in WRITERS:
             raise click.BadParameter("it must end in .pdf, .png, .dxf or .gpkg", param_hint="--out")
         _check_target(out, kind)
-    with (store := store_of(folder)).reading() as session:
-        bridge_id = find_bridge(session, bridge_id).id
-    settle_surfaces(store, bridge_id)
+    store, bridge_id = settled_bridge(folder, bridge_id)
     with store.browsing() as session:
         maps, chosen = maps_of(session, bridge_id, inspection, surface), preferences(session)
         if out:

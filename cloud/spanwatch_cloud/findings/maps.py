@@ -81,7 +81,8 @@ class SurfaceMap:
     @property
     def name(self) -> str:
         first = self.frames[0]
-        return wording.place_of(self.place) or first.view or first.name.partition("#")[0]
+        place, file = wording.place_of(self.place) or first.view, first.name.partition("#")[0]
+        return place if place and self.frames[1:] else ", ".join(filter(None, (place, file)))
 
     @cached_property
     def inspected(self) -> Region:

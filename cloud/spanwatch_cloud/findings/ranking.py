@@ -1,6 +1,8 @@
 """Which bridge is worst. Each bridge's row holds its own totals, so that a list reads only what it shows."""
 
-from sqlalchemy import ColumnElement, func, select
+from typing import Any
+
+from sqlalchemy import ColumnElement, false, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import CLOSED
@@ -13,10 +15,10 @@ from spanwatch_shared.pictures.scale import HAIRLINE_MM
 
 RULE = (
     "Bridges are ranked by their worst defect: state 4, state 3, growing, state 2, then not rated and never inspected, "
-    "and last state 1 and no crack found; within a group, by how many such defects they have."
+    "and last state 1 and no crack found; within a group, by how long such defects are in all."
 )
 GROUPS = ("state 4", "state 3", "growing", "state 2", "not rated", "never inspected", "state 1", "no crack found")
-_STEP = 10**9
+_STEP, _UNMEASURED_MM = 10**9, 100
 
 IS_INSPECTION = (
     IS_ANALYSED
@@ -33,23 +35,24 @@ _SPOILT = (Skip.DARK, Skip.BLURRED, Skip.FOGGED)
 
 def rank_bridge(session: Session, bridge: BridgeRow) -> None:
     state, counted = FindingRow.state, func.count()
+    groups = state == 4, state == 3, FindingRow.growing.is_not(None), state == 2, state.is_(None), false(), state == 1
+    size_mm = func.sum(func.coalesce(FindingRow.length_mm, FindingRow.diameter_mm, _UNMEASURED_MM))
     totals = select(
-        counted,
-        func.count(FindingRow.review_order),
-        func.max(FindingRow.width_mm),
-        *(counted.filter(state == number) for number in (4, 3)),
-        func.count(FindingRow.growing),
-        counted.filter(state == 2),
-        counted.filter(state.is_(None)),
-        counted.filter(state == 1),
+        *(counted, func.count(FindingRow.review_order), func.max(FindingRow.width_mm)),
         counted.filter(FindingRow.defect != CRACK),
+        *(total.filter(group) for group in groups for total in (counted, size_mm)),
     )
-    row = session.execute(totals.where(FindingRow.bridge == bridge.id, FindingRow.standing.not_in(CLOSED))).one()
-    bridge.findings, bridge.to_review, bridge.widest_mm, bridge.growing = row[0], row[1], row[2], row[5]
-    bridge.has_areas = bool(row[9])
-    sizes = [*row[3:8], int(not bridge.inspected_on), row[8], 1]
-    group = next(index for index, size in enumerate(sizes) if size)
-    bridge.rank = (group + 1) * _STEP - sizes[group]
+    row: Any = session.execute(totals.where(FindingRow.bridge == bridge.id, FindingRow.standing.not_in(CLOSED))).one()
+    numbers, sizes_mm = [*row[4::2], 1], [*row[5::2], 0]
+    bridge.findings, bridge.to_review, bridge.widest_mm, bridge.growing = (
+        row[0],
+        row[1],
+        row[2],
+        numbers[GROUPS.index("growing")],
+    )
+    bridge.has_areas, numbers[GROUPS.index("never inspected")] = bool(row[3]), int(not bridge.inspected_on)
+    group = next(index for index, number in enumerate(numbers) if number)
+    bridge.worst, bridge.rank = numbers[group], (group + 1) * _STEP - min(max(1, round(sizes_mm[group] or 0)), _STEP)
 
 
 def find_last_inspection(session: Session, bridge: BridgeRow) -> None:
@@ -91,7 +94,7 @@ def ranks_of(group: str) -> tuple[int, int]:
 
 
 def reason(bridge: BridgeRow) -> str:
-    group, cracks = group_of(bridge), count(_STEP - bridge.rank % _STEP, "finding" if bridge.has_areas else "crack")
+    group, cracks = group_of(bridge), count(bridge.worst, "finding" if bridge.has_areas else "crack")
     if group == "never inspected" and bridge.photographed_on:
         return "not inspected: most photos were unusable or too coarse"
     if group in ("never inspected", "no crack found"):

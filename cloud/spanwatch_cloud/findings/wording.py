@@ -6,6 +6,7 @@ import numpy as np
 
 from spanwatch_cloud.assessment.condition import WIDTH_BANDS_MM, middle
 from spanwatch_cloud.findings.standing import CLOSED
+from spanwatch_cloud.inventory.catalogue import KINDS
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, Placed
 from spanwatch_cloud.vision.defects import CRACK, EXPOSED_BAR, LEAKAGE, SPALL, name_of, one, several
@@ -134,7 +135,16 @@ def _width_of(finding: FindingRow, chosen: Preferences) -> str:
 
 def place_of(thing: Placed) -> str:
     span = thing.span and (thing.span if "span" in thing.span.casefold() else f"span {thing.span}")
-    return ", ".join(filter(None, (span, thing.element, thing.face)))
+    return ", ".join(filter(None, (span, element_of(thing.element), thing.face)))
+
+
+def element_of(text: str | None) -> str | None:
+    """An element's number gets its name."""
+    return (
+        f"{KINDS[int(text)].part} ({text})"
+        if text and text.isascii() and text.isdecimal() and int(text) in KINDS
+        else text
+    )
 
 
 def state_of(finding: FindingRow) -> str:

@@ -57,8 +57,8 @@ def span_count(text: str) -> int:
     return count
 
 
-def length_m(text: str, unit_m: float, point_is_decimal: bool) -> float | None:
-    """Parse a length to metres. Zero, which is how inventories write an unknown length, gives None."""
+def quantity(text: str, point_is_decimal: bool, what: str = "quantity") -> float:
+    """Parse a number that is not negative, with any decimal and thousands marks that leave no doubt."""
     text = text.removeprefix("+")
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         if not (point_is_decimal and "." in text):
@@ -66,7 +66,12 @@ def length_m(text: str, unit_m: float, point_is_decimal: bool) -> float | None:
     elif grouped := _GROUPED.fullmatch(text):
         text = re.sub(r"\D", "", grouped[1]) + "." + (grouped[3] or "0")
     if not re.fullmatch(r"(?:\d+[.,]?|\d*[.,]\d+)(?:[Ee][+-]?\d\d?)?", text):
-        raise ValueError("is not a length")
-    if (metres := float(text.replace(",", ".")) * unit_m) > MAX_LENGTH_M:
+        raise ValueError(f"is not a {what}")
+    return float(text.replace(",", "."))
+
+
+def length_m(text: str, unit_m: float, point_is_decimal: bool) -> float | None:
+    """Parse a length to metres. Zero, which is how inventories write an unknown length, gives None."""
+    if (metres := quantity(text, point_is_decimal, "length") * unit_m) > MAX_LENGTH_M:
         raise ValueError("is longer than any bridge")
     return round(metres, 3) or None

@@ -82,8 +82,8 @@ def nbi_entry(row: Row) -> Entry | None:
     """Read a row of the NBI. The record of a route that passes under a bridge gives None."""
     if "record" in row.header.columns and not row.required("record", _is_carried):
         return None
-    state = row.required("state", _state)
-    bridge_id = _bridge_id(row, state)
+    state = row.required("state", state_code)
+    bridge_id = national_id(row, state)
     carries, crosses = _text(row.text("carries")), _text(row.text("crosses"))
     kind = row.optional("kind", partial(_code, codes.KINDS))
     design = row.optional("design", partial(_code, codes.DESIGNS))
@@ -112,13 +112,13 @@ def decimal_entry(row: Row) -> Entry:
 
     The SNBI keeps spans and materials in another of its tables, so its rows give neither.
     """
-    state = row.required("state", _state)
+    state = row.required("state", state_code)
     carries, crosses, kind, design, owner = (
         _text(row.text(each)) for each in ("carries", "crosses", "kind", "design", "owner")
     )
     main_span = ", ".join(filter(None, (kind, design)))
     return Entry(
-        id=_bridge_id(row, state),
+        id=national_id(row, state),
         name=_text(row.text("name")) or _name(carries, crosses),
         position=row.position(partial(angle, axis=LATITUDE), partial(_longitude, state)),
         material=_named_material(kind),
@@ -145,14 +145,14 @@ def _is_carried(text: str) -> bool:
     return match[1] == "1"
 
 
-def _state(text: str) -> str:
+def state_code(text: str) -> str:
     state = codes.STATES.get(whole_number(text)) if text[-1].isdigit() else _STATES_BY_NAME.get(heading_key(text))
     if not state:
         raise ValueError("is not a state's two-digit code or name")
     return state
 
 
-def _bridge_id(row: Row, state: str) -> str:
+def national_id(row: Row, state: str) -> str:
     """Structure numbers repeat between states, and leading zeros do not survive a spreadsheet."""
     number = _text(row.required("id", intact_id))
     if not number:

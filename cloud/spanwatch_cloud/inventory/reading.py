@@ -62,7 +62,7 @@ def _entries(
         try:
             if cells is None:
                 raise ValueError("a quotation mark is not closed")
-            if _is_not_data(header, cells):
+            if is_not_data(header, cells):
                 continue
             entry = table.layout.entry(Row(header, _aligned(table, header, cells), bad_cells.append))
         except (ValueError, SpanwatchError) as error:
@@ -74,10 +74,10 @@ def _entries(
             yield number, entry
 
 
-def _is_not_data(header: Header, cells: list[str]) -> bool:
+def is_not_data(header: Header, cells: list[str], key: str = "id") -> bool:
     """An empty row, a rule, a row of totals, or the header again."""
     first = next((text for cell in cells if (text := cell.strip(" \t\xa0-=_`\x1a"))), None)
-    index = header.columns["id"]
+    index = header.columns[key]
     bridge_id = cells[index].strip() if index < len(cells) else ""
     if first is None or _TOTAL.fullmatch(bridge_id or first) or (_TOTAL.fullmatch(first) and cells[0].strip() == first):
         return True

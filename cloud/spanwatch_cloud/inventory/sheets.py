@@ -1,10 +1,11 @@
-"""CSV and XLSX files as streams of numbered rows of text."""
+"""CSV, XLSX, XML and JSON files as streams of numbered rows of text."""
 
 import csv
 import io
 import re
 import warnings
 import zipfile
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -16,6 +17,7 @@ from typing import Any, BinaryIO
 import openpyxl
 
 from spanwatch_cloud.inventory.cells import DateCell
+from spanwatch_cloud.inventory.records import Record, json_records, xml_records
 from spanwatch_shared.errors import SpanwatchError
 
 MAX_BYTES = 1_000_000_000
@@ -46,17 +48,41 @@ class Sheet:
 
 
 @contextmanager
-def open_sheets(name: str, file: BinaryIO) -> Iterator[list[Sheet]]:
-    """Open a CSV or XLSX file by its content, because uploads are often misnamed. `file` is left open."""
+def open_sheets(name: str, file: BinaryIO, inner: str | None = None) -> Iterator[list[Sheet]]:
+    """Open a file by its content, because uploads are often misnamed. `file` is left open.
+
+    Of JSON, the rows are the bridges, or else their `inner` records.
+    """
     if not file.seekable():
         raise SpanwatchError(f"{name}: a table cannot be read from a pipe; save it as a file")
     if (size := file.seek(0, io.SEEK_END)) > MAX_BYTES:
         raise SpanwatchError(f"{name}: larger than {MAX_BYTES // 10**6:,} MB; split it")
     file.seek(0)
-    is_zip = file.read(4) == b"PK\x03\x04"
+    start = file.read(1000).removeprefix(BOM_UTF8).lstrip()
     file.seek(0)
-    with _workbook(name, file, size) if is_zip else _text(name, file) as sheets:
-        yield sheets
+    if re.match(rb"<(\?xml|!--|FHWA)", start, re.IGNORECASE):
+        yield [_records(name, partial(xml_records, name, file))]
+    elif re.match(rb'\[\s*[{\]]|\{\s*"', start):
+        yield [_records(name, json_records(name, file, inner).__iter__)]
+    else:
+        with _workbook(name, file, size) if start.startswith(b"PK\x03\x04") else _text(name, file) as sheets:
+            yield sheets
+
+
+def _records(name: str, read: Callable[[], Iterator[Record]]) -> Sheet:
+    """The header is row 0."""
+    keys = dict[str, None]()
+    for number, record in enumerate(read()):
+        keys |= dict.fromkeys(key for key, value in record.items() if not isinstance(value, list | dict))
+        if number >= MAX_ROWS or len(keys) > MAX_COLUMNS:
+            raise SpanwatchError(f"{name}: more than {MAX_ROWS:,} records or {MAX_COLUMNS:,} fields; split it")
+
+    def rows() -> Rows:
+        yield 0, list(keys)
+        for number, record in enumerate(read(), 1):
+            yield number, ["" if (value := record.get(key)) is None else str(value) for key in keys]
+
+    return Sheet("record", None, rows)
 
 
 def _too_many_rows(name: str) -> SpanwatchError:

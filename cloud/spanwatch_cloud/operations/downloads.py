@@ -7,15 +7,19 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.alerts.channels import describe_alert
-from spanwatch_cloud.queries.maps import maps_of
+from spanwatch_cloud.queries.maps import describe_map, maps_of
+from spanwatch_cloud.queries.quantities import quantities_of
+from spanwatch_cloud.queries.repairs import Repairs, network_repairs, repairs_of
+from spanwatch_cloud.queries.reports import signed_pdf
 from spanwatch_cloud.queries.today import list_alerts
-from spanwatch_cloud.reports import export, pictures
+from spanwatch_cloud.reports import export, pictures, quantities
 from spanwatch_cloud.reports.maps.formats import WRITERS, write_maps
 from spanwatch_cloud.store.findings import find_finding, finding_by_id, findings_after, worst_findings
 from spanwatch_cloud.store.tables import SightingRow
 
-FOR_ANY_BRIDGE = tuple(export.FORMATS)
-DOWNLOADS = (*FOR_ANY_BRIDGE, "pdf", *(f"map.{kind}" for kind in WRITERS))
+FOR_ANY_BRIDGE = (*export.FORMATS, "repairs.csv")
+_QUANTITIES = {"quantities.csv": "csv", "elements.xml": "xml", "snbi.json": "snbi"}
+DOWNLOADS = (*FOR_ANY_BRIDGE, "pdf", "signed.pdf", *_QUANTITIES, *(f"map.{kind}" for kind in WRITERS))
 
 
 def write_download(session: Session, kind: str, asked: Mapping[str, str], file: BinaryIO) -> str | None:
@@ -27,12 +31,36 @@ def write_download(session: Session, kind: str, asked: Mapping[str, str], file: 
         from spanwatch_cloud.reports.pdf.document import write_report  # its fonts and libraries take 40 MB
 
         write_report(session, bridge, inspection, file)
+    elif kind == "signed.pdf" and bridge:
+        file.write(signed_pdf(session, bridge.id, _number(asked.get("report", "")) or 0))
+    elif kind in _QUANTITIES and bridge:
+        file.write(
+            quantities.FORMATS[_QUANTITIES[kind]](bridge, quantities_of(session, bridge.id, inspection)).encode()
+        )
+    elif kind == "repairs.csv":
+        file.write(quantities.repairs_as_csv(_repairs(session, bridge_id)).encode())
     elif kind.startswith("map.") and bridge:
         maps = maps_of(session, bridge.id, inspection, _number(asked.get("surface", "")))
         write_maps(session, bridge, maps, kind.removeprefix("map."), file)
     else:
         file.writelines(map(str.encode, export.FORMATS[kind](session, worst_findings(session, bridge=bridge_id))))
     return bridge_id
+
+
+def quantities_list(session: Session, bridge_id: str, inspection: str | None) -> list[dict[str, Any]]:
+    return [each.describe() for each in quantities_of(session, bridge_id, inspection).elements]
+
+
+def maps_list(session: Session, bridge_id: str, inspection: str | None) -> list[dict[str, Any]]:
+    return [describe_map(session, each) for each in maps_of(session, bridge_id, inspection)]
+
+
+def repairs_list(session: Session, bridge_id: str | None, _inspection: str | None) -> list[dict[str, Any]]:
+    return [each.describe() for each in _repairs(session, bridge_id)]
+
+
+def _repairs(session: Session, bridge_id: str | None) -> list[Repairs]:
+    return repairs_of(session, bridge_id) if bridge_id else network_repairs(session)
 
 
 def _number(typed: str) -> int | None:

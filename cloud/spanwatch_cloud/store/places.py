@@ -1,11 +1,14 @@
 """One spelling for each place on a bridge: the first that was typed."""
 
 import re
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.tables import FrameRow, ViewRow
+from spanwatch_cloud.inventory.catalogue import KINDS
+from spanwatch_cloud.store.tables import ElementNameRow, FrameRow, ViewRow
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name, fold
 
@@ -36,3 +39,21 @@ def span_order(span: str | None) -> tuple[bool, list[str]]:
     """Give the key by which spans sort: 2 before 10, and none last."""
     parts = re.split(r"(\d+)", place_key("span", span or ""))
     return span is None, [part.zfill(8) if part.isdigit() else part for part in parts]
+
+
+def element_numbers(session: Session, bridge: str | None) -> Callable[[str | None], int | None]:
+    """Give a function from a bridge's text to the element that it means: one that a person has mapped, or a number."""
+    query = select(ElementNameRow.key, ElementNameRow.number).where(ElementNameRow.bridge == bridge)
+    mapped = {row.key: row.number for row in session.execute(query)}
+
+    def number_of(text: str | None) -> int | None:
+        key = fold(text or "")
+        return mapped.get(key) or (int(key) if key.isascii() and key.isdecimal() and len(key) < 6 else None)
+
+    return number_of
+
+
+def with_material(session: Session, bridge: str | None, place: Mapping[str, Any]) -> dict[str, Any]:
+    """Add to a place the material of its element, unless it names one."""
+    kind = KINDS.get(element_numbers(session, bridge)(place["element"]) or 0) if place.get("element") else None
+    return {**place, "material": kind.material} if kind and kind.material and not place.get("material") else {**place}

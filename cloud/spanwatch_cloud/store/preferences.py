@@ -9,6 +9,8 @@ import msgspec
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import Limits
+from spanwatch_cloud.assessment.quantities import Counting
+from spanwatch_cloud.assessment.repairs import Rates
 from spanwatch_cloud.store.database import site
 from spanwatch_cloud.vision.defects import SHIPPED_AREAS
 
@@ -33,6 +35,11 @@ class Preferences(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     map_credit: Annotated[str, msgspec.Meta(max_length=200)] | None = None
     own_defects: tuple[str, ...] = ()
     """Kinds of area that people here outline and teach, such as "honeycomb"."""
+
+    counting: Counting = Counting()
+    owner: Annotated[str, msgspec.Meta(max_length=200)] | None = None
+    """Whose name is on reports."""
+    rates: Rates = Rates()
 
     @property
     def areas(self) -> tuple[str, ...]:

@@ -84,7 +84,9 @@ def no_bridges(context: PageContext) -> bool:
 
 def place_inputs(key: str, held: Mapping[str, str | None] | None = None) -> dict[str, str | None]:
     columns, place, held = st.columns(4), dict[str, str | None](), held or {}
-    for column, (field, hint) in zip(columns, (("span", "2"), ("element", "girder"), ("face", "north")), strict=False):
+    for column, (field, hint) in zip(
+        columns, (("span", "2"), ("element", "110, or girder"), ("face", "north")), strict=False
+    ):
         typed = column.text_input(
             field.capitalize(), held.get(field) or "", 64, f"{key}-{field}", placeholder=f"e.g. {hint}"
         )

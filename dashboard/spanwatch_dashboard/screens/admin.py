@@ -16,6 +16,7 @@ from spanwatch_dashboard.parts.confirming import ask_button, confirmed
 from spanwatch_dashboard.parts.context import PageContext, on_click, telling
 from spanwatch_dashboard.parts.one_time import OneTime
 from spanwatch_dashboard.screens.admin_bridges import draw_bridges
+from spanwatch_dashboard.screens.admin_owner import draw_owner
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.names import clean_name
 from spanwatch_shared.typed_numbers import Range
@@ -36,6 +37,7 @@ def draw(context: PageContext) -> None:
         "Users": _draw_users,
         "Alerts": _draw_alerts,
         "Settings": _draw_settings,
+        "Owner": draw_owner,
         "API": _draw_tokens,
         "Log": _draw_log,
     }

@@ -1,8 +1,11 @@
 """The Admin page's tab on which bridges are imported, added, changed and removed."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from spanwatch_cloud.actions import bridges
+from spanwatch_cloud.actions.elements import import_elements
 from spanwatch_cloud.actions.inventory import import_bridges
 from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
@@ -61,22 +64,45 @@ def _draw_chosen(context: PageContext) -> None:
 def _draw_import(context: PageContext) -> None:
     html.heading(
         "Import an inventory",
-        "A National Bridge Inventory file, or your own CSV or XLSX list with a column of ids. Importing again updates "
-        "the bridges, apart from names and positions that were set by hand.",
+        "A National Bridge Inventory file, SNBI JSON, or a CSV or XLSX list with a column of ids. Importing again "
+        "updates the bridges, apart from names and positions that were set by hand.",
     )
-    file = st.file_uploader("Inventory file", label_visibility="collapsed", max_upload_size=400)
-    if st.button("Import", disabled=not file) and file:
+    _draw_upload(
+        "Inventory file",
+        "Import",
+        "bridge",
+        lambda name, file, report: context.run(import_bridges, name, file, report, report),
+    )
+    draw_element_import(context, None)
+
+
+def draw_element_import(context: PageContext, bridge: str | None) -> None:
+    html.heading(
+        "Import elements",
+        "The national element XML, SNBI JSON, or a spreadsheet with an element and a quantity in each row.",
+    )
+    _draw_upload(
+        "Element file",
+        "Import elements",
+        "element",
+        lambda name, file, report: context.run(import_elements, name, file, report, bridge),
+    )
+
+
+def _draw_upload(label: str, button: str, noun: str, read: Callable[..., tuple[int, int]]) -> None:
+    file = st.file_uploader(label, label_visibility="collapsed", max_upload_size=400)
+    if st.button(button, disabled=not file) and file:
         problems: list[str] = []
         with telling(rerun=False), st.spinner("Importing…"):
             file.seek(0)
-            added, known = context.run(import_bridges, file.name, file, problems.append, problems.append)
+            added, known = read(file.name, file, problems.append)
             html.notice(
-                f"{count(added, 'bridge')} added, {known:,} known already, {count(len(problems), 'problem')}.",
+                f"{count(added, noun)} added, {known:,} known already, {count(len(problems), 'problem')}.",
                 "warn" if problems else "good",
             )
         html.table((), ([problem] for problem in problems[:_PROBLEMS]))
         if unlisted := problems[_PROBLEMS:]:
-            html.note(f"And {len(unlisted):,} more. The command `spanwatch bridge import` lists them all.")
+            html.note(f"And {len(unlisted):,} more. The command `spanwatch {noun} import` lists them all.")
 
 
 def _draw_adding(context: PageContext) -> None:

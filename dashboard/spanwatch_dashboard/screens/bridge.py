@@ -57,7 +57,11 @@ def _draw_links(context: PageContext, bridge: Bridge, inspected: bool) -> None:
     ]
     report = html.button_link("Latest report", downloads.address("pdf", bridge.id)) if inspected else None
     html.row(
-        bridge_badge(bridge), html.page_button("Map", "map", bridge=bridge.id) if inspected else None, *links, report
+        bridge_badge(bridge),
+        html.page_button("Map", "map", bridge=bridge.id) if inspected else None,
+        html.page_button("Quantities and report", "quantities", bridge=bridge.id),
+        *links,
+        report,
     )
 
 
@@ -71,7 +75,7 @@ def _draw_findings(context: PageContext, bridge: Bridge) -> None:
             html.link(
                 each.span or "not given", "bridge", id=bridge.id, span=each.span or "", element=each.element or ""
             ),
-            each.element or html.faint("not given"),
+            wording.element_of(each.element) or html.faint("not given"),
             *(number or "" for number in (*each.states[::-1], each.not_rated, each.growing)),
         )
         for each in places
@@ -108,7 +112,8 @@ def _draw_inspection(context: PageContext, bridge: Bridge, names: list[str]) -> 
     if assessed := context.read(inspections.assessed_in, bridge.id, name):
         html.note(f"Assessed: {assessed}.")
     rows = (
-        (each.span or html.faint("not given"), each.element, each.face, each.photos, each.inspected) for each in covered
+        (each.span or html.faint("not given"), wording.element_of(each.element), each.face, each.photos, each.inspected)
+        for each in covered
     )
     html.table(("Span", "Element", "Face", "Photos", "Inspected"), rows)
     if missing := context.read(inspections.spans_not_inspected, bridge, covered):

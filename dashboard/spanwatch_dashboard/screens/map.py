@@ -4,14 +4,15 @@ from typing import Any
 
 import streamlit as st
 
-from spanwatch_cloud.actions import calibrating
-from spanwatch_cloud.queries import maps
+from spanwatch_cloud.actions import calibrating, elements
+from spanwatch_cloud.queries import maps, quantities
 from spanwatch_cloud.queries.bridges import Bridge, bridge_by_id
 from spanwatch_dashboard.parts import html, inputs
 from spanwatch_dashboard.parts.context import PageContext, telling
 from spanwatch_dashboard.parts.scripts import component
 from spanwatch_dashboard.web import downloads
 from spanwatch_shared.console import count
+from spanwatch_shared.typed_numbers import Range
 
 _LISTED, _WAIT_S = 500, 10
 _FILES = {"PDF sheet": "pdf", "PNG": "png", "DXF": "dxf", "GeoPackage": "gpkg"}
@@ -49,9 +50,14 @@ def draw(context: PageContext) -> None:
         if may_edit and shown.calibrated and st.button("Take the scale back"):
             with telling("The surface takes its scale from its photos again."):
                 context.attempt(calibrating.take_back, surface)
+        if may_edit:
+            _draw_element(context.apart(), bridge, surface)
         kinds = {name: kind for name, kind in _FILES.items() if shown.layers["per_px"] or kind in ("pdf", "png")}
         html.row(
-            *(html.button_link(name, downloads.map_address(k, bridge.id, day, surface)) for name, k in kinds.items())
+            *(
+                html.button_link(name, downloads.address(f"map.{k}", bridge.id, day, surface=surface))
+                for name, k in kinds.items()
+            )
         )
 
 
@@ -77,3 +83,18 @@ def _draw_calibration(context: PageContext, surface: int, points: list[Any]) -> 
         if st.form_submit_button("Set the scale", type="primary"):
             with telling("The surface has its scale, and its findings are measured with it."):
                 context.attempt(calibrating.calibrate, surface, points, *sizes)
+
+
+def _draw_element(context: PageContext, bridge: Bridge, surface: int) -> None:
+    if not (names := context.read(quantities.element_choices, bridge.id)):
+        return
+    number, station, direction = context.read(quantities.place_on_element, bridge.id, surface)
+    with st.expander("Element"), st.form(f"element-{surface}", border=False):
+        index, ways = list(names).index(number) if number in names else None, list(quantities.DIRECTIONS)
+        chosen = st.selectbox("Element", names, index, names.__getitem__)
+        label = "Where along it this surface begins (ft), or which column it is"
+        typed = inputs.number_input(context, label, f"station-{surface}", Range(0, 1e6), station)
+        way = st.selectbox("On this map the element runs", ways, ways.index(direction))
+        if st.form_submit_button("Save"):
+            with telling("Saved."):
+                context.attempt(elements.put_on_element, surface, chosen, typed, way)

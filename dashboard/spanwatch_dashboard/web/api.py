@@ -11,7 +11,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from spanwatch_cloud.actions.signing_in import is_api_token
-from spanwatch_cloud.operations.downloads import alerts_page, findings_page, one_finding
+from spanwatch_cloud.operations.downloads import (
+    alerts_page,
+    findings_page,
+    maps_list,
+    one_finding,
+    quantities_list,
+    repairs_list,
+)
 from spanwatch_cloud.queries.bridges import bridge_by_id, bridges_after
 from spanwatch_dashboard.site import Site
 from spanwatch_shared.errors import SpanwatchError
@@ -31,6 +38,13 @@ def routes(site: Site) -> list[Route]:
             findings_page, bridge.id, after, limit, features
         )
 
+    def listed(name: str, query: Callable[..., Any], request: Request, *_page: object) -> Any:
+        if (named := request.query_params.get("bridge")) is None and name != "repairs":
+            raise SpanwatchError("name a `bridge`")
+        if not (bridge := None if named is None else site.read(bridge_by_id, named)) and named is not None:
+            return None
+        return {name: site.read(query, bridge and bridge.id, request.query_params.get("inspection"))}
+
     url = site.settings.dashboard_url
     reads: dict[str, tuple[str | None, _Read]] = {
         "v1/bridges": ("bridges", lambda _, *page: site.read(bridges_after, *page)),
@@ -38,6 +52,9 @@ def routes(site: Site) -> list[Route]:
         "v1/findings.geojson": ("features", partial(findings, features=True)),
         "v1/findings/{id}": (None, lambda request, *_: site.read(one_finding, request.path_params["id"])),
         "v1/alerts": ("alerts", lambda _, after, limit: site.read(alerts_page, after, limit, url)),
+        "v1/surfaces": (None, partial(listed, "surfaces", maps_list)),
+        "v1/quantities": (None, partial(listed, "quantities", quantities_list)),
+        "v1/repairs": (None, partial(listed, "repairs", repairs_list)),
         "{unknown:rest}": (None, lambda *_: None),
     }
     return [Route(f"/api/{path}", partial(_answer, site, *read), methods=[]) for path, read in reads.items()]

@@ -16,16 +16,17 @@ from spanwatch_shared.errors import SpanwatchError
 
 PREFIX = "/download/"
 _TYPES = {"csv": "text/csv", "json": "application/json", "geojson": "application/geo+json", "pdf": "application/pdf"}
-_TYPES |= {"png": "image/png", "dxf": "image/vnd.dxf", "gpkg": "application/geopackage+sqlite3"}
+_TYPES |= {
+    "xml": "application/xml",
+    "png": "image/png",
+    "dxf": "image/vnd.dxf",
+    "gpkg": "application/geopackage+sqlite3",
+}
 
 
-def address(kind: str, bridge: str | None = None, inspection: str | None = None) -> str:
+def address(kind: str, bridge: str | None = None, inspection: str | None = None, **more: int) -> str:
     query = {name: value for name, value in (("bridge", bridge), ("inspection", inspection)) if value}
-    return f"{PREFIX}{kind}?{urlencode(query)}"
-
-
-def map_address(kind: str, bridge: str, day: str, surface: int) -> str:
-    return f"{PREFIX}map.{kind}?{urlencode({'bridge': bridge, 'inspection': day, 'surface': surface})}"
+    return f"{PREFIX}{kind}?{urlencode(query | more)}"
 
 
 def picture_address(sighting_id: str) -> str:

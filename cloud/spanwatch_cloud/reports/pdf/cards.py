@@ -1,74 +1,101 @@
-"""Each finding that the inspection showed, with its pictures, figures and verdicts."""
+"""The findings that matter, each with large pictures, its width along it, and its figures."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
+from reportlab.graphics.shapes import Drawing, Line, PolyLine, String
 from reportlab.platypus import Flowable, HRFlowable, KeepTogether
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import SCALE_SOURCES
-from spanwatch_cloud.findings.standing import in_force
 from spanwatch_cloud.queries.series import sizes_over_time
 from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.reports.pdf import layout, phrases
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
-from spanwatch_cloud.reports.pdf.layout import CELL, NOTE, SMALL, STRONG, WIDTH_PT, Cell, grid, picture, text
+from spanwatch_cloud.reports.pdf.fonts import REGULAR
+from spanwatch_cloud.reports.pdf.layout import NOTE, SMALL, STRONG, WIDTH_PT, Cell, grid, picture, text
 from spanwatch_cloud.store.findings import photo_path
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.surfaces import SourcedScale
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.console import listed
 
-IN_FULL = 30
-"""The rest have one picture each, so that a flight with hundreds can still be sent by mail."""
-_CLOSE_PX, _SMALL_PX, _WHOLE_PX, _PLACE_PX = (512, 384), (288, 216), 560, 400
-_THIRD_PT, _SMALL_PT = WIDTH_PT / 3, 132
-_INSPECTIONS, _FILES = 5, 3
+IN_FULL = 40
+"""At most, so that a flight with hundreds can still be sent by mail."""
+_AT_LEAST = 2
+_CLOSE_PX, _WHOLE_PX = (720, 560), 640
+_LARGE_PT, _SIDE_PT, _PROFILE_PT = (300, 232), (196, 130), 74
+_ON_LETTER_PT = 215  # so that two fit on a page
+_INSPECTIONS, _FILES, _PROFILE_POINTS = 5, 3, 200
 
 
-def findings(session: Session, seen: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
-    if not seen:
+def pictured(seen: Sequence[ReportedFinding]) -> list[ReportedFinding]:
+    """Choose those that matter, or if few do, the worst."""
+    return [each for index, each in enumerate(seen) if each.matters or index < _AT_LEAST][:IN_FULL]
+
+
+def findings(session: Session, entries: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
+    if not entries:
         return
-    yield from layout.heading("Findings", room_pt=420)
-    rest = f" After the first {IN_FULL}, each has only its close-up." if len(seen) > IN_FULL else ""
+    yield from layout.heading("Findings that matter", room_pt=370)
     yield text(
-        "The worst come first, then those that changed. Numbers stay in every report. A crack is outlined in "
-        "orange, with its width along it in yellow and a ring where the rated width was read. Blurred parts are where "
-        "only an overview is held. In a whole photo, what was not inspected "
-        f"is tinted blue.{rest}"
+        "A crack is outlined in orange, with its width along it in yellow and a ring where the rated width was read. "
+        "Blurred parts are where only an overview is held.",
+        NOTE,
     )
-    for index, entry in enumerate(seen):
-        facts = list(_facts(entry, chosen))
-        if index < IN_FULL:
-            strip = grid([list(_pictures(session, entry))], [_THIRD_PT] * 3, pad_pt=3)
-            body = [strip, grid(facts, (layout.LABEL_PT, WIDTH_PT - layout.LABEL_PT))]
-        else:
-            small = picture(
-                pictures.close_up(session, entry.shown, _SMALL_PX, original=False), _SMALL_PT - 8, _SMALL_PT * 0.7
-            )
-            beside = WIDTH_PT - _SMALL_PT
-            body = [grid([[small, grid(facts, (layout.LABEL_PT, beside - layout.LABEL_PT - 4))]], (_SMALL_PT, beside))]
-        rule = HRFlowable("100%", 0.8, color=layout.BLACK, spaceBefore=9, spaceAfter=2)
-        yield KeepTogether([rule, _top(entry), *body])
-        yield from _record(entry, chosen)
+    for entry in entries:
+        large, *side = _pictures(session, entry, _LARGE_PT[1] if chosen.units == "mm" else _ON_LETTER_PT)
+        strip = grid([[large, [*side, *_profile(entry, chosen)]]], (_LARGE_PT[0] + 4, _SIDE_PT[0] + 4), pad_pt=2)
+        facts = grid(_facts(entry, chosen), (layout.LABEL_PT, WIDTH_PT - layout.LABEL_PT), pad_pt=0.3)
+        yield KeepTogether([HRFlowable("100%", 0.8, color=layout.BLACK, spaceBefore=7), _top(entry), strip, facts])
 
 
 def _top(entry: ReportedFinding) -> Flowable:
-    finding = entry.finding
-    name = layout.anchor(finding.number, f"Finding {finding.number}: {phrases.place(finding)}", layout.LEAD)
     mark = text("CONFIRMED" if entry.confirmed else "NOT CONFIRMED", STRONG.clone("mark", alignment=2))
-    return grid([[name, mark]], (WIDTH_PT - 100, 100), ("VALIGN", (0, 0), (-1, -1), "MIDDLE"))
+    row: list[Cell] = [layout.anchor(entry.finding.number), text(phrases.place(entry.finding), STRONG), mark]
+    return grid([row], (90, WIDTH_PT - 190, 100), ("VALIGN", (0, 0), (-1, -1), "MIDDLE"))
 
 
-def _pictures(session: Session, entry: ReportedFinding) -> Iterator[Cell]:
-    """A crack that changed is shown beside how the same spot looked at first."""
+def _profile(entry: ReportedFinding, chosen: Preferences) -> Iterator[Flowable]:
+    """The width along its longest line, against the limits of the states."""
+    if not (lines := Trace.unpack(entry.shown.trace).lines) or not (read := np.isfinite(lines[0][:, 2])).any():
+        return
+    scale, line = entry.history.scale_of(entry.shown), lines[0].astype(float)
+    per_px, unit = (wording.in_units(scale.mm_per_px, chosen), chosen.units) if scale else (1, "px")
+    along, widths = np.r_[0, np.hypot(*np.diff(line[:, :2], axis=0).T).cumsum()] * per_px, line[:, 2] * per_px
+    drawing, top = Drawing(_SIDE_PT[0], _PROFILE_PT), max(1.3 * float(np.quantile(widths[read], 0.95)), 1e-6)
+    (left, bottom), (width, height) = (24, 10), (_SIDE_PT[0] - 26, _PROFILE_PT - 16)
 
-    def captioned(jpeg: bytes, caption: str) -> list[Flowable]:
-        return [picture(jpeg, _THIRD_PT - 4, (_THIRD_PT - 4) * 0.75), text(caption, NOTE)]
+    def label(x: float, y: float, words: str, anchor: Literal["start", "end"] = "end") -> None:
+        drawing.add(String(x, y, words, fontName=REGULAR, fontSize=6, fillColor=layout.GRAY, textAnchor=anchor))
 
+    limits = getattr(chosen.limits, entry.finding.material) if scale and entry.finding.material else ()
+    for state, limit in enumerate((wording.in_units(each, chosen) for each in limits), 2):
+        if limit < top:
+            y = bottom + height * limit / top
+            drawing.add(Line(left, y, left + width, y, strokeColor=layout.RED, strokeWidth=0.4, strokeDashArray=[2, 2]))
+            label(left + width, y + 1.5, f"state {state}")
+    points = np.column_stack([left + width * along / max(along[-1], 1e-6), bottom + height * (widths / top).clip(0, 1)])
+    for run in np.split(np.flatnonzero(read), np.flatnonzero(np.diff(np.flatnonzero(read)) > 4) + 1):
+        if len(shown := points[run[:: 1 + len(line) // _PROFILE_POINTS]]) > 1:
+            drawing.add(PolyLine(shown.ravel().tolist(), strokeColor=layout.BLACK, strokeWidth=0.7, strokeLineJoin=1))
+    drawing.add(
+        PolyLine([left, bottom + height, left, bottom, left + width, bottom], strokeColor=layout.GRAY, strokeWidth=0.5)
+    )
+    label(left - 2, bottom + height - 4, f"{top:.2g}")
+    label(left - 2, bottom, "0")
+    label(left, 2, f"Width along it ({unit})", "start")
+    label(left + width, 2, f"{along[-1]:,.0f} {unit}")
+    yield drawing
+
+
+def _pictures(session: Session, entry: ReportedFinding, height_pt: float) -> Iterator[Flowable]:
+    """A close-up, and beside it all of the finding, or the same spot at first if it has changed."""
     shown, history = entry.shown, entry.history
-    yield captioned(pictures.close_up(session, shown, size=_CLOSE_PX), "Close-up")
+    yield picture(pictures.close_up(session, shown, size=_CLOSE_PX), _LARGE_PT[0], height_pt)
     plane, to_plane = history.planes[shown.id]
     before = [
         each
@@ -78,25 +105,24 @@ def _pictures(session: Session, entry: ReportedFinding) -> Iterator[Cell]:
     for then in before:
         (at,) = transform_points(pictures.focus_of(shown)[None], np.linalg.inv(history.planes[then.id][1]) @ to_plane)
         if 0 <= at[0] - then.x < then.width and 0 <= at[1] - then.y < then.height:
-            caption = f"The same spot on {wording.inspection(then.frame.inspection)}"
-            yield captioned(pictures.close_up(session, then, size=_CLOSE_PX, at=at), caption)
-            break
-    else:
-        yield captioned(pictures.whole(session, shown, most_px=_WHOLE_PX), "All of it in this photo")
-    yield captioned(pictures.place_in_frame(session, shown.frame, [shown], most_px=_PLACE_PX), "The whole photo")
+            yield picture(pictures.close_up(session, then, size=_CLOSE_PX, at=at), *_SIDE_PT)
+            yield text(f"The same spot on {wording.inspection(then.frame.inspection)}", SMALL)
+            return
+    yield picture(pictures.whole(session, shown, most_px=_WHOLE_PX), *_SIDE_PT)
+    yield text("All of it in this photo", SMALL)
 
 
 def _facts(entry: ReportedFinding, chosen: Preferences) -> Iterator[Sequence[Cell]]:
     finding = entry.finding
+    material = f"{finding.material} concrete" if finding.material else "material not known"
     rows: dict[str, Cell] = {
         "Size": _size(entry, chosen),
         "State": phrases.state(entry),
         "Change": phrases.change(entry),
         "History": _history(entry, chosen),
-        "Verdict": text(phrases.verdict(entry, chosen), CELL),
+        "Verdict": phrases.verdict(entry, chosen),
         "Source": _source(entry, chosen),
-        "Scale": _scale(entry.history.scale_of(entry.shown)),
-        "Record": "; ".join([finding.id, f"{finding.material} concrete" if finding.material else "material not known"]),
+        "Record": "; ".join(filter(None, [finding.id, material, _scale(entry.history.scale_of(entry.shown))])),
     }
     return ((text(label, SMALL), said) for label, said in rows.items() if said)
 
@@ -110,7 +136,7 @@ def _size(entry: ReportedFinding, chosen: Preferences) -> str:
     if width and wording.counted_gauge_mm(finding):
         said += f", and {wording.interval(width, chosen)} in the photo"
     if finding.length_mm:
-        said += f"; length {wording.length(finding.length_mm, chosen)}"
+        said += f"; length {wording.extent(finding.length_mm, chosen)}"
     if entry.measured and (frame := entry.measured.frame) is not entry.shown.frame:
         said += f"; measured in {photo_path(entry.history.session, frame)} of {wording.inspection(frame.inspection)}"
     return said
@@ -133,8 +159,9 @@ def _history(entry: ReportedFinding, chosen: Preferences) -> str:
 
 def _source(entry: ReportedFinding, chosen: Preferences) -> str:
     frame = entry.shown.frame
-    when = wording.local(frame.taken_at, chosen)
-    taken = f"taken in {when}, with no time of its own" if frame.taken_at == frame.read_at else f"taken {when}"
+    taken = f"taken {wording.time_of(frame, chosen)}"
+    if not frame.dated:
+        taken = f"time of capture not known; uploaded {wording.local(frame.received_at, chosen)}"
     session, frames = entry.history.session, {each.frame for each in entry.history.visits[frame.inspection]}
     others = sorted(photo_path(session, each) for each in frames - {frame})
     parts = (
@@ -148,12 +175,3 @@ def _source(entry: ReportedFinding, chosen: Preferences) -> str:
 
 def _scale(scale: SourcedScale | None) -> str:
     return f"{scale.mm_per_px:.3g} mm/px ± {scale.error:.0%}, {SCALE_SOURCES.get(scale.source, '')}" if scale else ""
-
-
-def _record(entry: ReportedFinding, chosen: Preferences) -> Iterator[Flowable]:
-    """What people said beyond the verdict itself. It is outside the card's table, since a note may be long."""
-    said = in_force(entry.history.record.entries, "crack", "not-crack", "unsure", "repaired", "rating", "gauge", "note")
-    for verdict in said:
-        if verdict.text or verdict.value or entry.finding.standing in ("reopened", "disputed"):
-            who = f"{verdict.by}, {wording.local(verdict.at, chosen)}:"
-            yield text(f"{who} {wording.verdict_of(verdict, chosen)}", layout.REMARK)

@@ -4,32 +4,49 @@ from typing import BinaryIO
 
 from sqlalchemy.orm import Session
 
+from spanwatch_cloud.findings.maps import read_maps
 from spanwatch_cloud.queries.inspections import unreadable_files
-from spanwatch_cloud.reports.pdf import cards, gaps, method, summary
+from spanwatch_cloud.queries.quantities import quantities_of
+from spanwatch_cloud.queries.repairs import by_element
+from spanwatch_cloud.queries.reports import Signature, logo
+from spanwatch_cloud.reports.pdf import cards, faces, gaps, method, summary, tables
 from spanwatch_cloud.reports.pdf.entries import reported_findings
 from spanwatch_cloud.reports.pdf.pages import print_pages
 from spanwatch_cloud.reports.pdf.scope import find_scope
+from spanwatch_cloud.store.places import element_numbers
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import BridgeRow
 
 
-def write_report(session: Session, bridge: BridgeRow, inspection: str | None, out: BinaryIO) -> None:
+def write_report(
+    session: Session, bridge: BridgeRow, inspection: str | None, out: BinaryIO, signature: Signature | None = None
+) -> None:
     """Write the PDF of a named inspection, of all of one day's, or with None of the latest day's. Stores nothing."""
     chosen, scope = preferences(session), find_scope(session, bridge, inspection)
+    title = summary.title(bridge, scope, chosen.owner, logo(session))
     if not scope:
-        story = [*summary.title(bridge, None), *summary.never_inspected()]
-        story += gaps.unreadable(unreadable_files(session, bridge.id))
+        story = [*title, *summary.never_inspected(), *gaps.unreadable(unreadable_files(session, bridge.id))]
         print_pages(story, bridge, "Never inspected", chosen, out)
         return
-    entries = reported_findings(session, bridge, scope, chosen.limits)
+    maps = read_maps(session, bridge.id, scope.names)
+    entries = reported_findings(session, bridge, scope, maps, chosen)
+    pictured = cards.pictured(entries.seen)
+    numbers = {each.finding.number for each in pictured}
+    known = (each.finding for each in (*entries.seen, *entries.absent))
     story = [
-        *summary.title(bridge, scope),
-        *summary.summary(session, bridge, scope, entries, chosen),
-        *cards.findings(session, entries.seen, chosen),
+        *title,
+        *summary.summary(bridge, scope, entries, maps, chosen),
+        *tables.quantities(quantities_of(session, bridge.id, inspection, maps)),
+        *summary.worst(session, pictured, chosen),
+        *faces.maps(session, maps, chosen),
+        *tables.changes(maps, entries.seen, numbers, chosen),
+        *tables.all_findings(entries.seen, numbers, chosen),
         *gaps.absent(entries.absent, chosen),
         *gaps.closed(entries.closed),
+        *tables.repairs(by_element(known, element_numbers(session, bridge.id), chosen.rates), chosen),
+        *cards.findings(session, pictured, chosen),
         *gaps.coverage(scope),
         *method.method(scope, chosen),
-        *method.signature(scope),
+        *method.signature(scope, signature, chosen),
     ]
-    print_pages(story, bridge, f"Inspection of {scope.title}", chosen, out)
+    print_pages(story, bridge, f"{'Inspection' if signature else 'Draft: inspection'} of {scope.title}", chosen, out)

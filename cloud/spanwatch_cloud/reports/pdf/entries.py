@@ -1,5 +1,7 @@
 """Findings as they stood at an inspection. A stored finding says how its crack is now, which may be years later."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -7,10 +9,15 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.condition import Limits
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.findings.history import History, read_history
+from spanwatch_cloud.findings.history import History, read_histories
+from spanwatch_cloud.findings.maps import SurfaceMap
 from spanwatch_cloud.findings.summary import as_it_was
+from spanwatch_cloud.queries.maps import changes_said
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
+from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, EntryRow, FindingRow, FrameRow, SightingRow
+
+_SPECK_MM = 50
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,9 @@ class ReportedFinding:
     measured: SightingRow | None
     """What its width is from. An earlier one, where this inspection has no scale or saw little of the crack."""
     is_new: bool
+    """It was first traced at this inspection, which is not the bridge's first."""
+    on_map: str
+    """What its surface's map shows to have changed."""
     repaired_later: EntryRow | None
 
     @property
@@ -37,7 +47,14 @@ class ReportedFinding:
 
     @property
     def change(self) -> str | None:
-        return "reopened" if self.finding.standing == "reopened" else wording.change_of(self.finding)
+        lasting = "reopened" if self.finding.standing == "reopened" else wording.change_of(self.finding)
+        return "; ".join(filter(None, (lasting, self.on_map))) or None
+
+    @property
+    def matters(self) -> bool:
+        """A short crack that is only moderate does not."""
+        is_speck = 0 < (self.finding.length_mm or 0) < _SPECK_MM
+        return self.serious or bool(self.change) or (self.finding.state == 2 and not is_speck)
 
 
 @dataclass(frozen=True)
@@ -49,9 +66,18 @@ class ReportedFindings:
     """Rejected ones that this inspection showed, and those that had been repaired."""
 
 
-def reported_findings(session: Session, bridge: BridgeRow, scope: InspectionScope, limits: Limits) -> ReportedFindings:
+def reported_findings(
+    session: Session, bridge: BridgeRow, scope: InspectionScope, maps: Sequence[SurfaceMap], chosen: Preferences
+) -> ReportedFindings:
     query = select(FindingRow).where(FindingRow.bridge == bridge.id, FindingRow.first_seen <= scope.names[-1])
-    entries = [_entry(session, stored, scope, limits) for stored in session.scalars(query).all()]
+    stored, changes = session.scalars(query).all(), defaultdict[int, list[str]](list)
+    for surface in maps:
+        for number in {each.number for each in surface.changes}:
+            changes[number].append(changes_said(surface, chosen, number))
+    histories = read_histories(session, [each.id for each in stored], scope.names[-1])
+    entries = [
+        _entry(each, histories[each.id], scope, chosen.limits, "; ".join(changes[each.number])) for each in stored
+    ]
     entries.sort(key=lambda each: (not each.serious, not each.change, each.finding.rank, each.finding.number))
     sorted_out = ReportedFindings([], [], [])
     for entry in entries:
@@ -63,12 +89,19 @@ def reported_findings(session: Session, bridge: BridgeRow, scope: InspectionScop
     return sorted_out
 
 
-def _entry(session: Session, stored: FindingRow, scope: InspectionScope, limits: Limits) -> ReportedFinding:
-    history = read_history(session, stored.id, scope.names[-1])
-    finding, repaired_later = as_it_was(stored, history, limits), history.record.repaired_later
-    own = [each for each in history.sightings if scope.includes(each.frame)]
-    missing = (session.get_one(FrameRow, each.missed_in) for each in history.sightings if each.missed_in)
-    presence = "seen" if own else "not seen" if any(map(scope.includes, missing)) else "not inspected"
+def _entry(
+    stored: FindingRow, history: History, scope: InspectionScope, limits: Limits, on_map: str
+) -> ReportedFinding:
+    finding, own = (
+        as_it_was(stored, history, limits),
+        [each for each in history.sightings if scope.includes(each.frame)],
+    )
+    missed = (
+        s for s in history.sightings if s.missed_in and scope.includes(history.session.get_one(FrameRow, s.missed_in))
+    )
+    shows = [each.still_shows for each in missed]
+    presence = "seen" if own or any(shows) else "not seen" if shows else "not inspected"
     is_new = bool(scope.earlier) and finding.first_seen in scope.names
-    shown, measured = history.best(own or history.current), history.widest(history.current)
-    return ReportedFinding(finding, history, presence, shown, measured, is_new, repaired_later)
+    rated = next((each for each in history.sightings if each.id == finding.shown and history.width_mm(each)), None)
+    shown = history.best(own or history.current)
+    return ReportedFinding(finding, history, presence, shown, rated, is_new, on_map, history.record.repaired_later)

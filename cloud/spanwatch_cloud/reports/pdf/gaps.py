@@ -53,7 +53,13 @@ def coverage(scope: InspectionScope) -> Iterator[Flowable]:
     yield from heading("Coverage", room_pt=130)
     yield text("A place with photos may have been photographed only in part. What is not listed was not inspected.")
     rows: list[list[Cell]] = [
-        [each.span or "not given", each.element or "–", each.face or "–", f"{each.photos:,}", f"{each.inspected:,}"]
+        [
+            each.span or "not given",
+            wording.element_of(each.element) or "–",
+            each.face or "–",
+            f"{each.photos:,}",
+            f"{each.inspected:,}",
+        ]
         for each in scope.covered
     ]
     if scope.spans_without_photos:

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 from reportlab.lib.colors import HexColor
 from reportlab.lib.styles import ParagraphStyle
-from reportlab.platypus import CondPageBreak, Flowable, Image, Paragraph, Table
+from reportlab.lib.utils import simpleSplit
+from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.platypus import CondPageBreak, Flowable, Image, LongTable, Paragraph, Table
 
-from spanwatch_cloud.reports.pdf.fonts import BOLD, REGULAR, markup
+from spanwatch_cloud.reports.pdf.fonts import BOLD, REGULAR, is_plain, markup, printable
 
 WIDTH_PT = 504
 """Of the text, on A4 and on Letter."""
@@ -30,7 +32,7 @@ NOTE = ParagraphStyle("note", SMALL, spaceBefore=3)
 REMARK = ParagraphStyle("remark", CELL, leftIndent=LABEL_PT, spaceBefore=2)
 
 Cell = str | Flowable | Sequence[Flowable]
-_QUALITY = 70
+_QUALITY = 78
 
 
 class Heading(Paragraph):
@@ -42,11 +44,17 @@ class Heading(Paragraph):
         super().draw()
 
 
-def text(words: str, style: ParagraphStyle = BODY) -> Paragraph:
-    return Paragraph(markup(words), style)
+def text(words: str, style: ParagraphStyle = BODY) -> Flowable:
+    if is_plain(words := printable(words)):
+        return Paragraph(markup(words), style)
+    from spanwatch_cloud.reports.pdf.shaping import ShapedText
+
+    return ShapedText(words, style)
 
 
-def point(words: str, lead: str = "") -> Paragraph:
+def point(words: str, lead: str = "") -> Flowable:
+    if not is_plain(lead + words):
+        return text(f"•  {lead} {words}", BODY)
     return Paragraph(f'<font name="{BOLD}">{markup(lead)}</font> {markup(words)}', POINT, bulletText="•")
 
 
@@ -55,8 +63,8 @@ def heading(words: str, room_pt: float = 90) -> list[Flowable]:
     return [CondPageBreak(room_pt), Heading(markup(words), HEADING)]
 
 
-def anchor(number: int, words: str, style: ParagraphStyle) -> Paragraph:
-    return Paragraph(f'<a name="finding{number}"/>{markup(words)}', style)
+def anchor(number: int) -> Paragraph:
+    return Paragraph(f'<a name="finding{number}"/>Finding {number}', LEAD)
 
 
 def link(number: int) -> Paragraph:
@@ -76,8 +84,19 @@ def grid(
 ) -> Table:
     pads = {"LEFTPADDING": 0, "RIGHTPADDING": 4, "TOPPADDING": pad_pt, "BOTTOMPADDING": pad_pt}
     plain: list[Any] = [(name, (0, 0), (-1, -1), value) for name, value in (pads | {"VALIGN": "TOP"}).items()]
-    cells = [[text(cell, CELL) if isinstance(cell, str) else cell for cell in row] for row in rows]
-    return Table(cells, list(widths_pt), style=[*plain, *style], repeatRows=repeated, hAlign="LEFT")
+    plain += [("FONT", (0, 0), (-1, -1), REGULAR, CELL.fontSize, CELL.leading), ("TEXTCOLOR", (0, 0), (-1, -1), BLACK)]
+    cells = [[_cell(cell, width - 8) for cell, width in zip(row, widths_pt, strict=True)] for row in rows]
+    return LongTable(cells, list(widths_pt), style=[*plain, *style], repeatRows=repeated, hAlign="LEFT")
+
+
+def _cell(cell: Cell, width_pt: float) -> Cell:
+    """Lines of plain text are laid out many times faster than a paragraph."""
+    if not isinstance(cell, str):
+        return cell
+    lines = simpleSplit(cell := printable(cell), REGULAR, CELL.fontSize, width_pt) if is_plain(cell) else None
+    if lines is None or any(stringWidth(line, REGULAR, CELL.fontSize) > width_pt for line in lines):
+        return text(cell, CELL)
+    return "\n".join(lines)
 
 
 def picture(jpeg: bytes, width_pt: float, height_pt: float) -> Image:

@@ -8,11 +8,15 @@ from reportlab.platypus import Flowable, KeepTogether, Spacer
 from spanwatch_cloud.assessment.condition import LARGE_SPALL_MM, Limits
 from spanwatch_cloud.assessment.growth import GROWN_FROM, LASTING
 from spanwatch_cloud.findings import wording
+from spanwatch_cloud.queries.quantities import ONE_INSPECTION_DAYS
+from spanwatch_cloud.queries.reports import Signature
 from spanwatch_cloud.reports.pdf.layout import BLACK, SMALL, WIDTH_PT, grid, heading, point, table, text
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_shared.pictures.scale import HAIRLINE_MM
 from spanwatch_shared.signatures.tiles import TILE_PX
+
+_SIGNER = "Name", "Licence or registration"
 
 
 def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
@@ -45,9 +49,9 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
             "Spalls, exposed bars and leakage.",
         )
     yield point(
-        "Photos of one crack are matched by the surface around it, and compared point by point. “Growing” means at "
+        "Overlapping photos are placed on one map, and visits are compared point by point. “Growing” means at "
         f"least {GROWN_FROM - 1:.0%} wider, or clearly longer, at {LASTING} inspections in a row. “Wider than last "
-        "time” may be the season. “First seen” may be an old crack in a place that had not been photographed.",
+        "time” may be the season. “First traced” may be an old crack that was passed over or not photographed.",
         "Change.",
     )
     yield point(
@@ -55,9 +59,19 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
         "person’s rating wins over their gauge reading, and that over the photos.",
         "Verdicts.",
     )
+    rules = chosen.counting
+    yield point(
+        f"Each part counts once, in its worst state. A defect takes whole slices of {rules.slice_ft:g} ft of an "
+        f"element that is counted by length, a crack a strip of {rules.strip_ft:g} ft of one that is counted by "
+        "area, and a "
+        f"column takes its worst state. Map cracking is in state 3 at a spacing under {rules.spacing_ft[0]:g} ft, "
+        f"and in state 2 up to {rules.spacing_ft[1]:g} ft. A repaired crack counts as sealed. State 1 speaks only of "
+        f"the faces that were photographed, on the day or up to {ONE_INSPECTION_DAYS} days before.",
+        "Quantities.",
+    )
     own = " This installation has set limits of its own, which are below." if chosen.limits != Limits() else ""
     yield point(
-        "A crack’s state is suggested from the rated width alone; spacing, which also counts, is not assessed. State 4 "
+        "A crack’s state is suggested from its rated width. State 4 "
         "needs a structural review, and is never suggested. The default limits are those for defects 1130 and 1110, "
         f"and come from agencies’ summaries of AASHTO’s element inspection, not from the standard’s own text.{own}",
         "Condition states.",
@@ -75,17 +89,18 @@ def _limits(chosen: Preferences) -> Flowable:
     return table(("Limits in force", "State 1", "State 2", "State 3"), rows, (1, 1, 1, 1))
 
 
-def signature(scope: InspectionScope) -> Iterator[Flowable]:
-    yield from heading("Engineer’s review", room_pt=215)
+def signature(scope: InspectionScope, signed: Signature | None, chosen: Preferences) -> Iterator[Flowable]:
+    yield from heading("Engineer’s review", room_pt=170)
     yield text(
         f"I have reviewed this report of the inspection of {scope.title}, with its scope, its coverage and the "
-        "findings that are marked as not confirmed. Until it is signed, it is the software’s suggestion."
+        "findings that are marked as not confirmed."
+        + ("" if signed else " Until it is signed, it is the software’s suggestion.")
     )
-    for labels in (
-        ("Remarks and actions",),
-        ("Name", "Licence or registration", "Organisation"),
-        ("Signature", "Date"),
-    ):
-        widths_pt = [WIDTH_PT / len(labels)] * len(labels)
+    rows = [dict.fromkeys(labels, "") for labels in (("Remarks and actions",), _SIGNER, ("Signature", "Date"))]
+    if signed:
+        when = {"Signature": f"Signed in spanwatch by the user {signed.by}", "Date": wording.local(signed.at, chosen)}
+        rows = [{"Remarks and actions": signed.remarks}, dict(zip(_SIGNER, signed[:2], strict=True)), when]
+    for row in rows:
         box = ("GRID", (0, 0), (-1, -1), 0.5, BLACK), ("LEFTPADDING", (0, 0), (-1, -1), 4)
-        yield grid([[[text(label, SMALL), Spacer(0, 32)] for label in labels]], widths_pt, *box, pad_pt=2)
+        cells = [[text(label, SMALL), text(said) if said else Spacer(0, 22)] for label, said in row.items()]
+        yield grid([cells], [WIDTH_PT / len(row)] * len(row), *box, pad_pt=2)

@@ -14,7 +14,7 @@ from spanwatch_cloud.reports.pdf.layout import GRAY, RULE, SMALL, WIDTH_PT, text
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow, now
 
-_MARGIN_PT, _FOOT_PT, _SUBJECT_PT = 54, 32, 170
+_MARGIN_PT, _FOOT_PT, _SUBJECT_PT = 54, 32, 240
 
 rl_config.useA85 = 0  # which would make each picture a quarter larger
 

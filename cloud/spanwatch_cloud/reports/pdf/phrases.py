@@ -1,10 +1,8 @@
 """What the report's sections say alike of a finding."""
 
-from reportlab.platypus import Paragraph
-
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
-from spanwatch_cloud.reports.pdf.layout import ALARM, CELL, STRONG, text
+from spanwatch_cloud.reports.pdf.layout import ALARM, STRONG, Cell, text
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import Placed
 
@@ -13,17 +11,16 @@ def place(thing: Placed) -> str:
     return wording.place_of(thing) or "place not given"
 
 
-def state(entry: ReportedFinding) -> Paragraph:
-    return text(wording.state_of(entry.finding), ALARM if entry.serious else CELL)
+def state(entry: ReportedFinding) -> Cell:
+    return text(wording.state_of(entry.finding), ALARM) if entry.serious else wording.state_of(entry.finding)
 
 
-def change(entry: ReportedFinding) -> Paragraph:
+def change(entry: ReportedFinding) -> Cell:
     if entry.change:
         return text(entry.change, ALARM if entry.finding.growing else STRONG)
-    seen_before = len(entry.history.visits) > 1
-    if seen_before and entry.shown.area:
-        return text("not judged: see its history", CELL)
-    return text("none found" if seen_before else "first seen" if entry.is_new else "nothing to compare", CELL)
+    if len(entry.history.visits) > 1 or entry.finding.unchanged_on:
+        return "none found"
+    return "first traced" if entry.is_new else "no earlier visit"
 
 
 def standing(entry: ReportedFinding) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.findings import wording
 from spanwatch_cloud.queries import inspections
 from spanwatch_cloud.queries.inspections import Covered
 from spanwatch_cloud.store.tables import BridgeRow, FrameRow, UnreadableFileRow
@@ -31,7 +30,9 @@ class InspectionScope:
 
     @property
     def title(self) -> str:
-        return wording.inspection(self.names[0]) if len(self.names) == 1 else self.names[0][_DAY]
+        """Photos with no time of their own must not seem to be from the day of their upload."""
+        day = self.names[0][_DAY]
+        return day if any(len(name) == len(day) for name in self.names) else f"undated photos, uploaded on {day}"
 
     @property
     def inspected(self) -> int:

@@ -2,25 +2,38 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 
-from reportlab.platypus import Flowable, KeepTogether, Spacer
+from reportlab.platypus import Flowable, Image, Spacer
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings import wording
+from spanwatch_cloud.findings.maps import SurfaceMap
 from spanwatch_cloud.reports import pictures
-from spanwatch_cloud.reports.pdf import layout, phrases
+from spanwatch_cloud.reports.pdf import layout
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding, ReportedFindings
-from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, heading, point, text
+from spanwatch_cloud.reports.pdf.layout import LEAD, NOTE, point, text
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
 from spanwatch_cloud.store.preferences import Preferences
 from spanwatch_cloud.store.tables import BridgeRow
 from spanwatch_cloud.vision.defects import counted, in_order
 from spanwatch_shared.console import count, listed
 
-_WORST, _CHANGED, _PICTURES, _NUMBERS, _SPANS = 5, 3, 4, 8, 20
+_PICTURES, _NUMBERS, _SPANS = 3, 8, 20
 
 
-def title(bridge: BridgeRow, scope: InspectionScope | None) -> Iterator[Flowable]:
+def title(
+    bridge: BridgeRow, scope: InspectionScope | None, owner: str | None, logo: bytes | None
+) -> Iterator[Flowable]:
+    if owner or logo:
+        mark = Image(BytesIO(logo), 150, 44, "bound", hAlign="RIGHT") if logo else ""
+        style = (
+            ("VALIGN", (0, 0), (-1, -1), "MIDDLE"),
+            ("ALIGN", (1, 0), (1, 0), "RIGHT"),
+            ("RIGHTPADDING", (1, 0), (1, 0), 0),
+        )
+        yield layout.grid([[text(owner or "", LEAD), mark]], (layout.WIDTH_PT - 160, 160), *style)
+        yield Spacer(0, 8)
     yield text("Inspection report" + (f", {scope.title}" if scope else ""))
     yield text(bridge.name, layout.TITLE if len(bridge.name) <= 80 else layout.HEADING)
     facts = [f"Bridge {bridge.id}"]
@@ -39,9 +52,18 @@ def never_inspected() -> Iterator[Flowable]:
 
 
 def summary(
-    session: Session, bridge: BridgeRow, scope: InspectionScope, entries: ReportedFindings, chosen: Preferences
+    bridge: BridgeRow,
+    scope: InspectionScope,
+    entries: ReportedFindings,
+    maps: Sequence[SurfaceMap],
+    chosen: Preferences,
 ) -> Iterator[Flowable]:
     yield text(_outcome(scope, entries.seen), LEAD)
+    if scaled := [each for each in maps if each.scale]:
+        area, length = sum(each.m2(each.inspected) or 0 for each in scaled), sum(e.crack_length_mm or 0 for e in scaled)
+        yield point(
+            f"{wording.run(length, chosen)} of cracks in {wording.surface_area(area, chosen)} of concrete.", "Measured:"
+        )
     if scope.later:
         latest = wording.inspection(scope.later[-1])
         yield point(f"It shows the defects as they were then. The latest is {latest}.", "Not the latest inspection.")
@@ -50,11 +72,6 @@ def summary(
     if scope.assessed:
         yield point(f"{scope.assessed}.", "Assessed:")
     yield point(f"{wording.SCOPE} The software suggests states; an engineer rates, and signs at the end.", "Scope.")
-    if entries.seen:
-        yield from heading("Worst and changed")
-        yield from _worst(session, entries.seen, chosen)
-        yield Spacer(0, 8)
-        yield KeepTogether([_states(entries.seen)])
 
 
 def _outcome(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> str:
@@ -87,7 +104,8 @@ def _changes(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> Iterato
         "growing": [each for each in seen if each.finding.growing],
         "reopened": [each for each in seen if each.finding.standing == "reopened"],
         "wider than last time": [each for each in seen if each.finding.wider and not each.finding.growing],
-        "seen for the first time": [each for each in seen if each.is_new],
+        "changed on the map": [each for each in seen if each.on_map],
+        "traced for the first time, and not shown to be new": [e for e in seen if e.is_new and not e.on_map],
     }
     said = "; ".join(f"{len(some):,} {kind} ({_numbers(some)})" for kind, some in kinds.items() if some)
     yield point(f"{said or 'None was found'}.", "Change.")
@@ -120,42 +138,18 @@ def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFi
     yield point(f"{said}.{unknown}", "Photos.")
 
 
-def _worst(session: Session, seen: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
-    """Changes have places of their own, so that many wide cracks do not hide one that grows."""
-    worst = sorted(seen, key=lambda each: each.finding.rank)[:_WORST]
-    changed = [each for each in seen if each.change and each not in worst][:_CHANGED]
-    first = [each for each in seen if each in worst or each in changed]
-    rows: list[list[layout.Cell]] = [
-        [
-            layout.link(each.finding.number),
-            phrases.place(each.finding),
-            wording.size_of(each.finding, chosen),
-            phrases.state(each),
-            phrases.change(each),
-            phrases.verdict(each, chosen, signed=False),
-        ]
-        for each in first
-    ]
-    yield layout.table(("No.", "Where", "Width or size", "State", "Change", "Verdict"), rows, (6, 17, 23, 21, 15, 18))
-    more = f" The other {len(seen) - len(rows):,} are under Findings." if len(seen) > len(rows) else ""
-    yield text(f"The range of a width is its 90% interval.{more}", NOTE)
+def worst(session: Session, pictured: Sequence[ReportedFinding], chosen: Preferences) -> Iterator[Flowable]:
+    """Picture the first few, where the first page has room."""
     width_pt = layout.WIDTH_PT / _PICTURES
     strip = [
         [
-            layout.picture(pictures.close_up(session, each.shown, size=(400, 260)), width_pt - 4, 80),
-            text(f"No. {each.finding.number}" + ("" if each.confirmed else ", not confirmed"), NOTE),
+            layout.picture(pictures.close_up(session, each.shown, size=(480, 560)), width_pt - 4, 190),
+            text(
+                f"No. {each.finding.number}: {wording.size_of(each.finding, chosen)}; {wording.state_of(each.finding)}",
+                NOTE,
+            ),
         ]
-        for each in first[:_PICTURES]
+        for each in pictured[:_PICTURES]
     ]
-    yield layout.grid([strip], [width_pt] * len(strip), ("TOPPADDING", (0, 0), (-1, -1), 6))
-
-
-def _states(seen: Sequence[ReportedFinding]) -> Flowable:
-    states, counts = (4, 3, 2, 1, None), Counter((each.confirmed, each.finding.state) for each in seen)
-    rows = [
-        [label, *(f"{counts[confirmed, state]:,}" for state in states)]
-        for label, confirmed in (("Confirmed by a person", True), ("Not confirmed", False))
-    ]
-    return layout.table(
-        ("All defects seen", *(f"State {each}" if each else "Not rated" for each in states)), rows, (2, 1, 1, 1, 1, 1)
-    )
+    if strip:
+        yield layout.grid([strip], [width_pt] * len(strip), ("TOPPADDING", (0, 0), (-1, -1), 10))

@@ -31,6 +31,8 @@ class SiteRow(Row):
     preferences: Mapped[dict[str, Any]] = mapped_column(default=dict)
     recipe: Mapped[str | None]
     """For photos that are signed here. None stands for the shipped model's."""
+    logo: Mapped[bytes | None] = mapped_column(deferred=True)
+    """The owner's, as a PNG."""
 
 
 class BridgeRow(Row, Located):
@@ -62,6 +64,8 @@ class BridgeRow(Row, Located):
     """Even if no photo was usable."""
     inspected_on: Mapped[str | None] = mapped_column(index=True)
     rank: Mapped[int] = mapped_column(default=NEVER_INSPECTED)
+    worst: Mapped[int] = mapped_column(default=0, server_default="0")
+    """How many findings give it its rank."""
 
 
 class BridgeAliasRow(Row):

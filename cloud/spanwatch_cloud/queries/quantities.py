@@ -1,0 +1,252 @@
+"""A bridge's elements with their quantities by condition state: measured, overruled, and as they were last time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from spanwatch_cloud.assessment.quantities import Face, Quantities, count_states
+from spanwatch_cloud.findings.faces import DIRECTIONS as DIRECTIONS
+from spanwatch_cloud.findings.faces import faces_of, read_stations
+from spanwatch_cloud.findings.maps import SurfaceMap, read_maps
+from spanwatch_cloud.inventory.catalogue import UNITS, element_name
+from spanwatch_cloud.queries.inspections import inspection_names, inspections_of_day
+from spanwatch_cloud.store.places import element_numbers, span_order
+from spanwatch_cloud.store.preferences import preferences
+from spanwatch_cloud.store.surfaces import frames_on
+from spanwatch_cloud.store.tables import ElementRow, FrameRow, OverruleRow, ViewRow
+from spanwatch_shared.console import count
+from spanwatch_shared.typed_numbers import plain
+
+ONE_INSPECTION_DAYS = 14
+"""A large bridge takes days to fly, so photos from so long before count with those of a day."""
+_WORSE_BY = 1.1, 0.05
+
+
+class Overrule(NamedTuple):
+    states: list[float]
+    reason: str
+    by: str
+    at: datetime
+    outdated: bool
+    """The photos have since shown more that is bad, or the total has shrunk. It then counts no longer."""
+
+
+class LastTime(NamedTuple):
+    source: str
+    """An inspection's day, or "as filed"."""
+    states: list[float]
+
+
+@dataclass
+class ElementQuantities:
+    id: int
+    number: int
+    parent: int
+    span: str | None
+    unit: str
+    total: float
+    """Of the whole bridge, without its spans that are listed apart."""
+    structure: str | None
+    measured: Quantities
+    overrule: Overrule | None = None
+    last: LastTime | None = None
+
+    @property
+    def name(self) -> str:
+        return _name(self)
+
+    @property
+    def is_overruled(self) -> bool:
+        return bool(self.overrule and not self.overrule.outdated)
+
+    @property
+    def states(self) -> list[float]:
+        return self.overrule.states if self.overrule and self.is_overruled else self.measured.states
+
+    @property
+    def not_inspected(self) -> float:
+        return round(self.total - sum(self.states), 2) + 0.0
+
+    @property
+    def ranges(self) -> list[tuple[float, float]] | None:
+        return None if self.is_overruled else self.measured.ranges
+
+    def cells(self) -> list[str]:
+        """Give its total, its four states and what was not inspected, for a table."""
+        ranges = self.ranges or [(each, each) for each in self.states]
+        states = (" to ".join(dict.fromkeys(map(figure, each))) for each in ranges)
+        rest = ("up to " if self.ranges and self.not_inspected else "") + figure(self.not_inspected)
+        return [f"{figure(self.total)} {UNITS[self.unit]}", *states, rest]
+
+    def remarks(self) -> list[str]:
+        said = []
+        if overrule := self.overrule:
+            verb = (
+                f"gave {in_a_row(overrule.states)}, which no longer counts"
+                if overrule.outdated
+                else "overruled the photos"
+            )
+            theirs = "" if overrule.outdated else f" They give {in_a_row(self.measured.states)}."
+            said.append(f"{overrule.by} {verb}: “{overrule.reason}”.{theirs}")
+        if self.ranges:
+            said.append("Its faces are not lined up, so ranges are given.")
+        if self.measured.not_rated and not self.is_overruled:
+            said.append(
+                f"{figure(self.measured.not_rated)} of what is not inspected has cracks that could not be rated."
+            )
+        return said
+
+    def describe(self) -> dict[str, Any]:
+        """Give it under its JSON keys."""
+        return {
+            **{
+                "element": self.number,
+                "name": element_name(self.number).partition(" ")[2],
+                "parent": self.parent or None,
+            },
+            **{name: getattr(self, name) for name in ("span", "unit", "total", "states", "not_inspected")},
+            **{
+                "states_range": self.ranges,
+                "measured_states": self.measured.states,
+                "not_rated": self.measured.not_rated,
+            },
+            "overrule": self.overrule._asdict() if self.overrule else None,
+            "last": self.last._asdict() if self.last else None,
+        }
+
+
+@dataclass
+class BridgeQuantities:
+    day: str
+    """Empty if the bridge has no photos."""
+    elements: list[ElementQuantities]
+    notes: list[str] = field(default_factory=list)
+    """Of photos that could not be counted."""
+
+
+def figure(amount: float) -> str:
+    return f"{amount:,.0f}" if amount >= 1000 else plain(round(amount, 2 if amount < 10 else 1))
+
+
+def in_a_row(states: Sequence[float]) -> str:
+    return " / ".join(map(figure, states))
+
+
+def elements_of(session: Session, bridge: str) -> list[ElementRow]:
+    rows = session.scalars(select(ElementRow).where(ElementRow.bridge == bridge, ~ElementRow.removed))
+    return sorted(rows, key=lambda row: (row.number, row.parent, span_order(row.span)))
+
+
+def quantities_of(
+    session: Session, bridge: str, asked: str | None = None, known: Sequence[SurfaceMap] = (), last: bool = True
+) -> BridgeQuantities:
+    """Count a bridge's elements at an inspection, or the latest. `known` are that day's maps, if they are at hand."""
+    its_day, rows = inspections_of_day(session, bridge, asked), elements_of(session, bridge)
+    names = sorted(inspection_names(session, bridge))
+    now = _together([name for name in names if its_day and name <= its_day[-1]])
+    found = _count(session, bridge, rows, now, known if now == its_day else ())
+    if last and rows:
+        before = _count(
+            session, bridge, rows, _together([name for name in names if now and name < now[0]]) if now else []
+        )
+        by_id = {each.id: each for each in before.elements if any(each.states) and now}
+        filed = {row.id: row.filed for row in rows if row.filed}
+        for each in found.elements:
+            if each.id in by_id:
+                each.last = LastTime(before.day or "before any photos", by_id[each.id].states)
+            elif each.id in filed:
+                each.last = LastTime("as filed", filed[each.id])
+    return found
+
+
+def listed_elements(session: Session, bridge: str) -> dict[int, tuple[str, str]]:
+    """Give each element's name and total, by its id."""
+    rows = elements_of(session, bridge)
+    return {row.id: (_name(row), f"{figure(row.total)} {UNITS[row.unit]}") for row in rows}
+
+
+def _name(element: ElementRow | ElementQuantities) -> str:
+    on = f" on {element.parent}" if element.parent else ""
+    return element_name(element.number) + on + (f", span {element.span}" if element.span else "")
+
+
+def element_choices(session: Session, bridge: str) -> dict[int, str]:
+    return {row.number: element_name(row.number) for row in elements_of(session, bridge)}
+
+
+def place_on_element(session: Session, bridge: str, surface_id: int) -> tuple[int | None, float | None, str]:
+    """Give the element of most of a surface's photos, and the surface's station and direction on it."""
+    query = select(FrameRow.element).where(FrameRow.id.in_(frames_on(surface_id)), FrameRow.element.is_not(None))
+    text = session.scalar(query.group_by(FrameRow.element).order_by(func.count().desc()).limit(1))
+    _, station, direction = read_stations(session, [surface_id]).get(surface_id) or (None, None, "right")
+    return element_numbers(session, bridge)(text), station, direction
+
+
+def unmapped_names(session: Session, bridge: str) -> list[str]:
+    """List what a bridge's photos and views call their element, where that is none of its elements."""
+    number_of, numbers = element_numbers(session, bridge), {row.number for row in elements_of(session, bridge)}
+    of_frames, of_views = (select(row.element).where(row.bridge == bridge) for row in (FrameRow, ViewRow))
+    return sorted(
+        each for each in session.scalars(of_frames.union(of_views)) if each and number_of(each) not in numbers
+    )
+
+
+def _together(names: Sequence[str]) -> list[str]:
+    """The last of some inspections, with those that count as one with it."""
+    since = str(date.fromisoformat(names[-1][:10]) - timedelta(days=ONE_INSPECTION_DAYS)) if names else ""
+    return [name for name in names if name >= since]
+
+
+def _count(
+    session: Session, bridge: str, rows: Sequence[ElementRow], names: Sequence[str], known: Sequence[SurfaceMap] = ()
+) -> BridgeQuantities:
+    maps = known or (read_maps(session, bridge, names, changes=False) if names and rows else [])
+    chosen, number_of = preferences(session), element_numbers(session, bridge)
+    stations, by_place = read_stations(session, [each.id for each in maps]), {}
+    for row in sorted(rows, key=lambda row: -row.parent):
+        by_place[row.number, row.span_key] = row
+    is_latest = bool(names) and names[-1] == max(inspection_names(session, bridge))
+    faces, left_out = defaultdict[int, list[Face]](list), Counter[str]()
+    for surface in maps if rows else ():
+        for number, span, _, face in faces_of(surface, stations.get(surface.id), number_of, chosen.limits, is_latest):
+            if not (own := by_place.get((number or 0, span)) or by_place.get((number or 0, ""))):
+                left_out[
+                    "on none of its elements" if all(r.number != number for r in rows) else "on no listed span"
+                ] += 1
+            elif not surface.scale and own.unit != "each":
+                left_out["with no scale"] += 1
+            else:
+                faces[own.id].append(face)
+    found = BridgeQuantities(names[-1][:10] if names else "", [])
+    found.notes = [f"Not counted: {count(number, 'surface')} {why}." for why, number in left_out.items()]
+    overrules = _overrules(session, rows, names)
+    for row in rows:
+        apart = sum(
+            each.total for each in rows if each.span_key and (each.number, each.parent) == (row.number, row.parent)
+        )
+        if (total := round(row.total - (0 if row.span_key else apart), 2)) > 0:
+            measured = count_states(row.unit, total, faces[row.id], chosen.counting)
+            each = ElementQuantities(row.id, row.number, row.parent, row.span, row.unit, total, row.structure, measured)
+            if (said := overrules.get(row.id)) and said.states:
+                outdated = sum(said.states) > total + 0.005 or _shows_more(measured.states, said.states, said.measured)
+                each.overrule = Overrule(said.states, said.reason, said.by, said.at, outdated)
+            found.elements.append(each)
+    return found
+
+
+def _overrules(session: Session, rows: Sequence[ElementRow], names: Sequence[str]) -> dict[int, OverruleRow]:
+    query = select(OverruleRow).where(OverruleRow.element_id.in_(row.id for row in rows)).order_by(OverruleRow.id)
+    days = (names[0][:10], names[-1][:10]) if names else ("", "")
+    return {row.element_id: row for row in session.scalars(query.where(OverruleRow.day.between(*days)))}
+
+
+def _shows_more(now: Sequence[float], *before: Sequence[float]) -> bool:
+    """Whether state 2 or worse, 3 or worse, or 4 is now clearly more than both the engineer and the photos had it."""
+    ours, *theirs = (list(accumulate(each[:0:-1])) for each in (now, *before))
+    return any(own > _WORSE_BY[0] * max(others) + _WORSE_BY[1] for own, *others in zip(ours, *theirs, strict=True))
