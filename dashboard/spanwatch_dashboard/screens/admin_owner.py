@@ -38,9 +38,9 @@ def _draw_rates(context: PageContext) -> None:
     chosen, rates = context.chosen, context.chosen.rates
     unit, metres = ("m", 1.0) if chosen.units == "mm" else ("ft", 0.3048)
     html.heading("Unit rates", "Leave a rate empty if it is not known, and give 0 for what you do not repair.")
-    labels = [f"Cracks {wording.band(band, chosen)}, a {unit}" for band in range(len(rates.crack_per_m))]
+    labels = [f"Cracks {wording.band(band, chosen)}, per {unit}" for band in range(len(rates.crack_per_m))]
     fields = [*((*each, metres) for each in zip(labels, rates.crack_per_m, strict=True))]
-    fields.append((f"Spalls, a {unit}²", rates.spall_per_m2, metres**2))
+    fields.append((f"Spalls, per {unit}²", rates.spall_per_m2, metres**2))
     with st.form("rates"):
         columns, typed = [*st.columns(4), *st.columns(4)], []
         for column, (label, held, size) in zip(columns, fields, strict=False):
