@@ -31,7 +31,7 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
     gray = decode("", content).gray
     tiles = [cut_tile(gray, box) for box in grid_of(gray).boxes]
     parts: dict[str, Callable[[], object]] = {
-        BARE_DECODE: lambda: _bare_decode(content),
+        BARE_DECODE: lambda: bare_decode(content),
         "decode with colour, checksum and metadata": lambda: decode("", content),
         "quality": lambda: assess_quality(gray),
         "ten hashes": lambda: perceptual_hashes([thumbnail(tile) for tile in tiles]),
@@ -43,7 +43,7 @@ def time_parts(content: bytes, hasher: CrackHasher, rounds: int = 7) -> dict[str
     return dict(zip(parts, np.median(times, axis=0).tolist(), strict=True))
 
 
-def _bare_decode(content: bytes) -> None:
+def bare_decode(content: bytes) -> None:
     with open_picture(io.BytesIO(content)) as image:
         image.draft("L", image.size)
         image.load()

@@ -71,6 +71,7 @@ class Intake:
         while self._reading and self._reading[0][2].done() and self._finish(*self._reading[0], sacrifice):
             self._reading.popleft()
         self._take_again()
+        self._spool.decoded.keep_only(lambda slot: self._spool.state(slot) == "waiting")
         for _ in range(len(self._sources)):
             self._sources.rotate()
             source = self._sources[0]
@@ -97,7 +98,9 @@ class Intake:
         if isinstance(source, Camera):
             return True
         if not source.caption.fixed or not (key := key_of(source.caption)):
-            return len(self._reading) < self._threads
+            is_answered = self._delivery.answered_at_s is not None
+            is_ahead = is_answered and self._spool.decoded.is_worth_waiting(len(self._reading) + 1)
+            return len(self._reading) < self._threads and not is_ahead
         # Files can wait until the one before is complete, and so fit to compare with.
         busy = any(each is source for each, _, _ in self._reading)
         return not busy and (sacrifice or not baseline.is_awaited(self._spool, self._views.memory(key)))
@@ -142,6 +145,8 @@ class Intake:
             assert reading.record
             if not self._spool.add(reading.record, reading.content, sacrifice):
                 return False
+            if reading.photo:
+                self._spool.decoded.put(reading.slot, reading.photo)
             self._offer(request.shot, reading, known=held is not None)
         elif reading.unchanged_at and not repeat:
             self._delivery.unchanged(reading.slot, reading.unchanged_at)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from spanwatch_edge.records import Record
-from spanwatch_edge.spool import Spool
+from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.console import one_line
 from spanwatch_shared.errors import OutOfMemoryError, UnreadableError
 from spanwatch_shared.memory import decode_in_turn
@@ -51,7 +51,8 @@ class Pixels:
         return tiles
 
     def _cut(self, record: Record, masks: Masks, wanted: Sequence[int]) -> Tiles:
-        photo, tiles, size = decode_in_turn(record.frame.name, self._spool.pixels(record) or b""), Tiles(), 0
+        photo, tiles, size = self._spool.decoded.get(slot_of(record.frame.key)), Tiles(), 0
+        photo = photo or decode_in_turn(record.frame.name, self._spool.pixels(record) or b"", record.frame.key.sha256)
         for tile, jpeg, chroma in cut_evidence(photo, masks, wanted):
             tiles[tile] = jpeg, chroma
             if (size := size + len(jpeg) + len(chroma)) >= _AHEAD_BYTES:

@@ -14,6 +14,7 @@ from spanwatch_edge.records import Record
 from spanwatch_edge.spool import Spool, slot_of
 from spanwatch_shared.memory import decode_in_turn
 from spanwatch_shared.pictures.masks import Masks, paint
+from spanwatch_shared.pictures.photos import Photo
 from spanwatch_shared.pictures.quality import assess_quality
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption, describe
@@ -39,15 +40,16 @@ class Reading:
     content: bytes = b""
     summary: PictureSummary | None = None
     unchanged_at: datetime | None = None
+    photo: Photo | None = None
 
 
 def read(request: ReadRequest, hasher: CrackHasher, spool: Spool, clock: Clock) -> Reading:
     content, caption = request.shot.content(), request.caption
-    slot = slot_of(FrameKey(caption.bridge, hashlib.sha256(content).digest()))
+    slot = slot_of(FrameKey(caption.bridge, sha256 := hashlib.sha256(content).digest()))
     known = spool.state(slot) == "complete" or (spool.state(slot) == "waiting" and spool.has_pixels(slot))
     if known and not request.afresh and not caption.fixed:
         return Reading(slot)
-    photo, quality, summary = decode_in_turn(request.shot.name, content), None, None
+    photo, quality, summary = decode_in_turn(request.shot.name, content, sha256), None, None
     read_at, elapsed_s, checked = clock.now(), clock.elapsed_s(), clock.checked
     if request.baseline:
         quality = assess_quality(painted := paint(photo.gray, request.masks), photo.thermal, request.masks)
@@ -64,4 +66,4 @@ def read(request: ReadRequest, hasher: CrackHasher, spool: Spool, clock: Clock) 
         folder="" if caption.live else request.shot.folder,
     )
     source = b"" if caption.live else os.fsencode(request.shot.path.absolute())
-    return Reading(slot, Record(frame, source, clock.boot, elapsed_s, caption), content, summary)
+    return Reading(slot, Record(frame, source, clock.boot, elapsed_s, caption), content, summary, photo=photo)

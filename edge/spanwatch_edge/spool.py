@@ -23,6 +23,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from spanwatch_edge.decoded import Decoded
 from spanwatch_edge.losses import Losses
 from spanwatch_edge.records import DamagedError, Ledger, Record, pack, unpack
 from spanwatch_edge.views import Views
@@ -81,6 +82,7 @@ class Spool:
         """Files that must be read again, to make good what was given up."""
         self.lost_unknown = False
         """Something was lost whose file is not known."""
+        self.decoded = Decoded()
         self.views = Views(folder / "views")
         self.losses = Losses(folder / "losses")
         self.ledger = self._read_ledger()

@@ -20,6 +20,7 @@ from spanwatch_shared.typed_numbers import POSITIVE
 from spanwatch_shared.zones import clean_zone
 
 Command = Callable[..., None]
+_prepared = threading.Event()
 
 
 class Commands(click.Group):
@@ -80,6 +81,7 @@ caption_options = stack_options(
 
 def prepare_process() -> None:
     """Set up logging, and before numpy is imported turn off libraries' thread pools: work is spread by photo."""
+    _prepared.set()
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
     warnings.filterwarnings("ignore", module=r"PIL\.", category=UserWarning)  # about broken metadata
@@ -88,9 +90,15 @@ def prepare_process() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
+def is_our_process() -> bool:
+    """Tell whether this is one of our own programs, and not a user's that has imported us."""
+    return _prepared.is_set()
+
+
 def settle_imports() -> None:
     """Spare what is loaded by now from garbage collections, which would take 0.2 s, perhaps under a lock."""
-    gc.freeze()
+    if is_our_process():
+        gc.freeze()
 
 
 def run_program(name: str, cli_module: str) -> None:

@@ -16,7 +16,8 @@ from spanwatch_cloud.store.tables import SightingRow
 from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from spanwatch_cloud.vision.analysis import ScreenedFrame, analyse
 from spanwatch_cloud.vision.measuring.measures import Width, measure
-from spanwatch_cloud.vision.measuring.trace import METHOD, Trace
+from spanwatch_cloud.vision.measuring.method import METHOD
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_shared.signatures.evidence import encode_overview
 from spanwatch_shared.signatures.signing import sign

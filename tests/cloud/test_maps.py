@@ -41,7 +41,7 @@ def test_three_visits_to_unchanged_concrete_change_nothing(site):
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        (((SHORTER, 4),), ((CRACK, 4),), {"extended": 22}),
+        (((SHORTER, 4),), ((CRACK, 4),), {"extended": 18}),
         (((CRACK, 3),), ((CRACK, 4.5),), {"widened": 135}),
         ((), ((CRACK, 4),), {"new": 138}),
     ],

@@ -87,8 +87,8 @@ def test_each_roles_limits(shown, sign_in, bridge, tmp_path):
     (finding,) = shown.json("export", "--bridge", bridge)
     flight = json.dumps({"caption": {"bridge": bridge}, "place": {}, "paths": ["a.jpg"]})
     for role, menu, may_review in (
-        ("viewer", ["Today", "Devices", "Models"], False),
-        ("reviewer", ["Today", "Review", "Upload", "Corrections", "Devices", "Models"], True),
+        ("viewer", ["Today", "Repairs", "Devices", "Models"], False),
+        ("reviewer", ["Today", "Review", "Upload", "Corrections", "Repairs", "Devices", "Models"], True),
     ):
         page = sign_in(role, f"/finding?id={finding['id']}")
         expect(page.get_by_test_id("stTopNavLink").locator("visible=true")).to_have_text(menu)
@@ -155,7 +155,7 @@ def test_first_sign_in_over_tls_and_an_empty_site_says_what_to_do(make_site, new
     assert page.url.startswith("https://localhost:")
     assert [(c["secure"], c["httpOnly"]) for c in page.context.cookies() if "spanwatch" in c["name"]] == [(True, True)]
     (path := tmp_path / "ours.csv").write_text("Our bridges\n\nID;Name;Lat;Lon\n7;Mill;60,1;10,2\n;nameless;1;1\n")
-    page.locator("input[type=file]").set_input_files(path)
+    page.locator("input[type=file]").first.set_input_files(path)
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("1 bridge added, 0 known already, 1 problem")).to_be_visible()
     page.get_by_role("link", name="Devices").first.click()

@@ -37,7 +37,12 @@ def test_rating_from_a_stale_page_is_kept_and_a_worse_photo_shows_both_values(sh
     assert [(each["gauge_mm"], each["rated_state"]) for each in findings(shown, bridge)] == [(0.4, 1)]
     add(shown, photo(1, width_px=16), bridge=bridge, options=())
     page.reload()
-    for said in ("against a rating of 1 before", "against 0.40 mm by gauge before", "from a matched photo", "reopened"):
+    for said in (
+        "against a rating of 1 before",
+        "against 0.40 mm by gauge before",
+        "from other photos of its surface",
+        "reopened",
+    ):
         expect(page.get_by_text(said).first).to_be_visible()
 
 

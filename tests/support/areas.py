@@ -31,6 +31,7 @@ def patched(visit=0, *patches, cracks=(), concrete=0):
     gray, chroma = gray[:HEIGHT, left : left + WIDTH].copy(), np.full((HEIGHT, WIDTH, 2), (124, 131), np.uint8)
     for defect, x, y, radius in patches:
         cv2.fillPoly(chroma, [np.int32(ring(x - left, y, radius))], TINTS[defect])
+        gray[cv2.fillPoly(np.zeros_like(gray), [np.int32(ring(x - left, y, radius))], 1) > 0] -= 25
     return as_jpeg(gray, day(visit), chroma=chroma)
 
 

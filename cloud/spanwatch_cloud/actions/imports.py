@@ -32,7 +32,7 @@ from spanwatch_cloud.store.originals import DiskFullError
 from spanwatch_cloud.store.places import spell_place, with_material
 from spanwatch_cloud.store.tables import FrameRow, now
 from spanwatch_cloud.store.views import find_view, masks_of
-from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around
+from spanwatch_cloud.vision.analysis import Analysis, analyse_picture, keypoints_around, load_networks
 from spanwatch_cloud.vision.model import Model, shipped_model
 from spanwatch_cloud.vision.registration import Keypoints
 from spanwatch_shared.arrays import Array
@@ -40,7 +40,7 @@ from spanwatch_shared.console import count
 from spanwatch_shared.errors import UnreadableError, memory_guard
 from spanwatch_shared.parallel import run_ahead
 from spanwatch_shared.pictures.masks import joined, paint
-from spanwatch_shared.pictures.photos import Photo
+from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.pictures.quality import caveats, no_concrete
 from spanwatch_shared.pictures.shots import Shot
 from spanwatch_shared.protocol.frames import Caption, describe
@@ -72,7 +72,9 @@ class Imported:
 @dataclass(frozen=True)
 class _Prepared:
     frame: Frame
-    photo: Photo
+    content: bytes
+    pixels: tuple[dict[int, bytes], dict[int, bytes]]
+    """Of the tiles that it is known to need, and their colour."""
     screened: Array
     examined: tuple[Analysis, Keypoints | None] | None
     """None for a photo that is stored already."""
@@ -97,6 +99,7 @@ def import_photos(
     if folder and not folder.settings().keep_originals:
         folder = None
     shipped_model()  # loaded before the lock is taken
+    load_networks()
     with store.writing() as session:
         caption, model = replace(caption, bridge=find_bridge(session, caption.bridge).id), model_in_use(session)
         spelt = {field: spell_place(session, caption.bridge, field, text) for field, text in place.items()}
@@ -106,22 +109,25 @@ def import_photos(
             lacking = {field: value for field, value in given.items() if not getattr(view, field, None)}
             view = set_view(session, by, caption.bridge, caption.view, False, **lacking)
         caption, masks = replace(caption, view=view.name if view else None), masks_of(view)
+        theirs = (FrameRow.bridge == caption.bridge) | (FrameRow.offered_as == caption.bridge)
+        known = set(session.scalars(select(FrameRow.sha256).where(theirs)))
         began_at = flights.import_of(session, caption.bridge, began or now()).began_at
 
     def prepare(shot: Shot) -> _Prepared:
         photo = with_file(shot.photo(), shot) if isinstance(shot, WindowShot) else shot.photo()
         frame = describe(photo, model.hasher, caption, masks)
         frame = replace(frame, read_at=now(), clock_checked=True, folder=shot.folder)
-        with store.reading() as session:
-            known = session.scalar(select(FrameRow.id).where(FrameRow.sha256 == photo.sha256).limit(1))
-        screening, examined = frames.screen_frame(frame, model), None
-        if not known:
-            analysis = analyse_picture(screening, model, paint(photo.gray, masks))
-            examined = analysis, keypoints_around(frame.grid, frame.overview, analysis)
-        return _Prepared(frame, photo, screening.screened, examined)
+        screening = frames.screen_frame(frame, model)
+        if photo.sha256 in known:
+            return _Prepared(frame, photo.content, ({}, {}), screening.screened, None)
+        analysis = analyse_picture(screening, model, paint(photo.gray, masks))
+        wanted = {*analysis.evidence, *frames.first_wishes(frame, model, screening.screened)[1]}
+        pixels = cut_from(photo, masks, wanted, analysis.evidence)
+        examined = analysis, keypoints_around(frame.grid, frame.overview, analysis)
+        return _Prepared(frame, photo.content, pixels, screening.screened, examined)
 
     not_kept = []
-    for shot, preparing in run_ahead(prepare, shots):
+    for shot, preparing in run_ahead(prepare, shots, portable=True):
         try:
             prepared = preparing.result()
             with memory_guard():
@@ -203,7 +209,11 @@ def _fill_in(session: Session, row: FrameRow, frame: Frame, place: Mapping[str, 
 def _supply_pixels(session: Session, row: FrameRow, prepared: _Prepared) -> bool:
     """Answer as a device would. False if no tile was missing."""
     if missing := missing_tiles(session, row):
-        add_evidence(session, row, *cut_from(prepared.photo, joined(prepared.frame.masks, masks_of(row)), missing))
+        masks = joined(prepared.frame.masks, masks_of(row))
+        is_cut = prepared.pixels[0].keys() >= set(missing) and set(masks) == set(prepared.frame.masks)
+        add_evidence(
+            session, row, *(prepared.pixels if is_cut else cut_from(decode("", prepared.content), masks, missing))
+        )
     return bool(missing)
 
 
@@ -224,7 +234,7 @@ def _keep(store: Store, folder: DataFolder, prepared: _Prepared, imported: Impor
     with store.reading() as session:
         masks = joined(originals.masks_on(session, sha256), prepared.frame.masks)
     try:
-        if originals.keep(folder, sha256, prepared.photo.content, masks) and not imported.new:
+        if originals.keep(folder, sha256, prepared.content, masks) and not imported.new:
             return dataclasses.replace(imported, filled=[*imported.filled, "its original is now kept"])
     except (DiskFullError, UnreadableError) as error:
         return dataclasses.replace(imported, caveats=[*imported.caveats, "original not kept"], not_kept=str(error))

@@ -29,7 +29,8 @@ from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import EditRow, EntryRow, FindingRow, FrameRow, FrameState, SeenRow, SightingRow, now
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.editing import Edit, Editor
-from spanwatch_cloud.vision.measuring.trace import METHOD, length_px
+from spanwatch_cloud.vision.measuring.method import METHOD
+from spanwatch_cloud.vision.measuring.trace import length_px
 from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.errors import SpanwatchError

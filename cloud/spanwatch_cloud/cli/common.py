@@ -8,12 +8,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.findings.settling import settle_surfaces
-from spanwatch_cloud.ingest.remeasuring import finish_upgrade
 from spanwatch_cloud.settings import DataFolder, default_data_folder
 from spanwatch_cloud.store.database import Store, open_store
 from spanwatch_cloud.store.places import MATERIALS
+from spanwatch_cloud.store.upgrades import has_work_left
 from spanwatch_shared.console import NAME, one_line, stack_options
 from spanwatch_shared.errors import SpanwatchError
 
@@ -68,12 +66,20 @@ class Failures:
 
 def store_of(folder: DataFolder) -> Store:
     """Open the folder's store until the command ends, and bring its findings up to date with this release."""
-    finish_upgrade(store := click.get_current_context().with_resource(closing(open_store(folder))))
+    with (store := click.get_current_context().with_resource(closing(open_store(folder)))).reading() as session:
+        is_behind = has_work_left(session)
+    if is_behind:
+        from spanwatch_cloud.ingest.remeasuring import finish_upgrade
+
+        finish_upgrade(store)
     return store
 
 
 def settled_bridge(folder: DataFolder, bridge_id: str) -> tuple[Store, str]:
     """Open the store with a bridge's surfaces up to date, and give the bridge's present id."""
+    from spanwatch_cloud.actions.bridges import find_bridge
+    from spanwatch_cloud.findings.settling import settle_surfaces
+
     with (store := store_of(folder)).reading() as session:
         bridge_id = find_bridge(session, bridge_id).id
     settle_surfaces(store, bridge_id)

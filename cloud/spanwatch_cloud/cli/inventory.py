@@ -1,4 +1,4 @@
-"""`bridge`, `status` and `export`."""
+"""`bridge` and `export`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +13,6 @@ from spanwatch_cloud.findings.ranking import reason
 from spanwatch_cloud.inventory.entries import Position
 from spanwatch_cloud.operations.removal import remove_bridge
 from spanwatch_cloud.queries.bridges import RANKED, PhotoCounts, describe_bridge, photo_counts
-from spanwatch_cloud.queries.status import read_status
 from spanwatch_cloud.reports.export import FORMATS
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.bridge_ids import bridge_named
@@ -179,25 +178,6 @@ def import_(path: Path, folder: DataFolder) -> None:
 
 
 @click.command()
-@json_option
-@data_option
-def status(as_json: bool, folder: DataFolder) -> None:
-    """Counts and health.
-
-    \b
-    Example:
-      spanwatch status --json
-    """
-    with store_of(folder).reading() as session:
-        counts = read_status(session)
-    if as_json:
-        echo_json(counts)
-        return
-    for name, value in asdict(counts).items():
-        click.echo(f"{name.replace('_', ' '):<26}{value:>14,}")
-
-
-@click.command()
 @click.option("--bridge", "bridge_id", help="Only this bridge's findings.")
 @click.option("--format", "kind", type=click.Choice(list(FORMATS), case_sensitive=False), default="json")
 @data_option
@@ -214,4 +194,4 @@ def export(bridge_id: str | None, kind: str, folder: DataFolder) -> None:
             click.echo(piece.encode(), nl=False)
 
 
-COMMANDS = (bridge, status, export)
+COMMANDS = (bridge, export)

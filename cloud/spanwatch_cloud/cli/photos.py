@@ -19,6 +19,7 @@ from spanwatch_cloud.scanning.scan_lines import NO_LENS, scan_shots
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import PLACE_FIELDS
+from spanwatch_cloud.vision.analysis import load_networks
 from spanwatch_cloud.vision.scan import Scan
 from spanwatch_shared.console import NAME, caption_options, count, one_line
 from spanwatch_shared.errors import SpanwatchError
@@ -57,6 +58,8 @@ def scan(
         with store_of(folder).reading() as session:
             said["timezone"] = preferences(session).timezone
     caption, stems = Caption("", **said), _picture_stems(paths, out) if out else {}
+
+    load_networks()
 
     def draw(shot: Shot, photo: Photo, result: Scan, scale: Scale | None) -> None:
         if out:

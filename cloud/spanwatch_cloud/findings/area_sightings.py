@@ -10,7 +10,8 @@ from spanwatch_cloud.findings.matching import areas_in
 from spanwatch_cloud.findings.protection import is_spoken_for
 from spanwatch_cloud.store.tables import FrameRow, SightingRow
 from spanwatch_cloud.vision.areas.outlines import Area, overlap
-from spanwatch_cloud.vision.measuring.trace import METHOD, Trace
+from spanwatch_cloud.vision.measuring.method import METHOD
+from spanwatch_cloud.vision.measuring.trace import Trace
 
 _SAME_FROM = 0.3
 

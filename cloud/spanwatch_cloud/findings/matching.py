@@ -186,8 +186,10 @@ def _meets(corners: Array, box: Sequence[int]) -> bool:
 def _match(one: str, shape: Shape, other: str, other_shape: Shape, transform: Array, sure: bool) -> MatchRow | None:
     if one > other:
         return _match(other, other_shape, one, shape, np.linalg.inv(transform), sure)
-    if not (alike := likeness(shape, other_shape, transform)) or not (sure or alike[0]):
+    if not (alike := likeness(shape, other_shape, transform)):
         return None
+    if not sure and (not alike[0] or alike[1] < _MOST * max(shape.length_px, other_shape.length_px)):
+        return None  # a part of one crack is often like a part of another
     return MatchRow(one=one, other=other, sure=alike[0] and sure, common_px=alike[1])
 
 

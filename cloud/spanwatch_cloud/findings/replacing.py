@@ -22,7 +22,8 @@ from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.measures import Measures
-from spanwatch_cloud.vision.measuring.trace import METHOD, Trace
+from spanwatch_cloud.vision.measuring.method import METHOD
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.registration import Keypoints
 
 

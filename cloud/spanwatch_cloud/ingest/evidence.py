@@ -67,9 +67,11 @@ def add_evidence(
     return missing
 
 
-def cut_from(photo: Photo, masks: Masks, tiles: Iterable[int]) -> tuple[dict[int, bytes], dict[int, bytes]]:
-    """Cut tiles from a photo as a device would: their pixels, and their colour."""
-    cut = list(cut_evidence(photo, masks, tiles))
+def cut_from(
+    photo: Photo, masks: Masks, tiles: Iterable[int], known: Mapping[int, bytes] = {}
+) -> tuple[dict[int, bytes], dict[int, bytes]]:
+    """Cut tiles from a photo as a device would: their pixels, and their colour. `known` pixels are not cut again."""
+    cut = list(cut_evidence(photo, masks, tiles, known))
     return {tile: jpeg for tile, jpeg, _ in cut}, {tile: chroma for tile, _, chroma in cut}
 
 

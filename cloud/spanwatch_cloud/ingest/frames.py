@@ -61,13 +61,17 @@ def screen_frame(frame: Frame, model: Model) -> ScreenedFrame:
     return ScreenedFrame.of(frame.grid, unpack(frame.signatures), frame.overview, frame.skipped, model, frame.chroma)
 
 
+def first_wishes(frame: Frame, model: Model, screened: Array) -> tuple[list[int], list[int]]:
+    """List a frame's suspects, and its audit tiles."""
+    suspects, left_out = model.suspects(screened), [tile for tile, skip in enumerate(frame.skipped) if skip]
+    return suspects, audit_tiles(frame.key.sha256, len(screened), suspects + left_out)
+
+
 def add_frame(
     session: Session, frame: Frame, device: str | None, model: Model, screened: Array, undated: str | None = None
 ) -> FrameRow:
     """Store a frame with the scores of the model that screened it. If another worker was quicker, returns its row."""
-    suspects, metadata = model.suspects(screened), frame.metadata
-    left_out = [tile for tile, skip in enumerate(frame.skipped) if skip]
-    audits = audit_tiles(frame.key.sha256, len(screened), suspects + left_out)
+    (suspects, audits), metadata = first_wishes(frame, model, screened), frame.metadata
     bridge, unassigned = frame.key.bridge or None, None
     if not bridge:
         bridge, unassigned = placing.bridge_at(session, device, metadata.position)

@@ -18,20 +18,20 @@ from spanwatch_cloud.ingest.evidence import stored_frame
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.tables import AlertRow, FindingRow, FrameRow, SightingRow, StaleRow
+from spanwatch_cloud.store.upgrades import IS_OLD
 from spanwatch_cloud.vision.cracks import retrace
 from spanwatch_cloud.vision.measuring.measures import measure
-from spanwatch_cloud.vision.measuring.trace import METHOD, Trace
+from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.tracing import find_candidates
 
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 200  # photos, which is about as long as a command may keep a person waiting
 _UNCONFIRMED = ("new", "unsure", "rejected")
-_IS_OLD = (SightingRow.method < METHOD) & SightingRow.area.is_(None)
 # The newest first: a photo that still has its old width must not look worse than an earlier one that has not.
 _OLD_FRAMES = (
     select(FrameRow.id, FrameRow.bridge)
-    .where(FrameRow.id.in_(select(SightingRow.frame_id).where(_IS_OLD)))
+    .where(FrameRow.id.in_(select(SightingRow.frame_id).where(IS_OLD)))
     .order_by(FrameRow.bridge, FrameRow.inspection.desc(), FrameRow.id)
 )
 
@@ -70,7 +70,7 @@ def remeasure(
             row = session.get(FrameRow, frame_id, with_for_update={"key_share": True})
             locked = lock_bridge(session, row.bridge) if row else None
             for name, measured in values.items():
-                session.execute(update(SightingRow).where(SightingRow.id == name, _IS_OLD).values(measured))
+                session.execute(update(SightingRow).where(SightingRow.id == name, IS_OLD).values(measured))
             if locked and (is_last or locked.id != bridge):
                 _leave_stale(session, locked.id)
         if is_last:

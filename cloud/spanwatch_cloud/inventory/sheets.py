@@ -14,8 +14,6 @@ from datetime import datetime, time
 from functools import partial
 from typing import Any, BinaryIO
 
-import openpyxl
-
 from spanwatch_cloud.inventory.cells import DateCell
 from spanwatch_cloud.inventory.records import Record, json_records, xml_records
 from spanwatch_shared.errors import SpanwatchError
@@ -152,6 +150,8 @@ def _text_rows(text: io.TextIOWrapper, separator: str) -> Rows:
 
 @contextmanager
 def _workbook(name: str, file: BinaryIO, size: int) -> Iterator[list[Sheet]]:
+    import openpyxl
+
     with _named_if_damaged(name), warnings.catch_warnings(action="ignore"):  # about styles, which are not used
         _check_unpacked_size(name, file, size)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)

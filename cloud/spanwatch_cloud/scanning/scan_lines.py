@@ -53,7 +53,7 @@ def scan_shots(
         line, result, scale = scan_photo(str(shot), photo := shot.photo(), model, caption)
         return line, replace(result, evidence={}), draw(shot, photo, result, scale)
 
-    for _, parts in groupby(run_ahead(work, shots), lambda each: each[0].path):
+    for _, parts in groupby(run_ahead(work, shots, portable=True), lambda each: each[0].path):
         windows, drawn, mosaic = list[ScannedWindow](), list[Drawn](), None
         for shot, working in parts:
             whole = Shot(shot.path, known_as=shot.known_as)

@@ -9,12 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, inspect, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
 from sqlalchemy.orm import Session
@@ -63,15 +59,18 @@ class Store:
 
     def migrate(self) -> None:
         """Bring the tables up to date in one transaction, so that an interrupted upgrade changes nothing."""
-        config = Config()
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+        known = sorted((path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py")), reverse=True)
         with self.reading() as session:  # so that a command which only reads never waits for a worker
-            revision = MigrationContext.configure(session.connection()).get_current_revision()
+            is_made = inspect(session.connection()).has_table("alembic_version")
+            revision = session.scalar(text("SELECT version_num FROM alembic_version")) if is_made else None
             if revision and revision not in known:
                 raise SpanwatchError(f"{self.name} was written by a newer spanwatch; upgrade this one")
             if revision == known[0] and session.scalar(select(SiteRow.id)):
                 return
+        from alembic import command
+        from alembic.config import Config
+
+        (config := Config()).set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         with self._changing_schema() as session:
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spanwatch_cloud.vision.areas.features import describe_overview
+from spanwatch_cloud.vision.areas.features import backbone, describe_overview
 from spanwatch_cloud.vision.areas.outlines import Area, find_areas
 from spanwatch_cloud.vision.coarse import CoarseLook, look_coarsely
 from spanwatch_cloud.vision.cracks import Crack, Verified, find_cracks
 from spanwatch_cloud.vision.defects import LEAKAGE, SPALL, in_order
 from spanwatch_cloud.vision.following import coarse_suspects, onward_tiles
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
+from spanwatch_cloud.vision.measuring.segmenter import shipped_segmenter
 from spanwatch_cloud.vision.model import Model
 from spanwatch_cloud.vision.registration import Keypoints, find_keypoints
 from spanwatch_cloud.vision.segmented import pixels_of
@@ -163,6 +164,12 @@ def analyse_picture(frame: ScreenedFrame, model: Model, gray: Gray) -> Analysis:
     while isinstance(result := analyse(frame, model, evidence), Needed):
         evidence |= {tile: encode_evidence(gray, frame.grid.boxes[tile]) for tile in result.tiles}
     return result
+
+
+def load_networks() -> None:
+    """Load the networks that come with the release, so that processes which are forked later share them."""
+    shipped_segmenter()
+    backbone()
 
 
 def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> Keypoints | None:

@@ -9,9 +9,10 @@ from scipy.spatial import KDTree
 from spanwatch_cloud.vision import joints
 from spanwatch_cloud.vision.coarse import CoarseLook
 from spanwatch_cloud.vision.measuring.measures import Measures, measure
+from spanwatch_cloud.vision.measuring.method import METHOD
 from spanwatch_cloud.vision.measuring.mosaic import Mosaic
 from spanwatch_cloud.vision.measuring.ridges import Ridges
-from spanwatch_cloud.vision.measuring.trace import METHOD, Trace, read_traces
+from spanwatch_cloud.vision.measuring.trace import Trace, read_traces
 from spanwatch_cloud.vision.model import log_odds, sigmoid
 from spanwatch_cloud.vision.sightings import Sighting, runs_of, sighting_of
 from spanwatch_cloud.vision.tracing import WIDE_FAVOUR, WIDE_PX, Candidate

@@ -116,8 +116,8 @@ def printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def decode(name: str, content: bytes) -> Photo:
-    """Decode a file's content, or raise UnreadableError with the cause."""
+def decode(name: str, content: bytes, sha256: bytes | None = None) -> Photo:
+    """Decode a file's content, or raise UnreadableError with the cause. `sha256` is its hash, if that is known."""
     if not content:
         raise UnreadableError("the file is empty")
     with memory_guard():
@@ -128,7 +128,7 @@ def decode(name: str, content: bytes) -> Photo:
                 raise
             gray, chroma, metadata, tags, xmp = _decode_whole(bare)
     thermal = is_thermal(name, content, tags, xmp, (gray.shape[1], gray.shape[0]))
-    return Photo(name, content, hashlib.sha256(content).digest(), gray, metadata, thermal, chroma)
+    return Photo(name, content, sha256 or hashlib.sha256(content).digest(), gray, metadata, thermal, chroma)
 
 
 def _decode_whole(content: bytes) -> _Decoded:

@@ -1,6 +1,6 @@
 """Describe a photo as a frame. Streaming, `import` and `scan` all start here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -85,11 +85,13 @@ def describe(
     )
 
 
-def cut_evidence(photo: Photo, masks: Masks, tiles: Iterable[int]) -> Iterator[tuple[int, bytes, bytes]]:
+def cut_evidence(
+    photo: Photo, masks: Masks, tiles: Iterable[int], known: Mapping[int, bytes] = {}
+) -> Iterator[tuple[int, bytes, bytes]]:
     """Yield each of these tiles that the photo has, with its pixels and its colour. Masked parts are painted over."""
     gray, chroma, grid = paint(photo.gray, masks), paint_chroma(photo.chroma, masks), grid_of(photo.gray)
     for tile in (each for each in tiles if each < len(grid)):
-        yield tile, encode_evidence(gray, grid.boxes[tile]), encode_tile_chroma(chroma, grid, tile)
+        yield tile, known.get(tile) or encode_evidence(gray, grid.boxes[tile]), encode_tile_chroma(chroma, grid, tile)
 
 
 def masked_without_pixels(frame: Frame, masks: Masks) -> Frame:

@@ -43,7 +43,7 @@ def describe(bgr: Array) -> Described:
     shrinks = width > PATCH_PX * size[0]
     small = cv2.resize(bgr, (PATCH_PX * size).tolist(), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
     pixels = ((small[..., ::-1] - _MEAN) / _SPREAD).transpose(2, 0, 1)[None]
-    features = _backbone().run(None, {"pixels": np.ascontiguousarray(pixels)})[0].reshape(rows, -1, FEATURES)
+    features = backbone().run(None, {"pixels": np.ascontiguousarray(pixels)})[0].reshape(rows, -1, FEATURES)
     gray = cv2.resize(
         cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), (CELLS_A_PATCH * size).tolist(), interpolation=cv2.INTER_AREA
     )
@@ -51,5 +51,5 @@ def describe(bgr: Array) -> Described:
 
 
 @cache
-def _backbone() -> Session:
+def backbone() -> Session:
     return open_session(SHIPPED_BACKBONE.read_bytes())

@@ -16,9 +16,6 @@ from spanwatch_cloud.vision.measuring.widths import find_widths
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.signatures.tiles import Grid
 
-METHOD = 3
-"""Raised whenever a change would move widths or lengths. Stored sightings are then measured again."""
-
 _HEADER = struct.Struct("<4dI")
 _STEPS_PER_PX = 64  # a power of two, so that float32 holds a stored value exactly
 _FEWEST_POINTS = 4
