@@ -47,7 +47,7 @@ def test_no_way_in_traces_registers_or_compares_under_the_write_lock(site, site_
         monkeypatch.setattr(module, name, checked)
 
     heavy = {"find_cracks": analysis, "find_tie": nearby, "refine": nearby, "adjust": surfaces}
-    for name, module in (heavy := heavy | {"find_change": history, "joint_length_px": history}).items():
+    for name, module in (heavy := heavy | {"find_change": history, "fuse": history}).items():
         unlocked(module, name)
     for each in (photo(4, ()), photo(1), photo(2), photo(2, left=20)):
         stream(drone, each)

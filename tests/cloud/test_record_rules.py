@@ -21,7 +21,7 @@ from spanwatch_cloud.findings.history import read_history
 from spanwatch_cloud.findings.staleness import Snapshot
 from spanwatch_cloud.findings.standing import CLOSED
 from spanwatch_cloud.queries.today import list_alerts
-from spanwatch_cloud.reports.export import describe_finding
+from spanwatch_cloud.reports.export import describe_findings
 from spanwatch_cloud.settings import DataFolder
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.store.findings import finding_by_id, numbered, worst_findings
@@ -103,7 +103,7 @@ class TwoReviewers(RuleBasedStateMachine):
 
     def look(self):
         with self.store.reading() as session:
-            self.findings = [describe_finding(session, each) for each in worst_findings(session)]
+            self.findings = list(describe_findings(session, worst_findings(session)))
 
     def snapshot(self, finding):
         with self.store.reading() as session:
@@ -248,7 +248,7 @@ class TwoReviewers(RuleBasedStateMachine):
                     f.bridge == bridge.id and not f.withdrawn for f in self.photos()
                 )
                 derive.refresh(session, bridge, [f["id"] for f in own])
-            assert [describe_finding(session, each) for each in worst_findings(session)] == self.findings
+            assert list(describe_findings(session, worst_findings(session))) == self.findings
 
 
 TestTwoReviewers = TwoReviewers.TestCase

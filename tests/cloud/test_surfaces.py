@@ -28,6 +28,7 @@ from tests.support.flights import (
     view_at,
     with_formwork,
 )
+from tests.support.models import site_photo
 
 
 def surfaces(site, *options):
@@ -90,6 +91,11 @@ def test_repeating_formwork_does_not_fold_a_wall(site):
     apart = [photograph(rng, wall, view_at(rng, (x, 300), SIZE, 3, 1, 0.01)) for x in (450, 1230, 2010)]
     add(site, *apart)
     assert sizes(site) == [1, 1, 1]
+
+
+def test_two_panels_of_one_fine_mesh_are_two_surfaces(site):
+    add(site, site_photo(3, "seam"), site_photo(11, "seam"))
+    assert sizes(site) == [1, 1]
 
 
 def test_photo_that_fits_two_places_alike_is_put_on_neither(site):

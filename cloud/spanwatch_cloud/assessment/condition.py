@@ -112,7 +112,9 @@ def describe_trace(trace: Trace) -> dict[str, Any]:
     """Give a sighting's centre lines and its width at each of their points, under their JSON keys."""
     return {
         "trace": [line[:, :2].astype(float).round(1).tolist() for line in trace.lines],
-        "widths_px": [[None if isnan(w) else round(w, 2) for w in line[:, 2].tolist()] for line in trace.lines],
+        "widths_px": [
+            [None if isnan(w) else w for w in line[:, 2].astype(float).round(2).tolist()] for line in trace.lines
+        ],
     }
 
 

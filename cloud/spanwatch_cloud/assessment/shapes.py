@@ -228,8 +228,3 @@ def chain(stretches: Sequence[Stretch]) -> list[Array]:
                 points, sources = np.vstack([points, line[:: 1 if nearest[2] == 0 else -1]]), sources | own
         lines.append((points, sources))
     return sorted((line for line, _ in lines), key=length_px, reverse=True)
-
-
-def joint_length_px(shapes: Sequence[tuple[Shape, Array]]) -> float:
-    """Measure a crack across overlapping views, in its surface's pixels."""
-    return sum(map(length_px, chain(fuse(shapes))))

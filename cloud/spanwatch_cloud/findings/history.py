@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.assessment.condition import describe_area, in_mm, middle, stored_measures
 from spanwatch_cloud.assessment.growth import Change, Look, find_change
 from spanwatch_cloud.assessment.looking import Overview
-from spanwatch_cloud.assessment.shapes import Shape, joint_length_px, zoom_across
+from spanwatch_cloud.assessment.shapes import Shape, Stretch, chain, fuse, zoom_across
 from spanwatch_cloud.findings.record import Record, read_records
 from spanwatch_cloud.findings.standing import repairs
 from spanwatch_cloud.store.surfaces import Placement, SourcedScale, placements_of
@@ -226,6 +226,13 @@ class History:
         # Parts on different surfaces may be two views of one stretch, so they do not add up.
         return max((round(length, 1) for length in lengths), default=None)
 
+    def fused(self, sightings: Sequence[SightingRow]) -> list[Stretch]:
+        """Lay sightings on their surface, the first leading. The session remembers it, since a report asks often."""
+        known: dict[int, list[Stretch]] = self.session.info.setdefault("fused", {})
+        if (key := hash(tuple((fingerprint(s), self.planes[s.id][1].tobytes()) for s in sightings))) not in known:
+            known[key] = fuse([(shape_of(each), self.planes[each.id][1]) for each in sightings])
+        return known[key]
+
     def change(self, after: str = "") -> Change:
         """Find how it has changed since that inspection, or its last repair. Unverified sightings are left out."""
         sound = [s for s in self.unrepaired if s.verified and s.measures and s.frame.inspection > after]
@@ -257,7 +264,7 @@ class History:
 
     def _length_px(self, parts: list[SightingRow]) -> float:
         def joint_px(groups: list[list[SightingRow]]) -> float:
-            return joint_length_px([(shape_of(each), self.planes[each.id][1]) for each in groups[0]])
+            return sum(map(line_length_px, chain(self.fused(groups[0]))))
 
         transforms = [self.planes[each.id][1].tolist() for each in parts]
         if transforms == [np.eye(3).tolist()]:

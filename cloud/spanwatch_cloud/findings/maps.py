@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.changes import Change, Comparison, Visit
 from spanwatch_cloud.assessment.coverage import PlacedPhoto, Region, find_holes, inspected_by, outline_on_surface
-from spanwatch_cloud.assessment.shapes import Stretch, chain, fuse
+from spanwatch_cloud.assessment.shapes import Stretch, chain
 from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.geography import Georeference, georeference_of
 from spanwatch_cloud.findings.history import History, length_px, overview_of, read_histories, scale_at, shape_of
@@ -228,7 +228,7 @@ def by_surface(history: History, sightings: Iterable[SightingRow]) -> dict[int, 
 def _stretches(history: History, sightings: Iterable[SightingRow]) -> tuple[list[Stretch], list[SightingRow]]:
     """The latest visit's longest sighting leads."""
     ordered = sorted(sightings, key=lambda each: (each.frame.inspection[_DAY], length_px(each)), reverse=True)
-    return fuse([(shape_of(each), history.planes[each.id][1]) for each in ordered]), ordered
+    return history.fused(ordered), ordered
 
 
 def _changes(surface: SurfaceMap) -> list[Change]:

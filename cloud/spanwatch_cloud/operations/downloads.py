@@ -74,12 +74,12 @@ def whole_picture(session: Session, sighting_id: str) -> tuple[int, bytes]:
 
 
 def findings_page(session: Session, bridge: str | None, after: str, limit: int, features: bool) -> list[dict[str, Any]]:
-    describe = export.feature_of if features else export.describe_finding
-    return [describe(session, each) for each in findings_after(session, bridge, after, limit)]
+    describe = export.features_of if features else export.describe_findings
+    return list(describe(session, findings_after(session, bridge, after, limit)))
 
 
 def one_finding(session: Session, finding_id: str) -> dict[str, Any] | None:
-    return export.describe_finding(session, row) if (row := finding_by_id(session, finding_id)) else None
+    return next(export.describe_findings(session, [row])) if (row := finding_by_id(session, finding_id)) else None
 
 
 def alerts_page(session: Session, after: str, limit: int, dashboard_url: str) -> list[dict[str, Any]]:

@@ -3,6 +3,8 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice, starmap
 from typing import Any
 
 import msgspec
@@ -13,7 +15,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.assessment.condition import describe_measures, describe_trace, stored_measures
 from spanwatch_cloud.assessment.coverage import Region
 from spanwatch_cloud.findings.geography import WGS84, georeference_of
-from spanwatch_cloud.findings.history import History, in_order, read_history
+from spanwatch_cloud.findings.history import History, read_histories
 from spanwatch_cloud.findings.maps import by_surface, geometry_of
 from spanwatch_cloud.findings.standing import JUDGEMENTS, in_force, not_undone
 from spanwatch_cloud.findings.wording import counted_gauge_mm, presence_of
@@ -23,6 +25,7 @@ from spanwatch_cloud.store.tables import (
     BridgeRow,
     EntryRow,
     FindingRow,
+    FrameRow,
     PlacementRow,
     SightingRow,
     WindowRow,
@@ -30,6 +33,8 @@ from spanwatch_cloud.store.tables import (
 from spanwatch_cloud.vision.defects import CRACK
 from spanwatch_cloud.vision.measuring.trace import Trace
 
+_AT_ONCE = 100
+_PathOf = Callable[[FrameRow], str]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _COLUMNS = (
     *("bridge", "bridge_name", "number", "id", *PLACE_FIELDS, "latitude", "longitude", "position_from"),
@@ -40,18 +45,34 @@ _COLUMNS = (
 )
 
 
-def describe_finding(session: Session, finding: FindingRow, traces: bool = True) -> dict[str, Any]:
-    """Describe a finding. Only its id and number depend on the order in which the photos arrived."""
-    history, bridge = read_history(session, finding.id), session.get_one(BridgeRow, finding.bridge)
+def describe_findings(session: Session, findings: Iterable[FindingRow]) -> Iterator[dict[str, Any]]:
+    """Describe findings. Only their ids and numbers depend on the order in which the photos arrived."""
+    for finding, history, path_of in _with_histories(session, findings):
+        seen = [_describe_sighting(history, each, path_of(each.frame)) for each in history.sightings]
+        yield _describe(finding, history, path_of) | {
+            "may_be_the_same_as": sorted(each.id for each in suggested_merges(session, finding.id)),
+            "entries": _describe_entries(history.record.entries),
+            "seen": seen,
+        }
+
+
+def _with_histories(session: Session, findings: Iterable[FindingRow]) -> Iterator[tuple[FindingRow, History, _PathOf]]:
+    rest = iter(findings)
+    while some := list(islice(rest, _AT_ONCE)):
+        histories, path_of = read_histories(session, [each.id for each in some]), cache(partial(photo_path, session))
+        yield from ((each, histories[each.id], path_of) for each in some)
+
+
+def _describe(finding: FindingRow, history: History, path_of: _PathOf) -> dict[str, Any]:
+    bridge = history.session.get_one(BridgeRow, finding.bridge)
     has_width, entries = finding.width_low_mm is not None, history.record.entries
-    seen = [_describe_sighting(history, each, traces) for each in history.sightings]
     return {
         "id": finding.id,
         "bridge": finding.bridge,
         "number": finding.number,
         "defect": finding.defect,
-        "sightings": len(seen),
-        "photos": sorted({each["path"] for each in seen}),
+        "sightings": len(history.sightings),
+        "photos": sorted({path_of(each.frame) for each in history.sightings}),
         **{field: getattr(finding, field) for field in ("score", "tiles", "verified", *PLACE_FIELDS)},
         "width_mm": counted_gauge_mm(finding) or finding.width_mm,
         "measured_width_mm": finding.width_mm,
@@ -74,10 +95,7 @@ def describe_finding(session: Session, finding: FindingRow, traces: bool = True)
         "wider_than_last_time": finding.wider,
         "presence": presence_of(finding, bridge),
         **{field: getattr(finding, field) for field in ("standing", "verdict_by", "verdict_at")},
-        "may_be_the_same_as": sorted(each.id for each in suggested_merges(session, finding.id)),
         "notes": [each.text for each in in_force(entries, "note", *JUDGEMENTS) if each.text and not each.on_tile],
-        "entries": _describe_entries(entries),
-        "seen": seen,
     }
 
 
@@ -94,34 +112,34 @@ def _describe_entries(entries: Sequence[EntryRow]) -> list[dict[str, Any]]:
     ]
 
 
-def _describe_sighting(history: History, sighting: SightingRow, traces: bool) -> dict[str, Any]:
+def _describe_sighting(history: History, sighting: SightingRow, path: str) -> dict[str, Any]:
     frame = sighting.frame
     mm_per_px, source, error = history.scale_of(sighting) or (None, None, None)
     return {
         "id": sighting.id,
         "photo": frame.name,
-        "path": photo_path(history.session, frame),
+        "path": path,
         "sha256": frame.sha256.hex(),
         "box": sighting.box,
         **{field: getattr(frame, field) for field in ("view", "captured_at", "latitude", "longitude", "camera")},
         **{"mm_per_px": mm_per_px, "scale_source": source, "scale_error": error},
         **describe_measures(stored_measures(sighting.measures), mm_per_px, error),
-        **(describe_trace(Trace.unpack(sighting.trace)) if traces else {}),
+        **describe_trace(Trace.unpack(sighting.trace)),
         **history.area_of(sighting),
-        **({"outline": sighting.area and sighting.area["outline"]} if traces else {}),
+        "outline": sighting.area and sighting.area["outline"],
         "assessed": [CRACK, *frame.assessed.split()],
         "recipe": frame.model.recipe,
         "model": frame.model_id,
     }
 
 
-def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
+def _flat(finding: FindingRow, history: History, path_of: _PathOf) -> dict[str, Any]:
     """Describe a finding for a table or a map. Its position is its own only if it lies on an orthomosaic."""
-    bridge = session.get_one(BridgeRow, finding.bridge)
-    camera = next(filter(None, (each.frame.position for each in sorted(finding.sightings, key=in_order))), None)
+    bridge = history.session.get_one(BridgeRow, finding.bridge)
+    camera = next(filter(None, (each.frame.position for each in history.sightings)), None)
     latitude, longitude = camera or bridge.position or (None, None)
-    described, source = describe_finding(session, finding, traces=False), "camera" if camera else "bridge"
-    if real := _on_earth(session, finding):
+    described, source = _describe(finding, history, path_of), "camera" if camera else "bridge"
+    if real := _on_earth(history):
         (longitude, latitude), source = real.representative_point().coords[0], "orthomosaic"
     described |= {field: getattr(finding, field) for field in ("width_low_mm", "width_high_mm")}
     described |= {"bridge_name": bridge.name, "latitude": latitude, "longitude": longitude}
@@ -131,24 +149,27 @@ def flat_finding(session: Session, finding: FindingRow) -> dict[str, Any]:
 
 
 def as_json(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
-    return _array("[", (describe_finding(session, finding) for finding in findings), "]")
+    return _array("[", describe_findings(session, findings), "]")
 
 
-def feature_of(session: Session, finding: FindingRow) -> dict[str, Any]:
-    flat = flat_finding(session, finding)
+def features_of(session: Session, findings: Iterable[FindingRow]) -> Iterator[dict[str, Any]]:
+    return starmap(_feature, _with_histories(session, findings))
+
+
+def _feature(finding: FindingRow, history: History, path_of: _PathOf) -> dict[str, Any]:
+    flat = _flat(finding, history, path_of)
     point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]} if flat["position_from"] else None
-    real = _on_earth(session, finding)
+    real = _on_earth(history)
     geometry = shapely.geometry.mapping(shapely.orient_polygons(real)) if real else point
     return {"type": "Feature", "id": finding.id, "geometry": geometry, "properties": flat}
 
 
-def _on_earth(session: Session, finding: FindingRow) -> Region | None:
+def _on_earth(history: History) -> Region | None:
     """Its lines or its outline in longitude and latitude, if it lies on an orthomosaic."""
-    if "georeferences" not in session.info:
+    if "georeferences" not in (session := history.session).info:
         theirs = select(PlacementRow.surface_id).join(WindowRow, WindowRow.frame_id == PlacementRow.frame_id).distinct()
         session.info["georeferences"] = dict.fromkeys(session.scalars(theirs.where(WindowRow.crs.is_not(None))))
     if known := session.info["georeferences"]:
-        history = read_history(session, finding.id)
         for surface_id, sightings in by_surface(history, history.current).items():
             if surface_id in known:
                 known[surface_id] = known[surface_id] or georeference_of(session, surface_id)
@@ -157,14 +178,13 @@ def _on_earth(session: Session, finding: FindingRow) -> Region | None:
 
 
 def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
-    features = (feature_of(session, finding) for finding in findings)
-    return _array('{"type":"FeatureCollection","features":[', features, "]}")
+    return _array('{"type":"FeatureCollection","features":[', features_of(session, findings), "]}")
 
 
 def as_csv(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
     yield csv_line(_COLUMNS)
-    for finding in findings:
-        yield csv_line(flat_finding(session, finding).values())
+    for flat in starmap(_flat, _with_histories(session, findings)):
+        yield csv_line(flat.values())
 
 
 def _array(start: str, items: Iterable[object], end: str) -> Iterator[str]:

@@ -66,6 +66,10 @@ class _Decoded:
                     key, _Pyramid({n: each for n, each in enumerate(levels) if n != 1}, kept[0].chroma)
                 )
 
+    def clear(self) -> None:
+        with self._listing:
+            self._held.clear()
+
     def _find(self, key: tuple[bytes, Masks]) -> _Pyramid | None:
         with self._listing:
             if key in self._held:
@@ -74,6 +78,7 @@ class _Decoded:
 
 
 _decoded = _Decoded()
+forget_originals = _decoded.clear
 
 
 class FramePicture:

@@ -2,33 +2,26 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, Select, select
-from sqlalchemy.orm import Session, aliased, selectinload
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, aliased
 
 from spanwatch_cloud.store.tables import EvidenceRow, FindingRow, FrameRow, MatchRow, MemberRow, NumberRow, SightingRow
 from spanwatch_shared.errors import SpanwatchError
 
 _NAMESAKES = 100
+_OWN, _OTHER = aliased(SightingRow), aliased(SightingRow)
 
 
-def worst_findings(
-    session: Session,
-    *conditions: ColumnElement[bool],
-    bridge: str | None = None,
-    offset: int = 0,
-    limit: int | None = None,
-) -> Iterable[FindingRow]:
-    """Read findings with their sightings, by bridge and then worst first."""
-    query = select(FindingRow).options(selectinload(FindingRow.sightings)).where(*conditions)
-    if bridge is not None:
-        query = query.where(FindingRow.bridge == bridge)
+def worst_findings(session: Session, bridge: str | None = None) -> Iterable[FindingRow]:
+    """Read findings by bridge, and then worst first."""
+    query = select(FindingRow) if bridge is None else select(FindingRow).where(FindingRow.bridge == bridge)
     query = query.order_by(FindingRow.bridge, FindingRow.rank, FindingRow.id)
-    return session.scalars(query.offset(offset).limit(limit).execution_options(yield_per=500))
+    return session.scalars(query.execution_options(yield_per=500))
 
 
 def findings_after(session: Session, bridge: str | None, after: str, limit: int) -> list[FindingRow]:
     """List findings by id, so that pages of them stay apart while findings change."""
-    query = select(FindingRow).options(selectinload(FindingRow.sightings)).where(FindingRow.id > after)
+    query = select(FindingRow).where(FindingRow.id > after)
     query = query if bridge is None else query.where(FindingRow.bridge == bridge)
     return list(session.scalars(query.order_by(FindingRow.id).limit(limit)))
 
@@ -99,12 +92,14 @@ def photo_path(session: Session, frame: FrameRow) -> str:
 
 def suggested_merges(session: Session, finding_id: str) -> list[FindingRow]:
     """List the findings that may be the same crack, and that no person has set apart from it."""
-    own, other, found = aliased(SightingRow), aliased(SightingRow), set[str | None]()
+    own, other, found = _OWN, _OTHER, set[str | None]()
     for near, far in ((MatchRow.one, MatchRow.other), (MatchRow.other, MatchRow.one)):
         query = select(other.finding_id).select_from(own).join(MatchRow, near == own.id).join(other, far == other.id)
         found.update(session.scalars(query.where(own.finding_id == finding_id, other.finding_id != finding_id)))
+    if not found:
+        return []
     pins = select(SightingRow.finding_id, SightingRow.pin).where(SightingRow.finding_id.in_([finding_id, *found]))
-    acts = {each: pin.partition("-")[0] for each, pin in session.execute(pins.distinct()) if pin} if found else {}
+    acts = {each: pin.partition("-")[0] for each, pin in session.execute(pins.distinct()) if pin}
     found -= {each for each, act in acts.items() if act == acts.get(finding_id)}
     return sorted((session.get_one(FindingRow, each) for each in found), key=lambda finding: finding.number)
 

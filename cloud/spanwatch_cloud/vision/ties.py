@@ -25,6 +25,7 @@ _SLID_PX, _SLID_FROM = 28, 0.27  # at half an overview's size
 _MOST, _PART, _NEARLY_ALL = 0.55, 0.3, 0.8  # of the patches. The rest may show another plane, or have changed
 _BOLD_FROM, _BOLD_TIMES = 0.06, 8  # in log brightness, and in medians
 _OFF_PLANE_PX = 2.0
+_CONTROLS, _AMISS_PX = 8, 15
 _FLAT_BELOW = 4  # gray levels of an evened overview, as in a mask or the sky
 _LEAST_ERROR_PX, _INDEPENDENT = 0.04, 12  # errors of neighbouring patches go together, as the lens bends them alike
 _DOUBTFUL_FROM = 7  # keypoints
@@ -127,9 +128,7 @@ def _refine(one: Texture, other: Texture, between: Array, zoom: float) -> Tie | 
         laid, grain = (
             cv2.warpPerspective(s, from_part, own.shape[::-1], flags=flags, borderValue=[128]) for s in sources
         )
-        found = cv2.calcOpticalFlowPyrLK(own, laid, spots, spots.copy(), winSize=(_PATCH_PX - 3,) * 2, maxLevel=levels)[
-            0
-        ]
+        found = _tracked(own, laid, spots, spots, levels)
         likeness = _likeness(_patches(one.grain[part], spots), _patches(grain, found))
         if (alike := likeness > _ALIKE_FROM).sum() < _LEAST_PATCHES:
             return None
@@ -143,12 +142,24 @@ def _refine(one: Texture, other: Texture, between: Array, zoom: float) -> Tie | 
             break
     if not _is_spread(here[kept]) or not _is_enough(here[kept], (spots + corner)[np.isfinite(likeness)]):
         return None
+    some = spots[alike][:: max(1, alike.sum() // _CONTROLS)]
+    amiss = _tracked(own, laid, some, some + np.where(some < spots.mean(axis=0), _AMISS_PX, -_AMISS_PX), 0)
+    by_chance = np.nan_to_num(_likeness(_patches(one.grain[part], some), _patches(grain, amiss)))
+    if np.median(by_chance) * CLEARLY_BETTER > np.median(likeness[alike]):
+        return None  # a mesh or a form liner, which fits as well a little further on
     misfits_px = np.hypot(*(transform_points(here, between) - there).T)
     kept &= misfits_px <= max(3 * np.median(misfits_px[kept]), 0.2)
     error_px = max(_LEAST_ERROR_PX, np.sqrt(np.sum(misfits_px[kept] ** 2) / max(2 * kept.sum() - 8, 1)))
     error_px *= np.sqrt(max(1, kept.sum() / _INDEPENDENT)) / other.to_overview[0, 0]
     points = [transform_points(xy[kept], np.linalg.inv(each.to_overview)) for xy, each in ((here, one), (there, other))]
     return Tie(np.hstack(points).astype(np.float32), float(error_px), float(np.nanmedian(likeness).clip(0.01)))
+
+
+def _tracked(own: Gray, laid: Gray, spots: Array, starts: Array, levels: int) -> Array:
+    """Where each patch of `own` lies in `laid`, sought from `starts`."""
+    flags, window = cv2.OPTFLOW_USE_INITIAL_FLOW, (_PATCH_PX - 3,) * 2
+    here, there = spots.copy(), starts.astype(np.float32, order="C")
+    return cv2.calcOpticalFlowPyrLK(own, laid, here, there, winSize=window, maxLevel=levels, flags=flags)[0]
 
 
 def _spots(one: Gray, other: Gray, between: Array) -> Array:

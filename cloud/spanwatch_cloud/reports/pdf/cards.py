@@ -12,6 +12,7 @@ from spanwatch_cloud.findings import wording
 from spanwatch_cloud.findings.history import SCALE_SOURCES
 from spanwatch_cloud.queries.series import sizes_over_time
 from spanwatch_cloud.reports import pictures
+from spanwatch_cloud.reports.frame_picture import forget_originals
 from spanwatch_cloud.reports.pdf import layout, phrases
 from spanwatch_cloud.reports.pdf.entries import ReportedFinding
 from spanwatch_cloud.reports.pdf.fonts import REGULAR
@@ -48,6 +49,7 @@ def findings(session: Session, entries: Sequence[ReportedFinding], chosen: Prefe
     )
     for entry in entries:
         large, *side = _pictures(session, entry, _LARGE_PT[1] if chosen.units == "mm" else _ON_LETTER_PT)
+        forget_originals()  # the next is seldom in the same photo
         strip = grid([[large, [*side, *_profile(entry, chosen)]]], (_LARGE_PT[0] + 4, _SIDE_PT[0] + 4), pad_pt=2)
         facts = grid(_facts(entry, chosen), (layout.LABEL_PT, WIDTH_PT - layout.LABEL_PT), pad_pt=0.3)
         yield KeepTogether([HRFlowable("100%", 0.8, color=layout.BLACK, spaceBefore=7), _top(entry), strip, facts])
