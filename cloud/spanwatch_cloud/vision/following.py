@@ -1,6 +1,8 @@
 """Which tiles' pixels are worth the link, beyond those that the screen suspects."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,17 +28,26 @@ def coarse_suspects(grid: Grid, coarse: CoarseLook) -> list[int]:
 
 def onward_tiles(grid: Grid, evidence: Mapping[int, bytes]) -> list[int]:
     """List the tiles that a sure line runs on into from these, or runs too close along to be measured; surest first."""
-    sureness: dict[int, float] = {}
+    sureness = defaultdict[int, float](float)
     for tile, jpeg in evidence.items():
-        ridges = segment_tile(jpeg).ridges
-        if (ridges.odds > _SURE_ODDS).sum() >= _SURE_POINTS:
-            sure = ridges.take(ridges.odds > _ONWARD_ODDS).placed(grid.boxes[tile][:2])
-            ahead = sure.along * (_ONWARD_PX + sure.width_px[:, None])
-            aside = sure.along[:, ::-1] * [-1, 1] * (2 + 2 * sure.width_px[:, None])
-            for steps, least_points in ((ahead, 3), (aside, 20)):
-                for near in _reached(grid, np.vstack([sure.xy + steps, sure.xy - steps]), least_points):
-                    sureness[near] = sureness.get(near, 0) + float(sure.odds.sum())
+        for near, odds in _runs_into(grid, tile, jpeg):
+            sureness[near] += odds
     return sorted(sureness.keys() - evidence.keys(), key=lambda tile: (-sureness[tile], tile))
+
+
+@lru_cache(maxsize=2048)
+def _runs_into(grid: Grid, tile: int, jpeg: bytes) -> list[tuple[int, float]]:
+    ridges = segment_tile(jpeg).ridges
+    if (ridges.odds > _SURE_ODDS).sum() < _SURE_POINTS:
+        return []
+    sure = ridges.take(ridges.odds > _ONWARD_ODDS).placed(grid.boxes[tile][:2])
+    ahead = sure.along * (_ONWARD_PX + sure.width_px[:, None])
+    aside = sure.along[:, ::-1] * [-1, 1] * (2 + 2 * sure.width_px[:, None])
+    return [
+        (near, float(sure.odds.sum()))
+        for steps, least_points in ((ahead, 3), (aside, 20))
+        for near in _reached(grid, np.vstack([sure.xy + steps, sure.xy - steps]), least_points)
+    ]
 
 
 def _reached(grid: Grid, xy: Array, least_points: int) -> list[int]:

@@ -35,7 +35,7 @@ def segment_tile(jpeg: bytes) -> SegmentedTile:
 
 def _borne_out(tile: Gray, ridges: Ridges) -> Ridges:
     """Doubt a thin line that is no darker than the texture around it."""
-    if not len(ridges.xy):
+    if not (ridges.width_px <= _THIN_PX).any():
         return ridges
     darkness = darkness_near(tile, 0.9, 15)
     usual, high = np.quantile(darkness[::6, ::6], [0.5, 0.84])

@@ -32,8 +32,8 @@ def hog(gray: Gray, cell_px: int = CELL_PX) -> Array:
     down = cv2.Sobel(gray, cv2.CV_32F, 0, 1, ksize=1)[filled]
     magnitude, degrees = cv2.cartToPolar(across, down, angleInDegrees=True)
     # Binned over the full circle first, since folding the few bins is cheaper than folding every pixel.
-    bins = (degrees.ravel() * np.float32(ORIENTATIONS / 180)).astype(np.intp).clip(0, 2 * ORIENTATIONS - 1)
-    slots = _cell_of_pixel(side, cell_px) * 2 * ORIENTATIONS + bins
+    bins = np.minimum((degrees.ravel() * np.float32(ORIENTATIONS / 180)).astype(np.uint8), 2 * ORIENTATIONS - 1)
+    slots = _first_slots(side, cell_px, 2 * ORIENTATIONS) + bins
     circle = np.bincount(slots, magnitude.ravel(), side**2 * 2 * ORIENTATIONS)
     cells = circle.reshape(side, side, 2, ORIENTATIONS).sum(axis=2)
     blocks = np.concatenate([cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]], axis=2)
@@ -42,8 +42,8 @@ def hog(gray: Gray, cell_px: int = CELL_PX) -> Array:
 
 def ulbp(tile: Gray) -> Array:
     """Compute a (256, 256) tile's ULBP descriptor: the square root of each pattern's share, by cell."""
-    counts = np.bincount(_cell_of_pixel(_CELLS, CELL_PX) * PATTERNS + ulbp_map(tile).ravel(), minlength=ULBP_SIZE)
-    return np.asarray(np.sqrt(counts / CELL_PX**2), np.float32)
+    slots = _first_slots(_CELLS, CELL_PX, PATTERNS).reshape(tile.shape) + ulbp_map(tile)
+    return np.sqrt(cv2.calcHist([slots], [0], None, [ULBP_SIZE], [0, ULBP_SIZE]).ravel() / CELL_PX**2)
 
 
 def ulbp_map(gray: Gray, on_circle: bool = False) -> Array:
@@ -70,8 +70,10 @@ def ulbp_map(gray: Gray, on_circle: bool = False) -> Array:
 
 
 @cache
-def _cell_of_pixel(side: int, cell_px: int) -> Array:
-    return np.arange(side**2).reshape(side, side).repeat(cell_px, axis=0).repeat(cell_px, axis=1).ravel()
+def _first_slots(side: int, cell_px: int, bins: int) -> Array:
+    """Where each pixel's cell begins in a histogram of so many bins a cell."""
+    firsts = (bins * np.arange(side**2)).astype(np.min_scalar_type(bins * side**2))
+    return firsts.reshape(side, side).repeat(cell_px, axis=0).repeat(cell_px, axis=1).ravel()
 
 
 def _unit_length(blocks: Array) -> Array:

@@ -31,6 +31,7 @@ from spanwatch_cloud.store.tables import (
     now,
 )
 from spanwatch_cloud.vision.model import Model
+from spanwatch_cloud.vision.segmented import pixels_of
 from spanwatch_cloud.worker import briefing
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.console import one_line
@@ -50,7 +51,7 @@ from spanwatch_shared.protocol.messages import (
     Unchanged,
     ViewKey,
 )
-from spanwatch_shared.signatures.evidence import decode_chroma, decode_evidence, decode_overview
+from spanwatch_shared.signatures.evidence import decode_chroma, decode_overview
 from spanwatch_shared.signatures.signing import unpack
 
 log = logging.getLogger(__name__)
@@ -216,7 +217,7 @@ def _picture_fault(message: AboutFrame) -> str | None:
             decode_chroma(message.chroma)
         elif isinstance(message, Evidence):
             for jpeg in message.tiles.values():
-                decode_evidence(jpeg)
+                pixels_of(jpeg)
             for jpeg in message.chroma.values():
                 decode_chroma(jpeg)
     except UnreadableError as error:

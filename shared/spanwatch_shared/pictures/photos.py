@@ -146,7 +146,8 @@ def _decode_whole(content: bytes) -> _Decoded:
 def _decode(content: bytes) -> _Decoded:
     with _opened(io.BytesIO(content)) as image:
         colour_skipped = image.mode == "RGB" and image.draft("L", image.size)  # which only a JPEG can do
-        gray, chroma = to_gray(image), chroma_of(image)
+        gray = _decode_in_place(image) if image.format == "JPEG" and image.mode == "L" else to_gray(image)
+        chroma = chroma_of(image)
         if image.format == "JPEG" and (gray[-8:, -8:] == _JPEG_FILL).all():
             jpeg.check_scan_is_whole(content)
         exif, xmp = attempt(image.getexif) or Image.Exif(), read_xmp(image.info.get("xmp"))
@@ -156,6 +157,14 @@ def _decode(content: bytes) -> _Decoded:
         gray = to_gray(Image.fromarray(gray).transpose(turn))
         chroma = None if chroma is None else np.asarray(Image.fromarray(chroma).transpose(turn))
     return gray, chroma, metadata, tags, xmp
+
+
+def _decode_in_place(image: Image.Image) -> Gray:
+    """Pillow decodes into the pixels that an image already has, which here are an array's. That saves a copy."""
+    gray = np.zeros(image.size[::-1], np.uint8)
+    image.im = Image.fromarray(gray).im
+    image.load()
+    return gray
 
 
 def _jpeg_chroma(content: bytes) -> Chroma:

@@ -173,11 +173,14 @@ def _halved(picture: Array) -> Array:
 
 def _curvatures(pictures: Array) -> Array:
     """The mean size of the second difference across, down and along both diagonals: (4, ...) from (..., h, w)."""
-    twice = 2 * pictures[..., 1:-1, 1:-1]
-    pairs = (
-        (pictures[..., 1:-1, :-2], pictures[..., 1:-1, 2:]),
-        (pictures[..., :-2, 1:-1], pictures[..., 2:, 1:-1]),
-        (pictures[..., :-2, :-2], pictures[..., 2:, 2:]),
-        (pictures[..., :-2, 2:], pictures[..., 2:, :-2]),
+    *batch, height, width = pictures.shape
+    # Shifts of the pictures laid end to end are much faster than slices. The rim, where they wrap, has no weight.
+    padded, weights = (
+        np.pad(pictures.ravel(), rim := width + 1),
+        np.pad(np.ones((height - 2, width - 2), "f"), 1).ravel(),
     )
-    return np.array([np.abs(one + other - twice).mean(axis=(-2, -1)) for one, other in pairs])
+    twice, sums = 2 * padded[rim:-rim], []
+    for step in (1, width, width + 1, width - 1):
+        bends = padded[rim - step :][: len(twice)] + padded[rim + step :][: len(twice)]
+        sums.append(cv2.absdiff(bends, twice, bends).reshape(*batch, -1) @ weights)
+    return np.asarray(np.array(sums) / weights.sum())

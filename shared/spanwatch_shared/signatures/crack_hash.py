@@ -25,9 +25,9 @@ _LOG_GRAY = (4 * np.log(np.arange(256) + 16)).astype(np.float32)
 _BATCH = 2  # larger batches fall out of the processor's cache
 
 
-def contrast(tile: Gray) -> Array:
+def contrast(tile: Gray, out: Array | None = None) -> Array:
     """Give log brightness about the tile's mean, as float32: a crack looks the same in sun and in shade."""
-    return cv2.LUT(tile, _LOG_GRAY - _LOG_GRAY[round(cv2.sumElems(tile)[0] / tile.size)])
+    return cv2.LUT(tile, _LOG_GRAY - _LOG_GRAY[round(cv2.sumElems(tile)[0] / tile.size)], out)
 
 
 class CrackHasher:
@@ -43,7 +43,7 @@ class CrackHasher:
         for start in range(0, len(tiles), _BATCH):
             some = tiles[start : start + _BATCH]
             for slot, tile in enumerate(some):
-                batch[slot, 0] = contrast(tile)
+                contrast(tile, batch[slot, 0])
             values[start : start + _BATCH] = self._session.run(None, {"tiles": batch[: len(some)]})[0]
         return np.asarray(np.clip(np.rint(values) + 128, 0, 255), np.uint8)
 

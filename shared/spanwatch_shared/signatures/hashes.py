@@ -31,17 +31,20 @@ def thumbnail(tile: Gray) -> Gray:
 
 def perceptual_hashes(thumbnails: Sequence[Gray]) -> Bytes:
     """Hash thumbnails to (tiles, 80) bytes, in the order of HASH_NAMES, row by row, most significant bit first."""
-    pixels = np.array(thumbnails, np.float64)
-    bits = []
-    for eight, nine, cosines, haar, db4 in _projections():
-        rows = eight @ pixels
-        small, wide = rows @ eight.T, rows @ nine.T
+    across, bases = _projections()
+    # All the products from the right at once: one large product is several times faster than many small ones.
+    halves = (np.array(thumbnails, np.float64).reshape(-1, THUMBNAIL_PX) @ across).reshape(
+        len(thumbnails), THUMBNAIL_PX, -1
+    )
+    terms, bits = iter(np.split(halves, np.cumsum(2 * [8, 9, 8, 8, 8]), axis=2)), []
+    for eight, _, *others in bases:
+        small, wide = eight @ next(terms), eight @ next(terms)
         bits.append(small > small.mean(axis=(1, 2), keepdims=True) + _TIE)
         bits.append(wide[:, :, :-1] > wide[:, :, 1:] - _TIE)
-        for basis in (cosines, haar, db4):
-            low = basis @ pixels @ basis.T
-            bits.append(low > np.median(low, axis=(1, 2), keepdims=True) + _TIE)
-    return np.packbits(np.stack(bits, axis=1).reshape(len(pixels), -1), axis=1)
+        for low in (basis @ next(terms) for basis in others):
+            middle = np.sort(low.reshape(len(low), -1))[:, 31:33].mean(axis=1)
+            bits.append(low > middle[:, None, None] + _TIE)
+    return np.packbits(np.stack(bits, axis=1).reshape(len(thumbnails), -1), axis=1)
 
 
 def hashes_as_floats(hashes: Bytes) -> Array:
@@ -50,14 +53,15 @@ def hashes_as_floats(hashes: Bytes) -> Array:
 
 
 @cache
-def _projections() -> list[tuple[Array, ...]]:
+def _projections() -> tuple[Array, list[tuple[Array, ...]]]:
     """For each way to shrink: to 8 and to 9 samples, and to 32 followed by the 8 lowest terms of each transform."""
     cosines = np.cos(np.pi * np.outer(np.arange(8), np.arange(32) + 0.5) / 32)
     haar, db4 = (_approximation(_approximation(np.eye(32), name), name) for name in ("haar", "db4"))
-    return [
+    bases: list[tuple[Array, ...]] = [
         (shrink(8), shrink(9), cosines @ shrink(32), haar @ shrink(32), db4 @ shrink(32))
         for shrink in (_shrink_by_area, _shrink_by_frequency)
     ]
+    return np.vstack([basis for each in bases for basis in each]).T.copy(), bases
 
 
 def _approximation(matrix: Array, wavelet: str) -> Array:

@@ -60,7 +60,7 @@ def darkness_near(gray: Gray, blur_px: float, around_px: int) -> Array:
     The segmenter carries a line on where nothing shows, so its word is checked against this.
     """
     soft = cv2.GaussianBlur(gray.astype(np.float32), (0, 0), blur_px)
-    return cv2.dilate(1 - soft / cv2.blur(soft, (around_px, around_px)).clip(1), np.ones((CELL_PX + 1,) * 2))
+    return cv2.dilate(1 - soft / cv2.blur(soft, (around_px, around_px)).clip(1), np.ones((CELL_PX + 1,) * 2, np.uint8))
 
 
 def find_ridges(heads: Array, smooth_doubt: float = np.inf) -> Ridges:
