@@ -13,7 +13,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PYTHON = ROOT / ".venv/bin/python"
-TASKS = {"demo": ("cloud", ["spanwatch_cloud", "demo"]), "test": ("dev", ["pytest"])}
+# One more than the cores, since many tests wait for their servers.
+AT_ONCE = ["--numprocesses", str(min((os.cpu_count() or 1) + 1, 8)), "--dist", "worksteal"]
+TASKS = {"demo": ("cloud", ["spanwatch_cloud", "demo"]), "test": ("dev", ["pytest", *AT_ONCE])}
 
 
 def install(extra: str) -> None:
@@ -38,6 +40,9 @@ def main(task: str = "", *arguments: str) -> None:
     install(extra)
     if task == "test":
         os.chdir(ROOT)
+        # The tests start hundreds of programs. None should compile the source again, or spin threads beside the others.
+        subprocess.run([PYTHON, "-m", "compileall", "-q", "shared", "edge", "cloud", "dashboard"], check=True)
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     os.execv(PYTHON, [str(PYTHON), "-m", *module, *arguments])
 
 

@@ -1,7 +1,7 @@
-"""What a cracked 16.5 MP photo costs through each interface. `python -m tests.benchmarks.doors DATA [PART…]`.
+"""What a user pays through each interface. `python -m tests.benchmarks.doors DATA [PART…]`.
 
-Times are CPU, with start-up taken out, against the bare gray decode of the same photos in the same run. The peer
-networks need the `train` extra.
+Times are CPU for a cracked 16.5 MP photo, with start-up taken out, against the bare gray decode of the same photos in
+the same run. The peer networks need the `train` extra.
 """
 
 import os
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,11 +21,14 @@ import numpy as np
 
 import spanwatch
 from spanwatch_edge.bench import bare_decode
+from spanwatch_shared.inference import open_session
 from spanwatch_shared.signatures.crack_hash import contrast
 from spanwatch_shared.signatures.tiles import cut_tile, grid_of
-from tests.benchmarks.speed import peer_ms
+from tests.support.cameras import write_video
+from tests.support.cracks import meander
 from tests.support.services import Postgres
 from tests.support.site import Site
+from tests.support.visits import revisit
 
 WARM = 3
 
@@ -39,20 +43,28 @@ def run(*arguments, cores=None, module="spanwatch_cloud"):
 
 
 def cpu_s(pid):
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / os.sysconf(
-        "SC_CLK_TCK"
-    )
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def own_cpu_s(work, items):
+    """The mean for one of these items."""
+    began = time.process_time()
+    for each in items:
+        work(each)
+    return (time.process_time() - began) / len(items)
+
+
+def gray(path):
+    return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
 
 
 class Doors:
     def __init__(self, data, scratch):
         self.data, self.scratch = data, scratch
-        self.photos = sorted((data / "sdnet/test").glob("*.jpg"))
-        self.warm = sorted((data / "sdnet/train").glob("*.jpg"))[:: 81 // WARM][:WARM]
-        contents = [each.read_bytes() for each in self.photos]
-        self.decode_s = statistics.median(self._cpu(lambda: list(map(bare_decode, contents))) for _ in range(3)) / len(
-            contents
-        )
+        self.photos, self.others = (sorted((data / "sdnet" / part).glob("*.jpg")) for part in ("test", "train"))
+        self.warm, contents = self.others[:: len(self.others) // WARM][:WARM], [e.read_bytes() for e in self.photos]
+        self.decode_s = statistics.median(own_cpu_s(bare_decode, contents) for _ in range(3))
         print(f"bare gray decode: {1000 * self.decode_s:.1f} ms")
 
     def say(self, what, seconds):
@@ -61,75 +73,93 @@ class Doors:
     def site(self, **settings):
         return closing(Site(Path(tempfile.mkdtemp(dir=self.scratch)), **settings))
 
-    def command(self, name, photos, cores=None):
-        with self.site() as site:
-            return run(
-                name,
-                *photos,
-                *(("--bridge", "B1") if name == "import" else ()),
-                "--data",
-                site.folder.path,
-                cores=cores,
-            )
-
-    def commands(self):
-        for name in ("scan", "import"):
-            spent = [
-                np.median(
-                    [
-                        self.command(name, self.warm + self.photos, c) - self.command(name, self.warm, c)
-                        for _ in range(3)
-                    ],
-                    axis=0,
-                )
-                for c in ("0", "0,1")
-            ]
-            self.say(name, spent[0][1] / len(self.photos))
-            print(f"{name} on two cores: {spent[0][0] / spent[1][0]:.2f} times as fast as on one")
-
-    def python(self):
-        spanwatch.scan(self.warm[0])
-        self.say(
-            "spanwatch.scan", (usual := self._cpu(lambda: list(map(spanwatch.scan, self.photos))) / len(self.photos))
-        )
-        crazed = cv2.imread(str(self.data / "bridges/photos/bridge-0582.jpg"))
-        cv2.imwrite(
-            str(path := self.scratch / "crazed.jpg"),
-            np.pad(crazed, ((0, 3584), (0, 4608), (0, 0)), "symmetric")[:3584, :4608],
-        )
-        print(
-            f"a photo full of map cracking: {self._cpu(lambda: spanwatch.scan(path)) / usual:.1f} times an ordinary one"
-        )
+    def command(self, name, photos, *options, cores=None):
+        """What these photos add to a run of the command."""
+        spent = []
+        for paths in (self.warm, self.warm + photos):
+            with self.site() as site:
+                bridge = ("--bridge", "B1") if name == "import" else ()
+                spent.append(run(name, *paths, *bridge, *options, "--data", site.folder.path, cores=cores))
+        return spent[1] - spent[0]
 
     def streaming(self):
         with self.site() as site:
             server, config = site.serve("--no-dashboard"), site.add_device()
-            agent = "run", "--config", config, "--once", "--spool", site.root / "spool"
-            idle = run(*agent, *self.warm, module="spanwatch_edge")[1]
-            before = sum(map(cpu_s, workers := server.children()))
-            spent = run(*agent, *self.photos, module="spanwatch_edge")[1]
-            self.say("the whole agent", (spent - idle) / (len(self.photos) - WARM))
-            self.say("the worker, with its broker", (sum(map(cpu_s, workers)) - before) / len(self.photos))
+            agent = partial(
+                run, "run", "--config", config, "--once", "--spool", site.root / "s", module="spanwatch_edge"
+            )
+            idle = agent(*self.warm)[1]
+            before = sum(map(cpu_s, parts := [server.popen.pid, *server.children()]))
+            self.say("the whole agent", (agent(*self.photos)[1] - idle) / (len(self.photos) - WARM))
+            self.say("the worker, with its broker", (sum(map(cpu_s, parts)) - before) / len(self.photos))
+
+    def commands(self):
+        for name in ("scan", "import"):
+            one, two = (
+                np.median([self.command(name, self.photos, cores=cores) for _ in range(3)], axis=0)
+                for cores in ("0", "0,1")
+            )
+            self.say(name, one[1] / len(self.photos))
+            print(f"{name} on two cores: {one[0] / two[0]:.2f} times as fast as on one")
+
+    def python(self):
+        spanwatch.scan(self.warm[0])
+        self.say("spanwatch.scan", usual := own_cpu_s(spanwatch.scan, self.photos))
+        crazed = cv2.imread(str(self.data / "bridges/photos/bridge-0582.jpg"))
+        whole = np.pad(crazed, ((0, 3584), (0, 4608), (0, 0)), "symmetric")[:3584, :4608]
+        cv2.imwrite(str(path := self.scratch / "crazed.jpg"), whole)
+        print(f"a photo full of map cracking: {own_cpu_s(spanwatch.scan, [path]) / usual:.1f} times an ordinary one")
 
     def workers(self):
-        """Photos of two bridges wait in spools, so that the agents take little of the two cores."""
         with closing(Postgres()) as postgres:
-            times = [self._drain(postgres, number) for number in (1, 2)]
-        print(
-            f"two workers on PostgreSQL: {times[0] / times[1]:.2f} times as fast as one, by the busier one's CPU time"
-        )
+            one, two = (self._delivery_s(postgres, number) for number in (1, 2))
+        print(f"two workers on PostgreSQL: {one[0] / two[0]:.2f} times as fast as one, beside the agents")
+        print(f"  by the CPU time of the busier one: {one[1] / two[1]:.2f} times")
 
-    def _drain(self, postgres, number):
+    def _delivery_s(self, postgres, number):
+        """Four devices deliver twelve photos each, of bridges of their own. Wall time, and the busiest worker's."""
         with self.site(database_url=postgres.new_database()) as site:
-            server, photos = site.serve("--no-dashboard"), sorted((self.data / "sdnet/train").glob("*.jpg"))[:40]
-            others = [site.worker() for _ in range(number - 1)]
-            site.deliver(config := site.add_device(), *self.photos[:4])
-            pids = [max(server.children(), key=cpu_s), *(each.popen.pid for each in others)]
+            site.set_up_tls().serve("--no-dashboard", "--no-worker")
+            pids, configs = [site.worker().popen.pid for _ in range(number)], []
+            for name in "abcd":
+                site.run("bridge", "add", name)
+                site.run("device", "add", name, "--bridge", name, "--out", config := site.root / f"{name}.toml")
+                configs.append(config)
+            site.deliver(configs[0], *self.photos[:4])
             before, began = np.array(list(map(cpu_s, pids))), time.perf_counter()
-            site.deliver(config, *photos)
-            spent = np.array(list(map(cpu_s, pids))) - before
-            print(f"{number}: {time.perf_counter() - began:.1f} s beside the agent; workers' CPU {spent.round(1)} s")
-            return spent.max()
+            agents = [site.agent(each, "--once", *self.others[index:48:4]) for index, each in enumerate(configs)]
+            assert not any(each.popen.wait() for each in agents)
+            return time.perf_counter() - began, (np.array(list(map(cpu_s, pids))) - before).max()
+
+    def scaling(self):
+        rng, folder = np.random.default_rng(20), Path(tempfile.mkdtemp(dir=self.scratch))
+        parts = [(x, y) for x in range(0, 3600, 1100) for y in (0, 900, 1800)]
+        crops = (each[y : y + 768, x : x + 1024] for each in map(gray, self.others[:34]) for x, y in parts)
+        for index, crop in enumerate(crops):
+            cv2.imwrite(str(folder / f"photo-{index}.jpg"), crop)
+        concrete, crack = gray(self.photos[0])[:1600, :2000], (meander(rng, (1000, 800), 30, 900, wander=0.6), 4, 0.65)
+        for index in range(150):
+            (folder / f"visit-{index:03}.jpg").write_bytes(revisit(rng, concrete, [crack], index)[0])
+        photos, visits = rng.permutation(sorted(folder.glob("photo*"))).tolist(), sorted(folder.glob("visit*"))
+        for what, paths, options in (
+            ("photos of one bridge", photos, ()),
+            ("visits of one view", visits, ("--view", "v")),
+        ):
+            tenths = (paths[index::10] if paths is photos else paths[: len(paths) // 10] for index in range(3))
+            few = np.mean([self.command("import", each, *options)[1] for each in tenths])
+            many = self.command("import", paths, *options)[1]
+            print(f"{len(paths)} {what}: {many:.1f} s, {many / few:.1f} times a tenth of them", flush=True)
+
+    def video(self):
+        """Ten seconds of 1080p at 30 frames a second, which pan over a photo."""
+        import av
+
+        face = gray(self.photos[0])
+        write_video(path := self.scratch / "pan.mp4", [face[900:1980, 8 * n : 8 * n + 1920] for n in range(300)], 30)
+        with av.open(str(path)) as file:
+            decode_s = own_cpu_s(lambda frames: sum(1 for _ in frames), [file.decode(video=0)])
+        spent_s = self.command("scan", [path])[1]
+        print(f"scan of a video: {spent_s:.1f} s, {spent_s / decode_s:.1f} × its own decode")
 
     def starting(self):
         with self.site() as site:
@@ -137,26 +167,34 @@ class Doors:
                 print(f"{arguments[0]}: {statistics.median(run(*arguments)[0] for _ in range(5)):.2f} s")
 
     def peers(self):
+        """Each network alone, in float32, on tiles that are ready for it, at the better of two batch sizes."""
         if not find_spec("torch"):
-            return print("the peer networks need the train extra")
-        from tests.benchmarks.peers import ResNet18, mobilenet_v3_small
+            print("the peer networks need the train extra")
+            return
+        from tests.benchmarks.peers import ResNet18, mobilenet_v3_small, to_onnx
 
-        gray = cv2.imread(str(self.photos[0]), cv2.IMREAD_GRAYSCALE)
-        tiles = np.stack([contrast(cut_tile(gray, box)) for box in grid_of(gray).boxes])
+        photo = gray(self.photos[0])
+        tiles = np.stack([contrast(cut_tile(photo, box)) for box in grid_of(photo).boxes])
         for name, network in {"MobileNetV3-small": mobilenet_v3_small(), "ResNet-18": ResNet18()}.items():
-            self.say(f"{name}, on ready tiles", peer_ms(network, tiles) / 1000)
-        return None
-
-    @staticmethod
-    def _cpu(work):
-        began = time.process_time()
-        work()
-        return time.process_time() - began
+            times = []
+            for batch in (1, 4):
+                feeds = [{"tiles": each} for each in tiles.reshape(-1, batch, 1, 256, 256)]
+                times.append(len(feeds) * own_cpu_s(partial(open_session(to_onnx(network, batch)).run, None), feeds))
+            self.say(f"{name} alone", min(times))
 
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    with tempfile.TemporaryDirectory() as folder:
-        doors = Doors(Path(sys.argv[1]), Path(folder))
-        for part in sys.argv[2:] or ("streaming", "commands", "python", "workers", "starting", "peers"):
+    with tempfile.TemporaryDirectory() as scratch:
+        doors = Doors(Path(sys.argv[1]), Path(scratch))
+        for part in sys.argv[2:] or [
+            "streaming",
+            "commands",
+            "python",
+            "workers",
+            "scaling",
+            "video",
+            "starting",
+            "peers",
+        ]:
             getattr(doors, part)()

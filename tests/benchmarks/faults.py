@@ -1,6 +1,6 @@
 """The fault run: many agents deliver through Mosquitto while everything breaks, and every frame is accounted for.
 
-    python -m tests.benchmarks.faults [--database sqlite|postgresql] [--frames 5000] [--agents 20] [--seed 1]
+    python -m tests.benchmarks.faults [--database sqlite|postgresql] [--frames 5000] [--seed 1] [--data DATA]
 
 It runs in network and mount namespaces of its own, to drop real packets and fill a real disk, so it needs root,
 nftables and iproute2. The seed fixes the photos and the faults' order and moments.
@@ -10,6 +10,7 @@ import argparse
 import hashlib
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -67,6 +68,9 @@ class Run:
         for index in range(self.options.frames):
             gray = draw_concrete(1_000_000 * self.options.seed + index, 512, 512, int(index % 5 < 2))
             (folder / f"{index:05}.jpg").write_bytes(as_jpeg(gray))
+        real = sorted(self.options.data.glob("sdnet/test/*.jpg")) if self.options.data else []
+        for number, path in enumerate(real):
+            shutil.copyfile(path, folder / f"{number * self.options.frames // len(real):05}.jpg")
         return sorted(folder.iterdir())
 
     def start_agent(self, name):
@@ -222,6 +226,7 @@ def main():
     parser.add_argument("--database", choices=["sqlite", "postgresql"], default="sqlite")
     for name, default in {"frames": 5000, "agents": 20, "seconds": 240, "outage": 60, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--data", type=Path, help="the real photos, of which the SDNET test photos join the drawn ones")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.isolated:

@@ -1,6 +1,6 @@
 """One worker under load, on SQLite and Mosquitto with TLS.
 
-python -m tests.benchmarks.load [rate] [fleet] [growth]
+python -m tests.benchmarks.load DATA [rate] [fleet] [growth]
 """
 
 import os
@@ -12,19 +12,21 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 from sqlalchemy import text
 
+from spanwatch_cloud.actions.bridges import add_bridge
 from spanwatch_cloud.actions.devices import add_device
 from spanwatch_cloud.actions.people import OPERATOR
 from spanwatch_cloud.store.database import open_store
 from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_cloud.worker.handler import Handler
-from spanwatch_shared.pictures.photos import decode
+from spanwatch_shared.pictures.photos import decode, read_photo
 from spanwatch_shared.pictures.video import as_jpeg
 from spanwatch_shared.protocol import topics
 from spanwatch_shared.protocol.frames import Caption, describe
@@ -38,9 +40,13 @@ RETRY_S = 30
 
 
 class Script:
-    """A real frame of 252 tiles with nothing suspect, under ever new hashes, and the audit tiles' evidence."""
+    """Frames of 252 tiles. One in ten is a real, cracked photo, and the others are drawn and have nothing suspect."""
 
-    def __init__(self):
+    def __init__(self, cracked=()):
+        self._cracked, self._tiles, self._serial = [], {}, count(1)
+        for photo in map(read_photo, cracked):
+            self._cracked.append(frame := describe(photo, shipped_model().hasher, Caption("B1", mm_per_px=0.23)))
+            self._tiles[frame.signatures] = [encode_evidence(photo.gray, box) for box in frame.grid.boxes]
         photo = decode(
             "clean.jpg", as_jpeg(draw_concrete(1, 4608, 3584, 0), chroma=np.full((8, 8, 2), (122, 132), np.uint8))
         )
@@ -48,22 +54,29 @@ class Script:
         assert not shipped_model().suspects(shipped_model().screen(unpack(self._frame.signatures), self._frame.grid))
         self._tile = encode_evidence(photo.gray, self._frame.grid.boxes[0])
 
-    def frame(self):
-        """A comment makes each overview a file of its own, so that no work on it is remembered."""
-        sha256, jpeg = os.urandom(32), self._frame.overview
-        overview = jpeg[:2] + b"\xff\xfe\x00\x22" + sha256 + jpeg[2:]
-        return replace(self._frame, key=FrameKey("B1", sha256), overview=overview)
+    def frame(self, bridge="B1"):
+        """A comment makes each picture a file of its own, so that no work on it is remembered."""
+        turn, place = divmod(next(self._serial), 10)
+        frame = self._cracked[turn % len(self._cracked)] if self._cracked and not place else self._frame
+        return replace(frame, key=FrameKey(bridge, os.urandom(32)), overview=commented(frame.overview))
 
-    def evidence(self, receipt):
-        return Evidence(key=receipt.key, tiles=dict.fromkeys(receipt.tiles, self._tile))
+    def evidence(self, frame, receipt):
+        own = self._tiles.get(frame.signatures)
+        tiles = {tile: commented(own[tile]) if own else self._tile for tile in receipt.tiles[:16]}
+        return Evidence(key=receipt.key, tiles=tiles)
+
+
+def commented(jpeg):
+    return jpeg[:2] + b"\xff\xfe\x00\x0a" + os.urandom(8) + jpeg[2:]
 
 
 class Device:
-    """Sends one frame after another, each as soon as the last is complete."""
+    """Sends frames of a bridge of its own, each as soon as the last is complete."""
 
     def __init__(self, config, script, frames):
         self.name, self.script, self.left = config.device, script, frames
-        self.message, self.due_s, self.completions, self.ready = script.frame(), 0, [], False
+        self.message = self.frame = script.frame(self.name)
+        self.due_s, self.completions, self.ready = 0, [], False
         client = self.client = mqtt_client(config)
         client.on_connect = lambda *_: client.subscribe(topics.down(self.name), 1)
         client.on_subscribe = lambda *_: setattr(self, "ready", True)
@@ -75,10 +88,11 @@ class Device:
             return
         self.due_s = time.monotonic() + random.uniform(1, 2) * (receipt.kind == "later")
         if receipt.kind == "wanted":
-            self.message = self.script.evidence(receipt)
+            self.message = self.script.evidence(self.frame, receipt)
         elif receipt.kind == "complete":
             self.completions.append(time.monotonic())
-            self.message, self.left = self.script.frame(), self.left - 1
+            self.message = self.frame = self.script.frame(self.name)
+            self.left -= 1
 
     def step(self, now_s):
         if self.left and now_s >= self.due_s:
@@ -92,9 +106,11 @@ def drive(site, devices, frames_each):
     """Returns the devices, the moment that they all began, and the worker's memory as the run went on."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with closing(open_store(site.set_up_tls().folder)) as store, store.writing() as session:
-        configs = [add_device(session, OPERATOR, site.folder, f"d{index}", ["B1"]) for index in range(devices)]
+        names = [add_bridge(session, OPERATOR, f"d{index}").id for index in range(devices)]
+        configs = [add_device(session, OPERATOR, site.folder, name, [name]) for name in names]
     site.serve("--no-dashboard", "--no-worker")
-    worker, script, selector = site.worker(), Script(), selectors.DefaultSelector()
+    script = Script(sorted(Path(sys.argv[1], "sdnet/test").glob("*.jpg")))
+    worker, selector = site.worker(), selectors.DefaultSelector()
     fleet = [Device(config, script, frames_each) for config in configs]
     for device in fleet:
         selector.register(device.client.socket(), selectors.EVENT_READ, device.client)
@@ -111,7 +127,7 @@ def drive(site, devices, frames_each):
     began_s, memory_mb = time.monotonic(), []
     while any(device.left for device in fleet):
         now_s = time.monotonic()
-        assert now_s < began_s + 600, "some devices were starved"
+        assert now_s < began_s + 1200, "some devices were starved"
         for device in fleet:
             device.step(now_s)
         listen()
@@ -123,10 +139,10 @@ def drive(site, devices, frames_each):
 
 
 def rate(site):
-    fleet, began_s, _ = drive(site, 10, 150)
+    fleet, began_s, _ = drive(site, 25, 32)
     took_s = max(device.completions[-1] for device in fleet) - began_s
-    stored_kb = sum(path.stat().st_size for path in site.folder.path.glob("*.sqlite")) / 1500e3
-    print(f"rate: {1500 / took_s:.0f} frames a second; {stored_kb:.0f} kB stored for each")
+    stored_kb = sum(path.stat().st_size for path in site.folder.path.glob("*.sqlite")) / 800e3
+    print(f"rate: {800 / took_s:.1f} frames a second; {stored_kb:.0f} kB stored for each")
 
 
 def fleet(site):
@@ -147,8 +163,8 @@ def growth(site):
 
         def take():
             began_s = time.perf_counter()
-            receipt = handler.handle("drone", "frame", encode(script.frame()))
-            assert handler.handle("drone", "evidence", encode(script.evidence(receipt))).kind == "complete"
+            receipt = handler.handle("drone", "frame", encode(frame := script.frame()))
+            assert handler.handle("drone", "evidence", encode(script.evidence(frame, receipt))).kind == "complete"
             return 1000 * (time.perf_counter() - began_s)
 
         take()
@@ -179,6 +195,6 @@ def fill(store, size):
 
 if __name__ == "__main__":
     for part in (rate, fleet, growth):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
+        if part.__name__ in sys.argv or len(sys.argv) == 2:
             with tempfile.TemporaryDirectory() as scratch, closing(Site(Path(scratch))) as installation:
                 part(installation)

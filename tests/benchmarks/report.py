@@ -37,7 +37,7 @@ def fill(folder, photos):
             add_element(session, OPERATOR, "B", 215, 400)
         for number, turned in enumerate((np.s_[:], np.s_[::-1], np.s_[:, ::-1])):
             face = joined_face([gray(each)[:3200][turned].copy() for each in photos])
-            centres = np.mgrid[500 : face.shape[1] - 400 : 620, 380:3000:770].reshape(2, -1).T
+            centres = np.mgrid[500 : face.shape[1] - 400 : 585, 380:3000:770].reshape(2, -1).T
             face = with_cracks(
                 face, [(meander(rng, at, rng.uniform(0, 180), 380, wander=0.6), rng.uniform(3, 8)) for at in centres]
             )

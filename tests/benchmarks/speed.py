@@ -1,9 +1,8 @@
-"""Speed, size and memory, with the peer networks side by side. Needs the `train` extra, to export the peers.
+"""The parts of a frame's work, its bytes on the link, and the agent's memory.
 
 python -m tests.benchmarks.speed DATA [time] [bytes] [memory]
 """
 
-import os
 import statistics
 import sys
 import tempfile
@@ -17,10 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_edge.bench import ALL_WORK, BARE_DECODE, time_parts
-from spanwatch_shared.inference import open_session
 from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import read_photo
-from spanwatch_shared.signatures.crack_hash import contrast
 from spanwatch_shared.signatures.evidence import encode_evidence
 from spanwatch_shared.signatures.signing import sign
 from spanwatch_shared.signatures.tiles import cut_tile, grid_of
@@ -37,32 +34,13 @@ def median_ms(work, rounds=5):
     return statistics.median(times)
 
 
-def peer_ms(network, tiles):
-    """The network alone, on tiles that are ready for it, at the better of two batch sizes."""
-    from tests.benchmarks.peers import to_onnx
-
-    def at(batch):
-        session, batches = open_session(to_onnx(network, batch)), tiles.reshape(-1, batch, 1, 256, 256)
-        return median_ms(lambda: [session.run(None, {"tiles": each}) for each in batches], rounds=3)
-
-    return min(at(1), at(4))
-
-
 def timings(data, _site):
-    from tests.benchmarks.peers import ResNet18, mobilenet_v3_small
-
     cv2.setNumThreads(1)
     threadpool_limits(1)
     model, photo = shipped_model(), read_photo(data / "sdnet/test/deck-7005.jpg")
     parts, grid = time_parts(photo.content, model.hasher, rounds=21), grid_of(photo.gray)
     for part, ms in parts.items():
         print(f"{part}: {ms:.1f} ms, {ms / parts[BARE_DECODE]:.1f} × decode")
-    tiles = np.stack([contrast(cut_tile(photo.gray, box)) for box in grid.boxes])
-    for name, network in {"MobileNetV3-small": mobilenet_v3_small(), "ResNet-18": ResNet18()}.items():
-        ms = peer_ms(network, tiles)
-        print(
-            f"{name}: {ms:.0f} ms, {ms / parts['crack hash']:.1f} × crack hash, {ms / parts[ALL_WORK]:.1f} × all work"
-        )
     signatures = sign(photo.gray, model.hasher)
     screened = model.screen(signatures, grid)
     evidence = {tile: encode_evidence(photo.gray, grid.boxes[tile]) for tile in model.suspects(screened)}
@@ -75,12 +53,9 @@ def timings(data, _site):
 def sizes(data, site):
     site.serve("--no-dashboard")
     config, photos = site.add_device(), find_photos([data / "sdnet/test"])
-    before = os.times()
     site.deliver(config, *photos)
-    cpu_s = sum(os.times()[2:4]) - sum(before[2:4])
     sent, size = site.status()["bytes_received"], sum(photo.stat().st_size for photo in photos)
     print(f"sdnet/test: {sent / 1e6:.2f} MB sent of {size / 1e6:.2f} MB, {sent / size:.1%}")
-    print(f"edge CPU, with start-up and evidence: {cpu_s / len(photos):.2f} s a photo")
     cv2.imwrite(str(clean := site.root / "clean.jpg"), clean_concrete(photos[0]))
     site.deliver(config, clean)
     print(f"a frame of 252 tiles with nothing suspect: {(site.status()['bytes_received'] - sent) / 1e3:.0f} kB")
@@ -101,16 +76,16 @@ def memory(data, site):
     site.serve("--no-dashboard")
     config, photos = site.add_device(), find_photos([data / "sdnet/test"])
     (card := site.root / "card").mkdir()
-    for index in range(1000):  # bytes after a JPEG's end make it another frame
+    for index in range(300):  # bytes after a JPEG's end make it another frame
         (card / f"{index}.jpg").write_bytes(photos[index % len(photos)].read_bytes() + b"%d" % index)
     agent, peaks = site.agent(config, card), []
-    for frames in (100, 500, 1000):
+    for frames in (30, 100, 300):
         wait_for_frames(site, frames)
         peaks.append(f"{agent.memory_mb('VmHWM'):.0f} MB after {frames}")
     agent.stop()
     print(f"the agent's peak memory: {', '.join(peaks)} frames")
     gray = read_photo(photos[0]).gray
-    for frames, picture in enumerate((gray, np.tile(gray, (3, 2))), 1001):
+    for frames, picture in enumerate((gray, np.tile(gray, (3, 2))), 301):
         cv2.imwrite(str(path := site.root / f"{frames}.jpg"), picture, [cv2.IMWRITE_JPEG_QUALITY, 75])
         agent = site.agent(site.add_device(f"d{frames}"), path)
         wait_for_frames(site, frames)

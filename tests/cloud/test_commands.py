@@ -1,4 +1,8 @@
 import json
+import subprocess
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 import cv2
@@ -6,8 +10,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from spanwatch_cloud import cli
 from spanwatch_cloud.cli import commands
 from spanwatch_edge.cli import commands as edge_commands
+from tests.support.cameras import write_video
+from tests.support.flights import face
+from tests.support.orthomosaics import write_orthomosaic
 from tests.support.photos import jpeg, write_photos
 
 
@@ -23,8 +31,8 @@ def card(tmp_path):
 
 def within(command):
     yield command
-    for each in command.commands.values() if isinstance(command, click.Group) else ():
-        yield from within(each)
+    for name in command.list_commands(None) if isinstance(command, click.Group) else ():
+        yield from within(command.get_command(None, name))
 
 
 def test_scan_reports_each_photo_goes_on_after_bad_ones_and_stores_nothing(card, tmp_path):
@@ -121,3 +129,22 @@ def test_database_password_is_kept_off_command_lines_and_out_of_errors(site, pos
 
 def test_every_command_has_an_example():
     assert [each.name for each in (*within(commands), *within(edge_commands)) if "Example:" not in each.help] == []
+
+
+def test_help_lists_every_command_and_loads_none():
+    modules = (import_module(f"{cli.__name__}.{each.name}") for each in iter_modules(cli.__path__))
+    names = sorted(command.name for each in modules for command in getattr(each, "COMMANDS", ()))
+    assert commands.list_commands(None) == names
+    done = subprocess.run([sys.executable, "-Ximporttime", "-m", "spanwatch_cloud", "--help"], capture_output=True)
+    assert (b"quantities" in done.stdout, b"numpy" in done.stderr) == (True, False)
+
+
+def test_program_s_helping_processes_give_what_threads_do(site, make_site, card):
+    write_orthomosaic(card / "mosaic.tif", np.dstack([face()] * 3), None, 1e-4)
+    write_video(card / "clip.mp4", [face()[:480, :640]] * 3)
+    program, other = [sys.executable, "-m", "spanwatch_cloud"], make_site()
+    scanned = subprocess.run([*program, "scan", card, "--json"], capture_output=True, text=True)
+    assert (scanned.stdout, scanned.returncode) == (site.run("scan", card, "--json", status=1).stdout, 1)
+    assert subprocess.run([*program, "import", card, "--bridge", "B1", "--data", other.folder.path]).returncode == 1
+    site.run("import", card, "--bridge", "B1", status=1)
+    assert other.cracks() == site.cracks() != []

@@ -42,7 +42,7 @@ def test_a_gaping_crack_is_found_and_measured(width_px):
 def test_a_crack_is_followed_from_one_suspect_through_tiles_that_the_screen_passed_over():
     gray, model = draw_known_crack(WALL, ACROSS, 3), shipped_model()
     grid, every_tile, evidence, rounds = grid_of(gray), evidence_of(gray), {}, 0
-    screened = np.float32(np.arange(len(grid)) == grid.tile_at(768, 400))
+    screened = np.float32(np.arange(len(grid)) == grid.tiles_at(np.array([[768, 400]])))
     frame = ScreenedFrame(grid, sign(gray, model.hasher), encode_overview(WALL), b"", screened)
     while hasattr(result := analyse(frame, model, evidence), "tiles"):
         evidence, rounds = evidence | {tile: every_tile[tile] for tile in result.tiles}, rounds + 1

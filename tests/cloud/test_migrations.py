@@ -21,7 +21,7 @@ import os, signal
 import sqlalchemy as sa
 from alembic import op
 
-revision, down_revision = "throwaway", "{head}"
+revision, down_revision = "9999", "{head}"
 
 def upgrade():
     for table in ("frames", "sightings", "findings"):
@@ -48,7 +48,7 @@ def add_migration(tmp_path, monkeypatch):
         folder = tmp_path / f"migrations {len(last_step)}"
         shutil.copytree(shipped, folder)
         script = SCRIPT.format(head=ScriptDirectory(shipped).get_current_head(), last_step=last_step)
-        (folder / "versions/throwaway.py").write_text(script)
+        (folder / "versions/9999_throwaway.py").write_text(script)
         monkeypatch.setattr(database, "MIGRATIONS", folder)
         return folder
 
@@ -74,7 +74,7 @@ def test_interrupted_upgrade_changes_nothing_and_the_next_keeps_every_row(send, 
     with closing(open_store(any_site.folder)) as upgraded:
         with pytest.raises(IntegrityError), upgraded.writing() as session:
             session.execute(delete(BridgeRow))  # foreign keys are enforced again
-        assert content(upgraded) == before | {"alembic_version": ["('throwaway',)"]}
+        assert content(upgraded) == before | {"alembic_version": ["('9999',)"]}
 
 
 def test_backup_from_before_a_rebuild_restores(send, any_site, add_migration, tmp_path):

@@ -69,6 +69,7 @@ import resource, sys
 from spanwatch_shared.console import prepare_process
 prepare_process()
 from spanwatch_cloud.cli import commands
+commands.get_command(None, "scan")
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 600_000_000,) * 2)
 commands(["scan", "--json", sys.argv[1]])

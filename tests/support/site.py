@@ -1,20 +1,42 @@
 """An installation, driven through its commands as a user would."""
 
 import json
+import secrets
+import sqlite3
 import subprocess
 import sys
+import tempfile
+from contextlib import closing
+from functools import cache
 from itertools import count
 from pathlib import Path
 
 from click.testing import CliRunner
+from sqlalchemy import Engine, event
+from sqlalchemy.util import LRUCache
 
 from spanwatch_cloud.cli import commands
 from spanwatch_cloud.operations.server import free_port
 from spanwatch_cloud.settings import DataFolder, Settings
-from spanwatch_shared.private_files import make_private_folder
+from spanwatch_shared.private_files import make_private_folder, write_private
 from spanwatch_shared.protocol.device_file import DeviceFile
 from spanwatch_shared.strict_toml import read_toml
 from tests.support.services import require, wait_for
+
+
+class _Statements(LRUCache):
+    """Compiled SQL for all of a test run's stores. Every command opens one, and would compile it again."""
+
+    def get(self, key, default=None):
+        return super().get((key[0].name, *key[1:]), default)
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((key[0].name, *key[1:]), compiled)
+
+
+@event.listens_for(Engine, "engine_connect")
+def _share_statements(connection, shared=_Statements(2000)):  # noqa: B008
+    connection.execution_options(compiled_cache=shared)
 
 
 class Process:
@@ -53,13 +75,30 @@ class Process:
             self.kill()
 
 
+@cache
+def _first_database():
+    with tempfile.TemporaryDirectory() as scratch:
+        (site := Site(Path(scratch), empty=True)).run("bridge", "add", "B1")
+        return site.folder.database_file.read_bytes()
+
+
+def _copy_first_database(path):
+    """Running the migrations for every test would take minutes. The copy gets an identity of its own."""
+    write_private(path, _first_database())
+    with closing(sqlite3.connect(path)) as connection, connection:
+        names = [secrets.token_hex(size) for size in (4, 8, 16)]
+        connection.execute("UPDATE site SET id = ?, epoch = ?, worker_group = ?", names)
+
+
 class Site:
     def __init__(self, root, empty=False, **settings):
         self.root = root
         self.folder = DataFolder(make_private_folder(root / "data"))
         self.folder.save(Settings(mqtt_port=free_port(), http_port=free_port(), **settings))
         self._processes, self._logs = [], count()
-        if not empty:
+        if not empty and not settings.get("database_url"):
+            _copy_first_database(self.folder.database_file)
+        elif not empty:
             self.run("bridge", "add", "B1")
 
     def run(self, *arguments, status=0):

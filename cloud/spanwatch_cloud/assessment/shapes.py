@@ -21,6 +21,7 @@ from spanwatch_shared.signatures.tiles import Grid
 _NEAR_PX, _CAPTURE_PX = 6, 24
 _SURE_PX, _SURE_SHARE = 40, 0.3
 _SURE_OVERLAP = 0.4
+_CLOSE_PX, _COINCIDING = 2.5, 0.6
 _SAME_LINE_PX, _JOINED_PX = 12, 32
 _TOUCH_PX = 48
 _SHORT_PX = 120
@@ -147,6 +148,15 @@ def likeness(one: Shape, other: Shape, transform: Array) -> tuple[bool, float] |
     return (False, common_px) if there.distance_px.min() < _TOUCH_PX else None
 
 
+def coincide(one: Shape, other: Shape, transform: Array) -> bool:
+    """Tell whether two cracks have the same bends over most of their length, as no two do by chance."""
+    if not len(one.points) or not len(other.points):
+        return False
+    there = overlay(one, other, transform)
+    close_px = one.points[there.distance_px < _CLOSE_PX * there.zoom.clip(1), 3].sum()
+    return bool(close_px >= _COINCIDING * max(one.length_px, other.length_px / np.median(there.zoom)))
+
+
 class Stretch(NamedTuple):
     """A part of a crack's line on a surface, from one of several shapes."""
 
@@ -157,19 +167,17 @@ class Stretch(NamedTuple):
 
 def fuse(shapes: Sequence[tuple[Shape, Array]]) -> list[Stretch]:
     """Lay views of a crack on their surface, each with its transform. A later one adds only what is not there yet."""
-    stretches, laid = (
-        list[Stretch](),
-        [[on_surface(e, transform) for e in shape.trace.lines] for shape, transform in shapes],
-    )
+    laid, stretches = [[on_surface(line, t) for line in shape.trace.lines] for shape, t in shapes], list[Stretch]()
     witnesses = [_Witness(*shapes[index], lines) for index, lines in enumerate(laid) if lines]
     for source, (shape, transform) in enumerate(shapes):
         reach_px = _SAME_LINE_PX * max(1, float(zoom_at(shape.place[:1], transform)[0]))
         lines = laid[source]
         if stretches and lines:
-            known = KDTree(np.vstack([each.points[:, :2] for each in stretches]))
-            away_px = [known.query(line[:, :2])[0] - np.nan_to_num(line[:, 2]) / 2 for line in lines]
+            known = KDTree(np.vstack([each.points[:, :2] for each in stretches]), balanced_tree=False)
+            points, ends = np.vstack(lines), np.cumsum([len(line) for line in lines])
+            are_new = np.split(known.query(points[:, :2])[0] - np.fmax(points[:, 2], 0) / 2 > reach_px, ends[:-1])
             lines = [
-                run for line, away in zip(lines, away_px, strict=True) for run in runs_where(line, away > reach_px)
+                run for line, new in zip(lines, are_new, strict=True) if new.any() for run in runs_where(line, new)
             ]
         if source and len(witnesses) > 2:
             lines = [line for line in lines if not _is_outvoted(line, witnesses, reach_px)]
@@ -185,7 +193,7 @@ class _Witness:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(np.vstack(self.lines)[:, :2])
+        return KDTree(np.vstack(self.lines)[:, :2], balanced_tree=False)
 
 
 def _is_outvoted(line: Array, witnesses: Sequence[_Witness], reach_px: float) -> bool:
@@ -199,15 +207,15 @@ def _is_outvoted(line: Array, witnesses: Sequence[_Witness], reach_px: float) ->
 
 def on_surface(line: Array, transform: Array) -> Array:
     """Transform a line's points, and each width by the scale across the line there."""
-    along = np.gradient(line[:, :2].astype(float), axis=0) if len(line) > 1 else np.array([[1.0, 0]])
+    xy = np.concatenate([line[:1, :2], line[:, :2], line[-1:, :2]], dtype=float)
+    along = xy[2:] - xy[:-2] if len(line) > 1 else np.array([[1.0, 0]])
     return np.column_stack([transform_points(line, transform), line[:, 2] * zoom_across(line, along, transform)])
 
 
 def zoom_across(xy: Array, along: Array, transform: Array) -> Array:
     """Give the transform's local scale across the directions `along`. In a slanted photo, it depends on them."""
-    stretch = stretch_at(xy, transform)
-    lengths = np.hypot(*(stretch @ along[..., None])[..., 0].T)
-    return np.asarray(np.abs(np.linalg.det(stretch)) * np.hypot(*along.T) / np.maximum(lengths, 1e-9))
+    (a, b), (c, d), (x, y) = *stretch_at(xy, transform).transpose(1, 2, 0), along.T
+    return np.asarray(np.abs(a * d - b * c) * np.hypot(x, y) / np.maximum(np.hypot(a * x + b * y, c * x + d * y), 1e-9))
 
 
 def chain(stretches: Sequence[Stretch]) -> list[Array]:

@@ -1,6 +1,6 @@
 """Areas as sightings. One that a new analysis or a person outlines anew keeps its id."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -46,14 +46,10 @@ def area_values(session: Session, frame: FrameRow, areas: Areas) -> list[dict[st
     kept = {key: area for key, (row, area) in old.items() if key not in replaced and is_spoken_for(session, row)}
     values = [_values(frame, key, area, None) for key, area in kept.items()]
     for area, heeded in areas.items():
-        values.append(_values(frame, ids.get(area) or _new_id(session, frame, area, values), area, heeded))
+        seed = frame.sha256 + f"{area.defect} {tuple(area.box)} {frame.bridge}".encode()
+        key = ids.get(area) or numbering.free_sighting_id(session, seed, [each["id"] for each in values])
+        values.append(_values(frame, key, area, heeded))
     return values
-
-
-def _new_id(session: Session, frame: FrameRow, area: Area, others: Sequence[dict[str, Any]]) -> str:
-    """It comes from the content alone, as a crack's does."""
-    ids = numbering.short_ids(frame.sha256 + f"{area.defect} {tuple(area.box)} {frame.bridge}".encode())
-    return next(each for each in ids if not session.get(SightingRow, each) and all(o["id"] != each for o in others))
 
 
 def _values(frame: FrameRow, key: str, area: Area, heeded: bool | None) -> dict[str, Any]:

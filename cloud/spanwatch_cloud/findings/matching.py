@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.assessment.looking import depths_along, looks_the_same
-from spanwatch_cloud.assessment.shapes import Shape, inspected, likeness, usual_width_px
+from spanwatch_cloud.assessment.shapes import Shape, coincide, inspected, likeness, usual_width_px
 from spanwatch_cloud.findings.history import fingerprint, overview_of, shape_of
 from spanwatch_cloud.findings.layout import Layout
 from spanwatch_cloud.store.database import insert
@@ -188,8 +188,8 @@ def _match(one: str, shape: Shape, other: str, other_shape: Shape, transform: Ar
         return _match(other, other_shape, one, shape, np.linalg.inv(transform), sure)
     if not (alike := likeness(shape, other_shape, transform)):
         return None
-    if not sure and (not alike[0] or alike[1] < _MOST * max(shape.length_px, other_shape.length_px)):
-        return None  # a part of one crack is often like a part of another
+    if not sure and not (alike[0] and (shape.outline is not None or coincide(shape, other_shape, transform))):
+        return None
     return MatchRow(one=one, other=other, sure=alike[0] and sure, common_px=alike[1])
 
 

@@ -85,6 +85,11 @@ def short_ids(seed: bytes) -> Iterator[str]:
         yield base64.b32encode(seed).decode().lower()[:12]
 
 
+def free_sighting_id(session: Session, seed: bytes, besides: Collection[str] = ()) -> str:
+    """Give an id that comes from the content alone. One is taken only if its photo was moved to another bridge."""
+    return next(each for each in short_ids(seed) if each not in besides and not session.get(SightingRow, each))
+
+
 def _award(session: Session, members: Sequence[MemberRow], group_of: Mapping[str, int]) -> dict[int, list[NumberRow]]:
     """Give each number to the group of its senior member, and strike off the members that are elsewhere."""
     holders: dict[NumberRow, int] = {}

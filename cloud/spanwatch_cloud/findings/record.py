@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.standing import JUDGEMENTS, not_undone, repairs
 from spanwatch_cloud.store.database import insert
-from spanwatch_cloud.store.tables import EntryRow, MemberRow, NumberRow, SeenRow, SightingRow
+from spanwatch_cloud.store.tables import EditRow, EntryRow, MemberRow, NumberRow, SeenRow, SightingRow
 
 
 @dataclass(frozen=True)
@@ -89,3 +89,13 @@ def pass_on(session: Session, sighting_id: str, successor_ids: Collection[str]) 
     query = select(EntryRow).join(SeenRow).where(SeenRow.sighting_id == sighting_id)
     for entry in session.scalars(query).all() if successor_ids else ():
         note_seen(session, entry, successor_ids)
+
+
+def drawn_on(session: Session, frame_id: int) -> dict[EntryRow, EditRow]:
+    """Read the edits and outlines of a frame that are not undone, oldest first."""
+    if not (rows := {each.verdict_id: each for each in session.scalars(select(EditRow).filter_by(frame_id=frame_id))}):
+        return {}
+    # An entry is undone on the frame on which it was made, which for a cut may be another.
+    made_on = select(EntryRow.frame_id).where(EntryRow.id.in_(rows)).correlate(None)
+    entries = session.scalars(select(EntryRow).where(EntryRow.frame_id.in_(made_on)).order_by(EntryRow.id)).all()
+    return {entry: rows[entry.id] for entry in not_undone(entries) if entry.id in rows}

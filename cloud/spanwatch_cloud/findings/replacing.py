@@ -150,11 +150,10 @@ def _in_common(place: Area | set[int], row: SightingRow) -> float:
 def _values(session: Session, frame: FrameRow, crack: Crack, old: Sequence[SightingRow]) -> dict[str, Any]:
     """An id comes from the content alone, so that it is the same whenever and however the photo arrives."""
     sighting, first = crack.sighting, crack.sighting.tiles[0]
-    # One is taken only if the same photo was here before, and has been moved to another bridge.
-    ids = numbering.short_ids(frame.sha256 + first.to_bytes(2) + (frame.bridge or "").encode())
-    free = (each for each in ids if not session.get(SightingRow, each))
+    seed = frame.sha256 + first.to_bytes(2) + (frame.bridge or "").encode()
+    known = next((row.id for row in old if not row.area and row.tiles[0] == first), None)
     return {
-        "id": next((row.id for row in old if not row.area and row.tiles[0] == first), None) or next(free),
+        "id": known or numbering.free_sighting_id(session, seed),
         "defect": CRACK,
         **sighting.box._asdict(),
         **{"tiles": list(sighting.tiles), "score": sighting.score, "verified": sighting.verified},

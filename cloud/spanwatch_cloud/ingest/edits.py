@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import msgspec
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.findings.matching import cracks_in
 from spanwatch_cloud.findings.protection import as_crack, marks_in, tiles_in
-from spanwatch_cloud.findings.standing import not_undone
+from spanwatch_cloud.findings.record import drawn_on
 from spanwatch_cloud.ingest.evidence import screened
 from spanwatch_cloud.ingest.outlines import OUTLINE
 from spanwatch_cloud.store.findings import evidence_of
-from spanwatch_cloud.store.tables import EditRow, EntryRow, FrameRow
+from spanwatch_cloud.store.tables import EntryRow, FrameRow
 from spanwatch_cloud.vision.cracks import Crack
 from spanwatch_cloud.vision.editing import Edit, Editor, Tool
 from spanwatch_cloud.vision.measuring.measures import Measures
@@ -54,19 +53,10 @@ class EditedFrame:
 
 def edits_in(session: Session, frame_id: int) -> dict[EntryRow, Edit]:
     """List the edits of a frame's cracks that are not undone, oldest first."""
-    rows = {
-        each.verdict_id: each
-        for each in session.scalars(select(EditRow).where(EditRow.frame_id == frame_id, EditRow.tool != OUTLINE))
-    }
-    if not rows:
-        return {}
-    # An entry is undone on the frame on which it was made, which for a cut may be another.
-    made_on = select(EntryRow.frame_id).where(EntryRow.id.in_(rows)).correlate(None)
-    entries = session.scalars(select(EntryRow).where(EntryRow.frame_id.in_(made_on)).order_by(EntryRow.id)).all()
     return {
         entry: Edit(cast(Tool, row.tool), tuple(map(tuple, row.points)), row.reach_px)
-        for entry in not_undone(entries)
-        if (row := rows.get(entry.id))
+        for entry, row in drawn_on(session, frame_id).items()
+        if row.tool != OUTLINE
     }
 
 

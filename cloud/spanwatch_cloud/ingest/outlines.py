@@ -10,8 +10,9 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.area_sightings import Areas, area_of, sameness
 from spanwatch_cloud.findings.matching import areas_in
 from spanwatch_cloud.findings.protection import protected_findings
-from spanwatch_cloud.findings.standing import OUTGROWN, not_undone
-from spanwatch_cloud.store.tables import EditRow, EntryRow, FindingRow, FrameRow, SightingRow
+from spanwatch_cloud.findings.record import drawn_on
+from spanwatch_cloud.findings.standing import OUTGROWN
+from spanwatch_cloud.store.tables import FindingRow, FrameRow, SightingRow
 from spanwatch_cloud.vision.areas.among_cracks import among_areas, touches
 from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.cracks import Crack
@@ -50,13 +51,10 @@ def settle(
 def with_outlines(session: Session, row: FrameRow, found: Sequence[Area]) -> list[Area]:
     """Apply the outlines that are not undone, oldest first. Each replaces the areas of its kind that it lies on."""
     areas = list(found)
-    drawn = {
-        each.verdict_id: each for each in session.scalars(select(EditRow).filter_by(frame_id=row.id, tool=OUTLINE))
-    }
-    entries = session.scalars(select(EntryRow).filter_by(frame_id=row.id).order_by(EntryRow.id)).all() if drawn else ()
-    for entry in (each for each in not_undone(entries) if each.id in drawn):
-        new = drawn_area(entry.defect, drawn[entry.id].points, entry.id)
-        areas = [*(each for each in areas if not sameness(each, new)), new]
+    for entry, edit in drawn_on(session, row.id).items():
+        if edit.tool == OUTLINE:
+            new = drawn_area(entry.defect, edit.points, entry.id)
+            areas = [*(each for each in areas if not sameness(each, new)), new]
     return areas
 
 

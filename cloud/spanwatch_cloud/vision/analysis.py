@@ -22,7 +22,7 @@ from spanwatch_cloud.vision.segmented import pixels_of
 from spanwatch_cloud.vision.tracing import find_candidates
 from spanwatch_shared.arrays import Array, Bytes, Gray
 from spanwatch_shared.pictures.quality import Skip, skips_of
-from spanwatch_shared.signatures.evidence import decode_overview, encode_evidence
+from spanwatch_shared.signatures.evidence import OVERVIEW_PX, decode_overview, encode_evidence
 from spanwatch_shared.signatures.tiles import Grid
 
 _KEYPOINT_TILES = 8
@@ -177,6 +177,7 @@ def keypoints_around(grid: Grid, overview: bytes, result: Needed | Analysis) -> 
     if isinstance(result, Needed) or not len(result.scores):
         return None
     tiles = [tile for crack in result.traced for tile in crack.sighting.tiles if tile in result.evidence]
+    tiles = tiles if max(grid.width, grid.height) > OVERVIEW_PX else []  # or else the overview is the photo
     spread = tiles[:: -(-len(tiles) // _KEYPOINT_TILES) or 1]
     pixels = ((grid.boxes[tile], pixels_of(result.evidence[tile])) for tile in spread)
     return find_keypoints(decode_overview(overview), (grid.width, grid.height), pixels)

@@ -38,9 +38,6 @@ class Grid:
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
 
-    def tile_at(self, x: float, y: float) -> int:
-        return int(y // TILE_PX) * self.shape[1] + int(x // TILE_PX)
-
     def tiles_at(self, xy: Array) -> Array:
         """Give the tile of each of (points, 2), or the nearest for one outside the picture."""
         rows, columns = self.shape

@@ -29,7 +29,6 @@ STRONG = ParagraphStyle("strong", CELL, fontName=BOLD)
 ALARM = ParagraphStyle("alarm", STRONG, textColor=RED)
 SMALL = ParagraphStyle("small", CELL, fontSize=7.2, leading=9.2, textColor=GRAY)
 NOTE = ParagraphStyle("note", SMALL, spaceBefore=3)
-REMARK = ParagraphStyle("remark", CELL, leftIndent=LABEL_PT, spaceBefore=2)
 
 Cell = str | Flowable | Sequence[Flowable]
 _QUALITY = 78
