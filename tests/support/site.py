@@ -34,9 +34,8 @@ class _Statements(LRUCache):
         super().__setitem__((key[0].name, *key[1:]), compiled)
 
 
-@event.listens_for(Engine, "engine_connect")
-def _share_statements(connection, shared=_Statements(2000)):  # noqa: B008
-    connection.execution_options(compiled_cache=shared)
+_statements = _Statements(2000)
+event.listen(Engine, "engine_connect", lambda connection: connection.execution_options(compiled_cache=_statements))
 
 
 class Process:

@@ -22,6 +22,7 @@ from spanwatch_cloud.training.train import fit_crack_hash, fit_model
 from spanwatch_cloud.vision.areas.features import SHIPPED_BACKBONE
 from spanwatch_cloud.vision.areas.heads import SHIPPED_HEADS
 from spanwatch_cloud.vision.measuring.segmenter import SHIPPED_SEGMENTER, open_segmenter
+from spanwatch_shared.pictures.files import find_photos
 from spanwatch_shared.pictures.photos import read_photo
 from spanwatch_shared.signatures.crack_hash import SHIPPED_MODELS, shipped_hasher
 from spanwatch_shared.signatures.tiles import grid_of
@@ -29,6 +30,7 @@ from spanwatch_shared.signatures.tiles import grid_of
 log = logging.getLogger(__name__)
 
 _FIRST_SAMPLES, _SAMPLES, _HASH_SAMPLES = 72_000, 432_000, 896_000
+_TYPICAL = "sdnet/train", "scenes/train", "graffiti"
 _MASKED = ("plaster", "grooved", "tunnel", "mdmcs", "graffiti")
 _SURE_POINTS = 40
 
@@ -51,7 +53,10 @@ def rebuild(data: Path, work: Path, crack_hash: bool, keep_segmenter: bool, only
         return
     maps = list(read_crack_maps(data))
     if not keep_segmenter:
-        SHIPPED_SEGMENTER.write_bytes(_fit_twice([each for each in maps if not is_held_out(each.sha256)], work))
+        from spanwatch_cloud.training.network.quantise import quantise_segmenter
+
+        fitted = _fit_twice([each for each in maps if not is_held_out(each.sha256)], work)
+        SHIPPED_SEGMENTER.write_bytes(quantise_segmenter(fitted, find_photos(data / each for each in _TYPICAL)))
     maps = [each for each in maps if each.kind in _MASKED and is_held_out(each.sha256)]
     found = find_labellings([data / "sdnet/train", data / "metu"], [], [data / "scenes/train"], log.warning)
     labellings, hasher = select(found, [], ["metu/*[05].jpg"]), shipped_hasher()
