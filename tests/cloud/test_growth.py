@@ -21,7 +21,13 @@ def look(width_px=5, length_px=400, zoom=1, method=1, model="a", skipped=b""):
     line = np.float32(np.column_stack([x, 100 + 10 * np.sin(x / 30), np.full(len(x), width_px)]) * zoom)
     shape, overview = Shape(GRID, skipped, [0, 1], Trace((line,))), np.full((GRID.height, GRID.width), 170, np.uint8)
     cv2.polylines(overview, [np.int32(line[:, :2].round())], False, 60, 2)
-    return Look(shape, np.diag([1 / zoom, 1 / zoom, 1]), method, model, lambda: overview)
+    return Look(
+        shape,
+        np.diag([1 / zoom, 1 / zoom, 1]),
+        method,
+        model,
+        lambda: cv2.imencode(".jpg", overview[::2, ::2])[1].tobytes(),
+    )
 
 
 def growing_after_each(looks):

@@ -6,7 +6,7 @@ only places that both inspected count.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, compress, pairwise, product
 
 import numpy as np
@@ -14,8 +14,9 @@ from scipy.ndimage import median_filter
 
 from spanwatch_cloud.assessment.shapes import Overlay, Shape, overlay
 from spanwatch_cloud.vision.registration import transform_points
-from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.motion import relief
+from spanwatch_shared.signatures.evidence import decode_overview
 
 GROWN_FROM = 1.27
 """Times the earlier width. Seasons open and close a crack by about a fifth."""
@@ -27,6 +28,7 @@ _LONGER_FROM, _LEAST_LONGER_PX = 0.15, 40
 _NEW_FROM_PX = 12
 _LEAST_DEPTH, _DEPTH_BEFORE = 0.02, 0.45
 _PLAIN_DEPTH, _DEPTH_STILL, _DEPTH_POINTS = 0.04, 0.6, 9
+_SLIPS = np.array(list(product((-1, 0, 1), repeat=2)))[:, None]
 _COMMON_POINTS, _LEAST_POINTS = 15, 5
 LASTING = 2
 """Inspections in a row."""
@@ -40,18 +42,18 @@ class Look:
     to_plane: Array
     method: int
     model: str
-    overview: Callable[[], Gray]
+    overview: Callable[[], bytes]
 
     @cached_property
     def _shade(self) -> Array:
-        return -relief(self.overview(), 0.7, 15)
+        return _shade_of(self.overview())
 
     def depths(self, xy: Array) -> Array:
         """Measure how much darker than their surroundings points are in the overview, at each slip of a pixel."""
         size = np.array(self._shade.shape[::-1])
         spots = np.rint((xy[:, :2] + 0.5) * size / [self.shape.grid.width, self.shape.grid.height] - 0.5).astype(int)
-        slips = product((-1, 0, 1), repeat=2)
-        return np.array([self._shade[tuple((spots + slip).clip(0, size - 1).T[::-1])] for slip in slips])
+        x, y = (spots + _SLIPS).clip(0, size - 1).transpose(2, 0, 1)
+        return np.asarray(self._shade[y, x], np.float32)
 
     def depth(self, xy: Array) -> float:
         return float(np.median(self.depths(xy), axis=1).max())
@@ -61,6 +63,12 @@ class Look:
 
     def on(self, other: "Look") -> Overlay:
         return overlay(self.shape, other.shape, np.linalg.inv(other.to_plane) @ self.to_plane)
+
+
+@lru_cache(24)
+def _shade_of(overview: bytes) -> Array:
+    """Each new visit is compared with much the same earlier ones."""
+    return (-relief(decode_overview(overview), 0.7, 15)).astype(np.float16)
 
 
 InspectionSightings = Sequence[Look]
@@ -139,8 +147,9 @@ def _has_new_stretch(look: Look, inspections: Sequence[InspectionSightings]) -> 
         # A closer or sharper look finds more of any crack.
         finer = np.median(lying.zoom) < 0.75 or old.shape.trace.blur_px[1] > 1.5 * look.shape.trace.blur_px[1] + 0.3
         absent[index] |= lying.inspected & (not finer and old.method == look.method)
-    if points[(absent & ~there)[:-LASTING].any(axis=0), 3].sum() < _LEAST_LONGER_PX:
-        return False
+    unseen = (absent & ~np.logical_or.accumulate(there))[:-LASTING].any(axis=0)
+    if points[unseen, 3].sum() < max(_LEAST_LONGER_PX, _LONGER_FROM * points[there[0], 3].sum()):
+        return False  # the overviews can only lessen what is new
     plain_from = np.where((depth := look.depth_along(points)) > _PLAIN_DEPTH, _DEPTH_STILL * depth, np.inf)
     for index, old, lying in numbered:
         if not there[index].all():  # what was not traced may be plain in the overview

@@ -27,9 +27,8 @@ from spanwatch_cloud.vision.measuring.measures import Width
 from spanwatch_cloud.vision.measuring.trace import Trace
 from spanwatch_cloud.vision.measuring.trace import length_px as line_length_px
 from spanwatch_cloud.vision.registration import transform_points, zoom_at
-from spanwatch_shared.arrays import Array, Gray
+from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.scale import SOURCES
-from spanwatch_shared.signatures.evidence import decode_overview
 
 _MOST_VISITS, _MOST_LOOKS, _MOST_PARTS = 20, 3, 200
 _YEARS = 5  # a crack that has kept its size for so long has stopped
@@ -257,9 +256,7 @@ class History:
         return list(map(bool, astuple(find_change([list(map(self._look, visit)) for visit in visits]))))
 
     def _look(self, sighting: SightingRow) -> Look:
-        def overview() -> Gray:
-            return decode_overview(self.session.get_one(FrameDataRow, sighting.frame_id).overview)
-
+        overview = overview_of(self.session, sighting.frame).jpeg
         return Look(shape_of(sighting), self.planes[sighting.id][1], sighting.method, sighting.frame.model_id, overview)
 
     def _length_px(self, parts: list[SightingRow]) -> float:

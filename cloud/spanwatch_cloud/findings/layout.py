@@ -29,7 +29,7 @@ from spanwatch_cloud.vision.adjustment import Pose, Poses, adjust
 from spanwatch_cloud.vision.ties import CLEARLY_BETTER, Tie
 from spanwatch_shared.arrays import Array
 
-_TRIES, _TRIES_ON_A_SURFACE, _MOST_SURFACES = 6, 3, 6
+_TRIES, _TRIES_ON_A_SURFACE, _MOST_SURFACES = 4, 3, 6
 _MOST_AROUND = 600
 _LEAST_OVERLAP, _WIDE_OVERLAP = 0.12, 0.35  # of the smaller frame's box
 _DRIFTED, _ELSEWHERE = 0.004, 0.25  # misfits, in longer sides

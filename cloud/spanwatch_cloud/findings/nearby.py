@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.store.database import upsert
 from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, KeypointsRow, PlacementRow, SurfaceRow, WindowRow
 from spanwatch_cloud.vision.registration import Keypoints, Voter, Words, corners_of, find_keypoints
-from spanwatch_cloud.vision.ties import Texture, Tie, find_tie, refine, texture_of
+from spanwatch_cloud.vision.ties import Texture, Tie, find_tie, refine
 from spanwatch_shared.arrays import Array
 from spanwatch_shared.pictures.motion import relief, slide, thumbnail
 from spanwatch_shared.signatures.evidence import decode_overview
@@ -130,7 +130,7 @@ def same_view(one: FrameRow, other: FrameRow) -> bool:
 
 
 def _texture(frame: FrameRow) -> Texture | None:
-    return texture_of(frame.data.overview, (frame.width, frame.height)) if frame.data else None
+    return Texture(frame.data.overview, (frame.width, frame.height)) if frame.data else None
 
 
 def _in_mosaic(session: Session, frame: FrameRow, window: WindowRow) -> dict[int, Tie]:

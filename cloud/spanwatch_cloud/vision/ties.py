@@ -7,7 +7,6 @@ only if patches all over the overlap correlate, each in its weakest direction.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -32,13 +31,22 @@ _DOUBTFUL_FROM = 7  # keypoints
 CLEARLY_BETTER = 1.3
 
 
-class Texture(NamedTuple):
-    """A frame's overview with its light evened out, and the frame's size."""
+@dataclass(frozen=True)
+class Texture:
+    """A frame's overview with its light evened out. It is worked out only if keypoints give a reason."""
 
-    even: Gray
-    grain: Gray
-    """The same, without the bold marks: joints, tie holes, lettering and cracks."""
+    overview: bytes
     size: tuple[int, int]
+    """The frame's."""
+
+    @property
+    def even(self) -> Gray:
+        return _evened(self.overview)[0]
+
+    @property
+    def grain(self) -> Gray:
+        """The same, without the bold marks: joints, tie holes, lettering and cracks."""
+        return _evened(self.overview)[1]
 
     @property
     def to_overview(self) -> Array:
@@ -80,13 +88,13 @@ class Tie:
 
 
 @lru_cache(24)
-def texture_of(overview: bytes, size: tuple[int, int]) -> Texture:
+def _evened(overview: bytes) -> tuple[Gray, Gray]:
     detail = relief(decode_overview(overview), 0.8, 11)
     strength = np.abs(detail)
     even = cv2.convertScaleAbs((detail / (cv2.blur(strength, (25, 25)) + 0.002)).clip(-2, 2), alpha=60, beta=128)
     is_bold = strength > max(_BOLD_FROM, _BOLD_TIMES * float(np.median(strength[::5, ::5])))
     near_bold = cv2.dilate(is_bold.view(np.uint8), np.ones((9, 9), np.uint8))
-    return Texture(even, np.where(near_bold, np.uint8(128), even), size)
+    return even, np.where(near_bold, np.uint8(128), even)
 
 
 def find_tie(one: Texture, other: Texture, ours: Keypoints, theirs: Keypoints, in_sequence: bool = False) -> Tie | None:
@@ -117,7 +125,7 @@ def refine(one: Texture, other: Texture, transform: Array) -> Tie | None:
 
 
 def _refine(one: Texture, other: Texture, between: Array, zoom: float) -> Tie | None:
-    sources = [cv2.GaussianBlur(each, (0, 0), 0.6 * zoom) if zoom > 1.3 else each for each in other[:2]]
+    sources = [cv2.GaussianBlur(each, (0, 0), 0.6 * zoom) if zoom > 1.3 else each for each in (other.even, other.grain)]
     for levels in (2, 2, 1, 0):
         if len(spots := _spots(one.even, other.even, between)) < _LEAST_PATCHES:
             return None
