@@ -96,6 +96,12 @@ def test_spreadsheet_reads_the_same_however_it_was_saved(site, tmp_path, content
     ]
 
 
+def test_span_that_was_saved_as_a_float_is_the_same_span(site, tmp_path):
+    (path := tmp_path / "elements.csv").write_text("Element,Span,Quantity\n110.0,2.0,240.0\n")
+    site.run("element", "import", path, "--bridge", "B1")
+    assert [(each["element"], each["span"]) for each in quantities(site)] == [(110, "2")]
+
+
 def test_bad_rows_are_named_and_the_rest_is_kept(site, tmp_path):
     rows = (
         "110,60,ft,,",

@@ -148,10 +148,10 @@ def test_demo_draws_its_own_concrete_and_ctrl_c_leaves_nothing(site, tmp_path, m
         lacking("Linux")
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
-    demo = site.start("spanwatch_cloud", "demo", "--http-port", free_port()).wait_for("10 photos stored")
+    demo = site.start("spanwatch_cloud", "demo", "--http-port", free_port()).wait_for("13 photos stored")
     assert "draws its own concrete" in demo.output
     assert "/sign-in?token=" in demo.output
-    assert int(re.search(r"(\d+) findings", demo.output)[1]) == 3
+    assert int(re.search(r"(\d+) findings", demo.output)[1]) == 6
     children = demo.children()
     demo.popen.send_signal(signal.SIGINT)
     assert demo.popen.wait(30) == 0

@@ -1,6 +1,6 @@
 """Findings in words, the same on pages, in reports and in alerts."""
 
-from datetime import datetime
+from datetime import datetime, time
 
 import numpy as np
 
@@ -221,5 +221,6 @@ def time_of(frame: FrameRow, chosen: Preferences) -> str:
     if frame.captured_at:
         return local(frame.captured_at, chosen)
     if frame.taken_at != frame.read_at:
-        return f"{frame.taken_at:%Y-%m-%d %H:%M}, zone not known"
+        is_only_a_day = not frame.camera and frame.taken_at.time() == time(12)  # as a person's day is stored
+        return f"{frame.taken_at:%Y-%m-%d}" + ("" if is_only_a_day else f" {frame.taken_at:%H:%M}, zone not known")
     return f"not known; read {local(frame.read_at, chosen)}"

@@ -108,7 +108,7 @@ def _entry(where: str, row: Row) -> ElementEntry:
     national = national_id(row, row.required("state", state_code)) if given and row.text("state") else None
     return ElementEntry(
         *(where, tuple(filter(None, (national, given))), given if national else None, number),
-        *(row.optional("parent", whole_number) or 0, words(row.text("span")) or None, unit, total),
+        *(row.optional("parent", whole_number) or 0, words(row.text("span")).removesuffix(".0") or None, unit, total),
         [each or 0 for each in states] if any(states) else None,
     )
 
