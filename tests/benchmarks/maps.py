@@ -5,7 +5,6 @@ Flights are cut from real photos, and from long faces made of several. No real o
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -198,10 +197,13 @@ def cost(photos, rng):
     timed(replacing, "lay_out"), timed(settling, "lay_out"), timed(settling, "arrange_stored")
     face, times = joined_face([gray(each)[:3200] for each in photos[:13]]), []
     views = plan_flight(rng, face.shape[::-1], (800, 600), overlap=(0.35, 0.55))
+    shots = [Shot(Path(f"{n}.jpg"), made=photograph(rng, face, view)) for n, view in enumerate(views[:1000])]
+    del face
+    Path("/proc/self/clear_refs").write_text("5")  # the peak from here on
     for number in (100, 1000):
         with new_store() as store:
             spent[0], began = 0, time.process_time()
-            fly(store, rng, face, views[:number])
+            list(import_photos(store, OPERATOR, shots[:number], Caption("B", mm_per_px=MM_PER_PX), {}))
             times.append((spent[0], time.process_time() - began))
             with store.reading() as session:
                 began, sizes = time.monotonic(), [len(each.frames) for each in maps_of(session, "B", None)]
@@ -210,7 +212,7 @@ def cost(photos, rng):
             f"the map {time.monotonic() - began:.1f} s; {sizes[:8]}",
             flush=True,
         )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
     print(
         f"placing {times[1][0] / times[0][0]:.1f} times, all {times[1][1] / times[0][1]:.1f} times; peak {peak:.0f} MB"
     )
