@@ -16,7 +16,8 @@ VOLUME /data
 ENTRYPOINT ["spanwatch-edge"]
 
 FROM base AS server
-RUN apt-get update && apt-get install -y --no-install-recommends mosquitto && rm -rf /var/lib/apt/lists/*
+# rasterio's wheel needs the system's expat.
+RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 mosquitto && rm -rf /var/lib/apt/lists/*
 RUN pip install --no-cache-dir --only-binary=:all: "$(echo /wheel/*.whl)[postgres]"
 USER spanwatch
 ENV SPANWATCH_DATA=/data
