@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from spanwatch_cloud.assessment.condition import describe_area, in_mm, middle, stored_measures
 from spanwatch_cloud.assessment.growth import Change, Look, find_change
@@ -273,12 +273,15 @@ class History:
         return float(self._once(("length", transforms), [parts], joint_px))
 
 
-def read_histories(session: Session, finding_ids: Collection[str], until: str | None = None) -> dict[str, History]:
-    """Read the histories of these findings, with a few queries for them all."""
+def read_histories(
+    session: Session, finding_ids: Collection[str], until: str | None = None, traces: bool = False
+) -> dict[str, History]:
+    """Read the histories of these findings, with a few queries for them all. Ask for `traces` if most will be used."""
     if not finding_ids:
         return {}
     sightings, matches = defaultdict(list), defaultdict(list)
-    for sighting in session.scalars(select(SightingRow).where(SightingRow.finding_id.in_(finding_ids))):
+    theirs = select(SightingRow).where(SightingRow.finding_id.in_(finding_ids))
+    for sighting in session.scalars(theirs.options(undefer(SightingRow.trace)) if traces else theirs):
         sightings[sighting.finding_id].append(sighting)
     if several := [finding_id for finding_id, own in sightings.items() if own[1:]]:
         query = select(SightingRow.finding_id, MatchRow).join(MatchRow, MatchRow.one == SightingRow.id)

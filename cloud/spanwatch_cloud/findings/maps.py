@@ -199,7 +199,8 @@ def _add_findings(session: Session, maps: dict[int, SurfaceMap], so_far: ColumnE
     on_them = select(FrameRow.id).join(PlacementRow).where(PlacementRow.surface_id.in_(maps), so_far)
     there = exists().where(SightingRow.finding_id == FindingRow.id, SightingRow.frame_id.in_(on_them))
     stored = session.scalars(select(FindingRow).where(there).order_by(FindingRow.number)).all()
-    histories, limits = read_histories(session, [each.id for each in stored], until), preferences(session).limits
+    histories = read_histories(session, [each.id for each in stored], until, traces=True)
+    limits = preferences(session).limits
     shown = {frame.id for each in maps.values() for frame in each.frames}
     for row, history in zip(stored, histories.values(), strict=True):
         if (finding := as_it_was(row, history, limits)).standing == "rejected":

@@ -59,7 +59,8 @@ def describe_findings(session: Session, findings: Iterable[FindingRow]) -> Itera
 def _with_histories(session: Session, findings: Iterable[FindingRow]) -> Iterator[tuple[FindingRow, History, _PathOf]]:
     rest = iter(findings)
     while some := list(islice(rest, _AT_ONCE)):
-        histories, path_of = read_histories(session, [each.id for each in some]), cache(partial(photo_path, session))
+        histories = read_histories(session, [each.id for each in some], traces=True)
+        path_of = cache(partial(photo_path, session))
         yield from ((each, histories[each.id], path_of) for each in some)
 
 
