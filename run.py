@@ -26,7 +26,7 @@ def install(extra: str) -> None:
     print(f"Installing into {ROOT / '.venv'}; the first time takes a minute or two.", file=sys.stderr)
     venv.create(ROOT / ".venv", with_pip=True, symlinks=True)
     if subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]"], cwd=ROOT).returncode:
-        sys.exit("The install failed; pip's message is above.")
+        sys.exit("The install failed; pip's message is above. ONNX Runtime may have no wheel for a Python past 3.14.")
     stamp.write_bytes(wanted)
 
 
