@@ -184,7 +184,7 @@ def test_last_times_figures_stand_beside_this_times(site):
 
 def test_repairs_are_lengths_times_the_owners_rates_and_bridges_rank_by_how_much_is_bad(site):
     site.run("bridge", "add", "B2")
-    add(site, photo(0, ("short", "other"), width_px=6))
+    add(site, photo(1, ("short", "other"), width_px=6))
     add(site, *flight(), bridge="B2", options=("--mm-per-px", 0.14, "--element", 110))
     assert [each["cost"] for each in site.json("repairs", "--format", "json")] == [None, None]
     site.run("owner", "--currency", "EUR", "--crack-rates", 0, 0, 10, 100, "-", "-")

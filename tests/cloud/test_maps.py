@@ -20,7 +20,7 @@ from tests.cloud.survey import add, photo
 from tests.support.flights import CRACK, CRACK_PX, face, flight
 from tests.support.spoil import defocused
 
-SHORTER = CRACK[: round(len(CRACK) * (1 - 250 / CRACK_PX))]
+SHORTER = CRACK[round(len(CRACK) * 250 / CRACK_PX) :]
 
 
 def changes(site, *options):
@@ -41,7 +41,7 @@ def test_three_visits_to_unchanged_concrete_change_nothing(site):
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        (((SHORTER, 4),), ((CRACK, 4),), {"extended": 18}),
+        (((SHORTER, 3),), ((CRACK, 3),), {"extended": 25}),
         (((CRACK, 3),), ((CRACK, 4.5),), {"widened": 135}),
         ((), ((CRACK, 4),), {"new": 138}),
     ],

@@ -97,7 +97,7 @@ def map_cracking(defects: Iterable[Defect], rules: Counting) -> Iterator[Defect]
     """Find where cracks enclose several cells side by side, and rate that by the cells' usual size."""
     lines = [each.geometry for each in defects if each.in_pattern]
     for net in polygons_of(
-        united(shapely.buffer(shapely.simplify(lines, _GAP_FT / 4), _GAP_FT, 2)) if lines else united([])
+        united(shapely.buffer(shapely.simplify(lines, _GAP_FT / 4), _GAP_FT, quad_segs=2)) if lines else united([])
     ):
         cells = [shapely.Polygon(ring).buffer(1.1 * _GAP_FT, join_style="mitre") for ring in net.interiors]
         cells = [each for each in cells if _LEAST_CELL_FT < np.sqrt(each.area) - _GAP_FT / 4 <= rules.spacing_ft[1]]
@@ -149,7 +149,7 @@ def _slices(spans: Iterable[list[float]], slice_ft: float) -> float:
 def _by_area(faces: Sequence[Face], rules: Counting) -> Array:
     def strip(line: Region) -> Region:
         smooth = shapely.get_parts(shapely.simplify(line, _SMOOTHED * rules.strip_ft))
-        return united(shapely.buffer(smooth, rules.strip_ft / 2, 4, cap_style="flat", join_style="bevel"))
+        return united(shapely.buffer(smooth, rules.strip_ft / 2, quad_segs=4, cap_style="flat", join_style="bevel"))
 
     levels = np.zeros(5)
     for face in faces:
