@@ -4,13 +4,13 @@ Flights are cut from real photos, and from long faces made of several. No real o
 """
 
 import argparse
-import json
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -218,21 +218,24 @@ def cost(photos, rng):
     )
 
 
+def used(*arguments):
+    """A command's CPU seconds, and the most MB that it and its children held together."""
+    before, peak_kb = resource.getrusage(resource.RUSAGE_CHILDREN), 0
+    with subprocess.Popen(
+        [sys.executable, "-m", "spanwatch_cloud", *map(str, arguments)], stdout=subprocess.DEVNULL
+    ) as run:
+        while run.poll() is None:
+            with suppress(OSError, IndexError):  # one has just ended
+                ids = [run.pid, *Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()]
+                sizes = (Path(f"/proc/{each}/smaps_rollup").read_text().split("Pss:")[1].split()[0] for each in ids)
+                peak_kb = max(peak_kb, sum(map(int, sizes)))
+            time.sleep(0.05)
+    assert run.returncode == 0
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2]), peak_kb / 1000
+
+
 def orthomosaic(photos, _rng):
     """Four rows of photos as one GeoTIFF of about 250 MP, against the photos themselves."""
-
-    def used(*arguments):
-        script = (
-            "import resource, runpy\ntry: runpy.run_module('spanwatch_cloud', run_name='__main__')\nfinally:\n"
-            " u = [resource.getrusage(w) for w in (0, -1)]\n"
-            " print([sum(r.ru_utime + r.ru_stime for r in u), "
-            "[l for l in open('/proc/self/status') if 'HWM' in l][0].split()[1]])"
-        )
-        out = subprocess.run(
-            [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=True
-        )
-        seconds, peak = json.loads(out.stdout.splitlines()[-1].replace("'", ""))
-        return seconds, peak / 1000
 
     pictures = [cv2.imread(str(each))[:3200, :4600] for each in photos[:16]]
     mosaic = np.vstack([np.hstack(pictures[start : start + 4]) for start in range(0, 16, 4)])

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from spanwatch_cloud.vision.measuring.ridges import Ridges, darkness_near, find_ridges
 from spanwatch_cloud.vision.measuring.segmenter import CRACK, SMOOTH, shipped_segmenter
@@ -41,7 +40,8 @@ def _borne_out(tile: Gray, ridges: Ridges) -> Ridges:
     usual, high = np.quantile(darkness[::6, ::6], [0.5, 0.84])
     x, y = ridges.xy.round().astype(int).clip(0, len(tile) - 1).T
     clarity = ((darkness[y, x] - usual) / (high - usual + 1e-3)).clip(-1, 4)
-    near = cdist(ridges.xy, ridges.xy) < _CLARITY_PX
+    places = ridges.xy.view(np.complex64)
+    near = (np.abs(places - places.T) < _CLARITY_PX).astype(np.float32)
     most = np.where(
         ridges.width_px > _THIN_PX, np.inf, _ODDS_PER_CLARITY * (near @ clarity / near.sum(axis=1) - _EVEN_CLARITY)
     )

@@ -1,6 +1,6 @@
 """Read a frame of which only some tiles are held, without ever laying out the whole of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +11,8 @@ from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.signatures.tiles import TILE_PX, Grid
 
 APRON_PX = 96
-_WINDOW_PX = TILE_PX + 2 * APRON_PX
+_SLACK_PX = 4
 _REMAP_SIDE = 32_000  # OpenCV's limit is 32,766
-
-_Slices = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -28,33 +26,21 @@ class Mosaic:
         """By tile, with a last False for -1."""
         return np.isin(np.arange(len(self.grid) + 1), list(self.pixels))
 
-    def around(self, tile: int) -> Iterator[int]:
-        """Yield the held tiles that can reach into a tile's window, itself among them, in rising order."""
-        rows, columns = self.grid.shape
-        row, column = divmod(tile, columns)
+    def _window(self, tile: int, corner: Array, size: Array) -> Array:
+        """Give a part of the frame within `APRON_PX` of a tile, as float32 that is NaN where nothing is held."""
+        (left, top), (width, height), (rows, columns) = corner.tolist(), size.tolist(), self.grid.shape
+        window, (row, column) = np.full((height, width), np.nan, np.float32), divmod(tile, columns)
         # Two steps, since the last row and column overlap their neighbours.
         for near_row in range(max(row - 2, 0), min(row + 3, rows)):
-            for near_column in range(max(column - 2, 0), min(column + 3, columns)):
-                if (near := near_row * columns + near_column) in self.pixels:
-                    yield near
-
-    def window(self, tile: int) -> Array:
-        """Give the tile with `APRON_PX` on every side, as float32 that is NaN where nothing is held."""
-        window = np.full((_WINDOW_PX, _WINDOW_PX), np.nan, np.float32)
-        for near, there, here in self._parts(tile):
-            window[here] = self.pixels[near][there]
+            for near in range(near_row * columns + max(column - 2, 0), near_row * columns + min(column + 3, columns)):
+                if near in self.pixels:
+                    box = self.grid.boxes[near]
+                    x, y = box.x - left, box.y - top
+                    if -box.width < x < width and -box.height < y < height:
+                        part = self.pixels[near][max(-y, 0) : min(box.height, height - y)]
+                        part = part[:, max(-x, 0) : min(box.width, width - x)]
+                        window[max(y, 0) :, max(x, 0) :][: len(part), : part.shape[1]] = part
         return window
-
-    def _parts(self, tile: int) -> Iterator[tuple[int, _Slices, _Slices]]:
-        """Each held tile in the window, the part of it that is, and where that goes."""
-        own = self.grid.boxes[tile]
-        for near in self.around(tile):
-            box = self.grid.boxes[near]
-            x, y = box.x - own.x + APRON_PX, box.y - own.y + APRON_PX
-            left, top = max(x, 0), max(y, 0)
-            right, bottom = min(x + box.width, _WINDOW_PX), min(y + box.height, _WINDOW_PX)
-            if left < right and top < bottom:
-                yield near, np.s_[top - y : bottom - y, left - x : right - x], np.s_[top:bottom, left:right]
 
     def tiles_at(self, xy: Array) -> Array:
         """Give the (4, points) tiles that cover each point, which differ only in an overlap. -1 is outside."""
@@ -75,18 +61,24 @@ class Mosaic:
     def sample(self, xy: Array, offsets: Array) -> Array:
         """Read gray at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held.
 
-        A point whose offsets reach too far for a tile's window is read in the overview.
+        The first or last offset must be the farthest. A point whose offsets reach past `APRON_PX` is read in the overview.
         """
         levels = np.full(offsets.shape, np.nan, np.float32)
-        far = np.abs(offsets[:, [0, -1]]).max(axis=1) > APRON_PX
+        reach_px = np.abs(offsets[:, [0, -1]]).max(axis=1)
+        far = reach_px > APRON_PX
         levels[far] = sample_overview(self.grid, self.overview, (xy[far] @ [1, 1j])[:, None] + offsets[far])
         holders = np.where(far, -1, self.holders(xy))
         order = np.argsort(holders, kind="stable")
         tiles, starts = np.unique(holders[order], return_index=True)
         for tile, points in zip(tiles.tolist(), np.split(order, starts[1:]), strict=False):
             if tile >= 0:
-                places = ((xy[points] - self.grid.boxes[tile][:2] + APRON_PX) @ [1, 1j]).astype(np.complex64)
-                levels[points] = look_up(self.window(tile), places[:, None] + offsets[points])
+                margin = reach_px[points].max() + _SLACK_PX
+                corner, end = (
+                    (xy[points].min(axis=0) - margin).astype(int),
+                    (xy[points].max(axis=0) + margin).astype(int),
+                )
+                places = ((xy[points] - corner) @ [1, 1j]).astype(np.complex64)
+                levels[points] = look_up(self._window(tile, corner, end - corner), places[:, None] + offsets[points])
         return levels
 
 

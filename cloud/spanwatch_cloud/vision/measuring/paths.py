@@ -59,10 +59,10 @@ def find_paths(ridges: Ridges) -> list[Path]:
 def _steps(ridges: Ridges, first: Array, second: Array) -> tuple[Array, Array, Array]:
     """Their lengths, how far they are from running along the ridge (0 to 1), and their scales."""
     places, along = (each.view(np.complex64)[:, 0] for each in (ridges.xy, ridges.along))
-    step = (places[second] - places[first]).conj()
+    step, scale_px = (places[second] - places[first]).conj(), ridges.scale_px
     length = np.abs(step) + 1e-3
     straight = ((step * along[first]).real ** 2 + (step * along[second]).real ** 2) / (2 * length**2)
-    return length, 1 - straight, np.maximum(ridges.scale_px[first], ridges.scale_px[second])
+    return length, 1 - straight, np.maximum(scale_px[first], scale_px[second])
 
 
 def _worth(ridges: Ridges, first: Array, second: Array) -> Array:
