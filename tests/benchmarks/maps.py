@@ -235,9 +235,9 @@ def used(*arguments):
 
 
 def orthomosaic(photos, _rng):
-    """Four rows of photos as one GeoTIFF of about 250 MP, against the photos themselves."""
+    """Four rows of photos as one GeoTIFF of 264 MP, against the photos themselves."""
 
-    pictures = [cv2.imread(str(each))[:3200, :4600] for each in photos[:16]]
+    pictures = [cv2.imread(str(each)) for each in photos[:16]]
     mosaic = np.vstack([np.hstack(pictures[start : start + 4]) for start in range(0, 16, 4)])
     pixels = sum(np.prod(gray(each).shape) for each in photos[:16])
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,5 +1,6 @@
 """Read an orthomosaic, a GeoTIFF or any very large TIFF, as overlapping windows. Each is then treated as a photo."""
 
+import errno
 import hashlib
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,16 +8,19 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 
-from spanwatch_cloud.scanning.raster import CELL_PX, Pixels, filled, read_windows
+from spanwatch_cloud.scanning.raster import CELL_PX, WindowPixels, filled, read_windows
 from spanwatch_cloud.vision.registration import to_overview, transform_points
 from spanwatch_shared.arrays import Array
+from spanwatch_shared.console import is_our_process
 from spanwatch_shared.errors import UnreadableError, memory_guard
+from spanwatch_shared.memory import return_large_blocks_at_once
 from spanwatch_shared.pictures.colour import CHROMA_STEP_PX, in_colour
 from spanwatch_shared.pictures.metadata import Metadata
 from spanwatch_shared.pictures.photos import MAX_PIXELS, MAX_SIDE_PX, PILLOW_ERRORS, Photo, check_file, open_picture
@@ -27,6 +31,7 @@ from spanwatch_shared.signatures.tiles import Box, Grid
 MAX_MOSAIC_PIXELS, MAX_MOSAIC_SIDE_PX = 20 * 10**9, 2_000_000
 OVERLAP_PX = 128
 _WINDOW_PX = 4096
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _GEO_TAGS = (33550, 33922, 34264, 34735)  # pixel size, tie points, transformation and keys
 _MOST_BLOCK_PIXELS = 70_000_000
 _SQUARE_WITHIN, _PIXEL_MM = 0.02, (0.005, 1000)
@@ -62,7 +67,7 @@ class WindowShot(Shot):
     box: Box
     core: tuple[float, float, float, float]
     """Left, top, right and bottom in the mosaic, of the part that no other window has nearer to its middle."""
-    pixels: Pixels = field(repr=False, compare=False)
+    pixels: WindowPixels = field(repr=False, compare=False)
 
     @property
     def part(self) -> str:
@@ -71,15 +76,11 @@ class WindowShot(Shot):
     @property
     def outline(self) -> shapely.Geometry | None:
         """Of its pixels that have data. None if all have."""
-        if (valid := self.pixels.valid > 127).all():
+        if (valid := self.pixels.valid() > 127).all():
             return None
-        contours, back = (
-            cv2.findContours(valid.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0],
-            self._to_cells,
-        )
-        rings = (
-            shapely.Polygon(transform_points(each[:, 0], np.linalg.inv(back))) for each in contours if len(each) > 2
-        )
+        contours = cv2.findContours(valid.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        from_cells = np.linalg.inv(to_overview(valid, self.box[2:]))
+        rings = (shapely.Polygon(transform_points(each[:, 0], from_cells)) for each in contours if len(each) > 2)
         region = shapely.Polygon()
         for ring in rings:
             if ring.area > CELL_PX**2 * 16:
@@ -90,7 +91,7 @@ class WindowShot(Shot):
 
     def photo(self) -> Photo:
         """Give its pixels as a photo with no file. `with_file` makes that."""
-        (gray, chroma, valid), absent = self.pixels, None
+        gray, chroma, valid, absent = self.pixels.gray(), self.pixels.chroma(), self.pixels.valid(), None
         if valid.min() < 255:
             cells = np.array(Grid(*self.box[2:]).boxes) // CHROMA_STEP_PX
             absent = np.array(
@@ -98,10 +99,6 @@ class WindowShot(Shot):
             )
             gray, chroma = filled(gray, valid), None if chroma is None else filled(chroma, valid)
         return Photo(self.name, b"", b"", gray, self.mosaic.metadata(self.box), False, chroma, absent)
-
-    @property
-    def _to_cells(self) -> Array:
-        return to_overview(self.pixels.valid, self.box[2:])
 
 
 def with_file(photo: Photo, shot: WindowShot) -> Photo:
@@ -126,9 +123,16 @@ def shots_and_windows(
             with memory_guard():
                 yield from _windows(whole)
         except Exception as error:  # GDAL's errors have no common base, and one file must never stop the others
-            cause = " ".join(str(error.__cause__ or error).replace(str(path), whole.name).split())
-            damaged = UnreadableError(f"the orthomosaic is cut off or damaged ({cause})")
-            yield replace(whole, made=error if isinstance(error, UnreadableError) else damaged)
+            yield replace(whole, made=_explained(error, whole))
+
+
+def _explained(error: Exception, whole: Shot) -> UnreadableError:
+    if isinstance(error, UnreadableError):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return UnreadableError(f"there is no room for its windows in {gettempdir()}; set TMPDIR to a larger disk")
+    cause = " ".join(str(error.__cause__ or error).replace(str(whole.path), whole.name).split())
+    return UnreadableError(f"the orthomosaic is cut off or damaged ({cause})")
 
 
 def is_orthomosaic(path: Path) -> bool:
@@ -136,10 +140,7 @@ def is_orthomosaic(path: Path) -> bool:
     with suppress(UnreadableError, OSError):
         check_file(path)
         with path.open("rb") as file:
-            if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") or path.suffix.lower() not in (
-                ".tif",
-                ".tiff",
-            ):
+            if file.read(4) not in _TIFF_STARTS or path.suffix.lower() not in (".tif", ".tiff"):
                 return False
             try:
                 with closing(open_picture(file)) as image:
@@ -154,6 +155,8 @@ def is_orthomosaic(path: Path) -> bool:
 def _windows(whole: Shot) -> Iterator[WindowShot]:
     import rasterio
 
+    if is_our_process():
+        return_large_blocks_at_once()
     # Only as a TIFF, since other formats can name further files and addresses.
     with rasterio.Env(GDAL_PAM_ENABLED="NO"), warnings.catch_warnings():
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
@@ -166,7 +169,7 @@ def _windows(whole: Shot) -> Iterator[WindowShot]:
         for row, columns in product(down, groups):
             boxes = [Box(column.start, row.start, column.size, row.size) for column in columns]
             for column, box, pixels in zip(columns, boxes, read_windows(source, boxes), strict=True):
-                if pixels:
+                if (pixels.valid() > 127).any():
                     found, core = True, (column.core[0], row.core[0], column.core[1], row.core[1])
                     yield WindowShot(
                         whole.path, known_as=whole.known_as, mosaic=mosaic, box=box, core=core, pixels=pixels

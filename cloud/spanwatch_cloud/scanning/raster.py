@@ -1,8 +1,12 @@
 """Read parts of a large raster as gray pixels, colour and a mask, in little memory."""
 
-from collections.abc import Iterator, Sequence
-from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+import os
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkstemp
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,37 +19,69 @@ from spanwatch_shared.signatures.tiles import Box
 
 CELL_PX = 16
 """Windows begin at multiples of this."""
-_CHUNK_PIXELS, _HELD_BYTES, _CACHE_BYTES = 4_200_000, 64_000_000, 96_000_000
+_CHUNK_PIXELS, _CACHE_BYTES = 2_100_000, 24_000_000
+
+_Chunks = list[tuple[int, tuple[int, ...]]]
+"""Where each begins in a file, and its shape."""
 
 
-class Pixels(NamedTuple):
-    gray: Gray
-    chroma: Chroma
-    valid: Array
-    """The share of each square of `CHROMA_STEP_PX` that has data, up to 255."""
+class _TemporaryFile:
+    """It is deleted once nothing refers to this. A copy in another process does not delete it."""
+
+    def __init__(self) -> None:
+        handle, name = mkstemp(prefix="spanwatch-")
+        os.close(handle)
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
 
 
-def read_windows(source: Any, boxes: Sequence[Box]) -> Iterator[Pixels | None]:
-    """Read windows that lie side by side, a few rows at a time. If there are many, they wait in a temporary file."""
+@dataclass(frozen=True)
+class WindowPixels:
+    """A window's pixels. They wait in a temporary file, so that only the process that works on them holds them."""
+
+    file: _TemporaryFile
+    planes: tuple[_Chunks, _Chunks, _Chunks]
+    """Of its gray pixels, its colour and its mask."""
+
+    def gray(self) -> Gray:
+        return self._read(0)
+
+    def chroma(self) -> Chroma:
+        return chroma if (chroma := self._read(1)).size else None
+
+    def valid(self) -> Array:
+        """Give the share of each square of `CHROMA_STEP_PX` that has data, up to 255."""
+        return self._read(2)
+
+    def _read(self, plane: int) -> Array:
+        shapes = [shape for _, shape in self.planes[plane]]
+        whole, top = np.empty((sum(shape[0] for shape in shapes), *shapes[0][1:]), np.uint8), 0
+        with self.file.path.open("rb") as file:
+            for place, (rows, *_) in self.planes[plane]:
+                file.seek(place)
+                file.readinto(whole[top : top + rows].ravel().data)
+                top += rows
+        return whole
+
+
+def read_windows(source: Any, boxes: Sequence[Box]) -> list[WindowPixels]:
+    """Read windows that lie side by side, a few rows at a time."""
     left, top, height = boxes[0].x, boxes[0].y, boxes[0].height
-    width, places = boxes[-1].x + boxes[-1].width - left, [list[int]() for _ in boxes]
+    width = boxes[-1].x + boxes[-1].width - left
     step = max(1, _CHUNK_PIXELS // width // CELL_PX) * CELL_PX
-    with SpooledTemporaryFile(_HELD_BYTES) as held:
+    temporary = _TemporaryFile()
+    windows = [WindowPixels(temporary, ([], [], [])) for _ in boxes]
+    with temporary.path.open("wb") as file:
         for start in range(top, top + height, step):
             gray, chroma, valid = _chunk(source, Box(left, start, width, min(step, top + height - start)))
-            for box, own in zip(boxes, places, strict=True):
-                own.append(held.tell())
+            for box, window in zip(boxes, windows, strict=True):
                 first, last = box.x - left, box.x - left + box.width
                 cells = np.s_[:, first // CHROMA_STEP_PX : -(-last // CHROMA_STEP_PX)]
-                for plane in (gray[:, first:last], chroma[cells], valid[cells]):
-                    np.save(held, np.ascontiguousarray(plane))
-        for own in places:
-            parts = []
-            for place in own:
-                held.seek(place)
-                parts.append([np.load(held) for _ in range(3)])
-            gray, chroma, valid = (np.concatenate(each) for each in zip(*parts, strict=True))
-            yield Pixels(gray, chroma if chroma.size else None, valid) if (valid > 127).any() else None
+                parts = gray[:, first:last], chroma[cells], valid[cells]
+                for chunks, plane in zip(window.planes, parts, strict=True):
+                    chunks.append((file.tell(), plane.shape))
+                    file.write(plane.ravel().data)
+    return windows
 
 
 def _chunk(source: Any, box: Box) -> tuple[Gray, Array, Array]:

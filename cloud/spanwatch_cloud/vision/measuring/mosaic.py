@@ -61,7 +61,7 @@ class Mosaic:
     def sample(self, xy: Array, offsets: Array) -> Array:
         """Read gray at `xy` (points, 2) plus `offsets` (points, samples) of x + iy. NaN where nothing is held.
 
-        The first or last offset must be the farthest. A point whose offsets reach past `APRON_PX` is read in the overview.
+        The first or last offset must be the farthest. A point that reaches past `APRON_PX` is read in the overview.
         """
         levels = np.full(offsets.shape, np.nan, np.float32)
         reach_px = np.abs(offsets[:, [0, -1]]).max(axis=1)
