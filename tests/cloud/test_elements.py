@@ -7,10 +7,13 @@ from xml.etree import ElementTree
 
 import openpyxl
 import pytest
+from pypdf import PdfReader
 
-from spanwatch_cloud.actions import elements
+from spanwatch_cloud.actions import elements, verdicts
+from spanwatch_cloud.synthetic.concrete import as_jpeg, draw_concrete
 from tests.cloud.survey import add, photo
 from tests.support.actions import do
+from tests.support.cracks import draw_known_crack
 from tests.support.flights import flight
 
 FOOT = ("--mm-per-px", 0.3)
@@ -129,6 +132,8 @@ def test_photos_on_an_element_take_its_material_and_count_once(any_site):
     assert column == (205, [0] * 4, 4)
     assert (states, rest) == (pytest.approx([0.1, 0, 2, 0], abs=0.1), pytest.approx(37.9, abs=0.1))
     any_site.run("finding", "repaired", finding["id"], "--on", "2022-01-15")
+    assert figures(any_site)[1][1][1:] == [0, 2, 0]
+    add(any_site, *flight(1, ()), options=(*FOOT, "--element", 215))
     assert figures(any_site)[1][1][1:] == [2, 0, 0]
 
 
@@ -201,3 +206,70 @@ def test_repairs_are_lengths_times_the_owners_rates_and_bridges_rank_by_how_much
     )
     listed = site.run("bridge", "list").stdout
     assert listed.index("1 crack in state 2") < listed.index("2 cracks in state 2")
+
+
+@pytest.mark.parametrize(
+    ("number", "scale"), [(202, FOOT), (310, FOOT), (205, ())], ids=["steel", "bearing", "no scale"]
+)
+def test_member_is_not_cleared_by_a_photo_that_cannot_speak_of_it(site, number, scale):
+    site.run("element", "add", "B1", number, "--quantity", 1)
+    add(site, photo(0, ()), options=(*scale, "--element", number))
+    assert figures(site) == [(number, [0] * 4, 1)]
+    assert "Not counted: 1 surface" in site.run("quantities", "B1").stderr
+
+
+def test_rest_is_not_put_in_a_state_while_it_may_have_defects(site):
+    site.run("element", "add", "B1", 205, "--quantity", 6)
+    add(site, photo(0), photo(0, concrete=1), options=(*FOOT, "--element", 205))
+    settle = "element", "settle", "B1", 205, "--reason", "x"
+    assert "1 to 2 / 0" in site.run(*settle, "--rest-in", 1, status=1).stderr
+    site.run(*settle, "--states", 4, 0, 2, 0)
+    assert "1 to 2 / 0." in site.run("quantities", "B1").stderr
+
+
+def test_line_that_waits_for_review_is_in_no_state(site, site_store):
+    site.run("element", "add", "B1", 205, "--quantity", 1)
+    gray = draw_known_crack(draw_concrete(3, 1280, 1024, 0), [(0, 500), (1280, 530)], 9, 0.75)
+    (finding,) = add(site, as_jpeg(gray), options=(*FOOT, "--element", 205))
+    assert (finding["may_be_joint"], figures(site)) == (True, [(205, [0] * 4, 1)])
+    assert "not rated" in site.run("element", "settle", "B1", 205, "--rest-in", 1, "--reason", "x", status=1).stderr
+    do(site_store, verdicts.record_verdict, finding["id"], "not-crack")
+    assert figures(site) == [(205, [1, 0, 0, 0], 0)]
+
+
+def test_overrule_follows_its_inspection_to_another_day(site):
+    site.run("element", "add", "B1", 215, "--quantity", 10)
+    add(site, photo(0), options=(*FOOT, "--element", 215))
+    site.run("element", "settle", "B1", 215, "--states", 5, 2, 2, 1, "--reason", "sounded")
+    site.run("inspection", "set-day", "2022-01-15", "2022-01-20", "--bridge", "B1")
+    assert figures(site) == [(215, [5, 2, 2, 1], 0)]
+
+
+def test_day_before_is_named_and_counts_once_it_is_joined(site):
+    site.run("element", "add", "B1", 215, "--quantity", 10)
+    add(site, photo(0), photo(1, (), concrete=1), options=(*FOOT, "--element", 215))
+    site.run("inspection", "set-day", "2022-02-14", "2022-01-16", "--bridge", "B1")
+    assert "The photos of 2022-01-15 are not counted" in site.run("quantities", "B1").stderr
+    site.run("report", "B1", "--out", out := site.root / "a.pdf")
+    assert ("photos of 2022-01-15" in PdfReader(out).pages[0].extract_text(), figures(site)[0][1][2]) == (True, 0)
+    site.run("inspection", "join", "2022-01-15", "2022-01-16", "--bridge", "B1")
+    assert figures(site)[0][1][2] == 1
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_visit_that_names_no_element_has_that_of_its_surface(any_site, order):
+    any_site.run("element", "add", "B1", 215, "--quantity", 10)
+    visits = (photo(0, ()), (*FOOT, "--element", 215)), (photo(1), ())
+    for jpeg, options in (visits[each] for each in order):
+        add(any_site, jpeg, options=options)
+    (finding,) = any_site.findings()
+    assert (finding["element"], finding["condition_state"], figures(any_site)[0][1][2]) == ("215", 3, 1)
+
+
+def test_totals_that_cannot_be_right_are_named(site, tmp_path):
+    (path := tmp_path / "a.csv").write_text("element,side,quantity\n215,north,40\n215,south,40\n")
+    assert "an earlier row has element 215" in site.run("element", "import", path, "--bridge", "B1", status=1).stderr
+    for span in (1, 2):
+        site.run("element", "add", "B1", 215, "--quantity", 30, "--span", span)
+        site.run("element", "settle", "B1", 215, "--span", span, "--rest-in", 1, "--reason", "x")
+    assert "sum to 60, more than" in site.run("quantities", "B1", "--format", "xml", status=1).stderr

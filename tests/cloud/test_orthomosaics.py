@@ -1,6 +1,7 @@
 """An orthomosaic is read window by window, with its scale, its place and its margin."""
 
 import json
+import tempfile
 
 import numpy as np
 import pyogrio
@@ -100,6 +101,26 @@ def test_unusable_file_is_refused_with_its_cause_and_the_rest_is_done(site, tmp_
     ).close()
     done = site.run("import", bad, write_orthomosaic(tmp_path / "b.tif", face(())[:, :600]), "--bridge", "B1", status=1)
     assert (cause in done.stderr, "a.tif" in done.stderr, "1 new photo" in done.stdout) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options"),
+    [(lambda gray: 255 - gray, {"photometric": "miniswhite"}), (lambda gray: gray.astype("u2") * 16, {"nbits": 12})],
+    ids=["white is zero", "12 bits"],
+)
+def test_pixels_are_read_as_the_file_means_them(tmp_path, stored, options):
+    gray = face()[:, :700]
+    (window,) = orthomosaics.shots_and_windows([write_orthomosaic(tmp_path / "a.tif", stored(gray), **options)])
+    assert np.array_equal(window.photo().gray, gray)
+
+
+def test_windows_leave_no_temporary_files(tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    windows = list(orthomosaics.shots_and_windows([write_orthomosaic(tmp_path / "a.tif", face())]))
+    assert len(list(scratch.iterdir())) == len(windows) == 4
+    del windows
+    assert not list(scratch.iterdir())
 
 
 def test_file_that_is_cut_off_is_reported(site, tmp_path):

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from spanwatch_cloud.actions import calibrating, corrections
+from spanwatch_cloud.actions import calibrating, corrections, elements
 from spanwatch_cloud.operations.retention import prune
 from spanwatch_cloud.queries.maps import maps_of
+from spanwatch_cloud.queries.quantities import place_on_element
 from spanwatch_cloud.store.tables import FrameRow
 from spanwatch_cloud.synthetic.concrete import draw_concrete
 from spanwatch_cloud.vision.adjustment import Pose, adjust, upright
@@ -147,6 +148,24 @@ def test_two_points_give_a_scale_that_stays_as_the_surface_grows(site, site_stor
     do(site_store, calibrating.calibrate, surface.id, [(left + 100, top + 250), (left + 900, top + 250)], 80)
     (finding,) = add(site, *flight()[2:], options=("--mm-per-px", 0.3))
     assert (finding["width_mm"], finding["length_mm"]) == pytest.approx((0.5, CRACK_PX * 0.1), rel=0.12)
+
+
+@pytest.mark.parametrize(("corners", "withdrawn"), [(2, 0), (4, 0), (2, 1)])
+def test_scale_and_station_outlive_the_photo_in_which_they_were_set(site, site_store, corners, withdrawn):
+    add(site, *flight(), options=("--mm-per-px", 0.3))
+    with site_store.reading() as session:
+        (surface,) = maps_of(session, "B1", None)
+    points = surface.bounds[:2] + np.array([(100, 150), (900, 150), (900, 400), (100, 400)])
+    do(site_store, calibrating.calibrate, surface.id, points[:corners].tolist(), 80, 25)
+    do(site_store, elements.put_on_element, surface.id, None, 7)
+    (before,) = surfaces(site)
+    do(site_store, corrections.withdraw, [frame_ids(site_store)[withdrawn]])
+    after = surfaces(site)
+    assert [each["scale_source"] for each in after] == ["map"] * (1 + withdrawn)
+    assert [each["width_mm"] for each in site.findings()] == pytest.approx([0.5] * len(after), rel=0.12)
+    assert sum(each["inspected_m2"] for each in after) == pytest.approx(0.85 * before["inspected_m2"], rel=0.15)
+    with site_store.reading() as session:
+        assert 7 in [place_on_element(session, "B1", each["id"])[1] for each in after]
 
 
 def test_gap_between_photos_is_a_hole_and_is_not_inspected(site):

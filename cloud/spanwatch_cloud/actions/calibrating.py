@@ -11,11 +11,11 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.anchors import anchored
 from spanwatch_cloud.findings.surfaces import arrange_stored, store_arrangement
 from spanwatch_cloud.store.surfaces import read_poses
 from spanwatch_cloud.store.tables import CalibrationRow, PlacementRow, SurfaceRow, now
 from spanwatch_cloud.vision.adjustment import Poses
-from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.errors import SpanwatchError
 
 _LEAST_APART_PX, _MOST_MM = 30, 1e6
@@ -40,8 +40,11 @@ def calibrate(
         raise SpanwatchError("the points are too near to each other for a good scale")
     if sizes[1:] and len(cv2.convexHull(np.array(points, np.float32))) < 4:
         raise SpanwatchError("those are not the corners of a rectangle")
-    anchored = [in_a_frame(poses, point) for point in points]
-    row = CalibrationRow(frame_id=anchored[0][0], points=anchored, by=by.name, at=now())
+    footprints = shapely.polygons([each.footprint for each in poses.values()])
+    if not all(shapely.intersects_xy(footprints, *point).any() for point in points):
+        raise SpanwatchError("a point lies beside the photos")
+    anchors = [anchored(poses, point) for point in points]
+    row = CalibrationRow(frame_id=anchors[0][0], points=anchors, by=by.name, at=now())
     row.width_mm, row.height_mm = [*sizes, None][:2]
     _apply(session, surface, row)
     if surface.scale_source != "map":
@@ -63,15 +66,6 @@ def lock_surface(session: Session, by: Person, surface_id: int) -> tuple[Surface
     if not surface or not (poses := read_poses(session, PlacementRow.surface_id == surface_id)):
         raise SpanwatchError("that surface has changed meanwhile; reload the page")
     return surface, poses
-
-
-def in_a_frame(poses: Poses, point: Sequence[float]) -> list[float]:
-    """Give a point of a surface as a frame's id, and x and y in that frame."""
-    footprints = {key: shapely.Polygon(pose.footprint) for key, pose in poses.items()}
-    if not (holding := [key for key, each in footprints.items() if shapely.intersects_xy(each, *point)]):
-        raise SpanwatchError("a point lies beside the photos")
-    key = min(holding, key=lambda each: dist(footprints[each].centroid.coords[0], point))
-    return [key, *transform_points(np.array([point]), np.linalg.inv(poses[key].transform))[0].tolist()]
 
 
 def _apply(session: Session, surface: SurfaceRow, row: CalibrationRow) -> None:

@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 
 from spanwatch_cloud.actions import corrections
 from spanwatch_cloud.actions.bridges import find_bridge
-from spanwatch_cloud.actions.calibrating import in_a_frame, lock_surface
+from spanwatch_cloud.actions.calibrating import lock_surface
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.actions.verdicts import clean_note
 from spanwatch_cloud.findings import derive
+from spanwatch_cloud.findings.anchors import anchored
 from spanwatch_cloud.findings.faces import DIRECTIONS
 from spanwatch_cloud.inventory.catalogue import KINDS, MAX_NUMBER, UNITS, element_name
 from spanwatch_cloud.inventory.elements import MAX_QUANTITY, read_elements
@@ -57,7 +58,7 @@ def import_elements(
 ) -> tuple[int, int]:
     """Add or update a file's elements, and return how many of each. `bridge_id` is for a file that names no bridge."""
     by.require("admin")
-    entries, added, unknown, done = read_elements(name, file, on_error), 0, Counter[str](), dict[_Key, object]()
+    entries, added, unknown, done = read_elements(name, file, on_error), 0, Counter[str](), set[_Key]()
     while batch := list(islice(entries, _AT_ONCE)):
         with store.writing() as session:
             given = (find_bridge(session, bridge_id).id,) if bridge_id else ()
@@ -70,15 +71,17 @@ def import_elements(
                     unknown[ids[0]] += 1
                     continue
                 try:
-                    key, said = _key(bridge.id, entry.number, entry.parent, entry.span), (entry.total, entry.states)
-                    if done.get(key, said) != said:
-                        raise SpanwatchError(f"an earlier row gave element {entry.number} other quantities")
+                    if (key := _key(bridge.id, entry.number, entry.parent, entry.span)) in done:
+                        raise SpanwatchError(
+                            f"an earlier row has element {entry.number}; sum them, or name their spans"
+                        )
                     row, is_new = _put(session, held, *key[:3], entry.span, entry.unit, entry.total)
                 except SpanwatchError as error:
                     on_error(f"{entry.where}: {error}; the row is left out")
                     continue
                 row.filed, row.structure = entry.states or row.filed, entry.structure or row.structure
-                added, done[key] = added + is_new, said
+                added += is_new
+                done.add(key)
                 photographed |= {key[:2]} if bridge.photographed_on else set()
             for each in sorted(photographed):
                 _give_material(session, *each)
@@ -117,8 +120,8 @@ def put_on_element(
         raise SpanwatchError(f"a station is not negative, and runs {', '.join(DIRECTIONS)}")
     if number:
         corrections.set_place(session, by, list(poses), element=str(number))
-    corners = np.vstack([0.999 * each.footprint + 0.001 * each.footprint.mean(axis=0) for each in poses.values()])
-    frame_id, x, y = in_a_frame(poses, corners[(corners @ [1, 1j] / DIRECTIONS[direction]).real.argmin()])
+    corners = np.vstack([each.footprint for each in poses.values()])
+    frame_id, x, y = anchored(poses, corners[(corners @ [1, 1j] / DIRECTIONS[direction]).real.argmin()])
     session.add(StationRow(frame_id=frame_id, x=x, y=y, station=station, direction=direction))
     record(session, by, f"put surface {surface.id} of {surface.bridge} at station {station}")
 
@@ -141,9 +144,20 @@ def overrule(
     record(session, by, f"set {seen.name} of {bridge.id} to {in_a_row(given) if given else 'what the photos give'}")
 
 
-def with_rest_in(total: float, states: Sequence[float], state: int | None) -> list[float]:
-    """Put what four states leave of a total in one of them."""
-    return [each + max(0, total - sum(states)) * (number == state) for number, each in enumerate(states, 1)]
+def with_rest_in(seen: ElementQuantities, states: Sequence[float], state: int | None) -> list[float]:
+    """Put what four states leave of an element's total in one of them, unless that would hide defects."""
+    if state and not seen.is_overruled and list(states[1:]) == seen.states[1:]:
+        if any(low < high for low, high in (seen.ranges or [])[1:]):
+            raise SpanwatchError(
+                f"the photos give {seen.measured_in_words}, so the rest may have defects; line up the faces on the Map "
+                "page, or give all four states"
+            )
+        if seen.measured.not_rated:
+            raise SpanwatchError(
+                f"{figure(seen.measured.not_rated)} of the rest has defects that are not rated; review or rate them, "
+                "or give all four states"
+            )
+    return [each + max(0, seen.total - sum(states)) * (number == state) for number, each in enumerate(states, 1)]
 
 
 def _key(bridge: str, number: int, parent: int, span: str | None) -> _Key:

@@ -13,7 +13,16 @@ from spanwatch_cloud.findings import derive, wording
 from spanwatch_cloud.ingest import flights, placing
 from spanwatch_cloud.queries.inspections import inspection_names
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.tables import EntryRow, FrameRow, SeenRow, SightingRow, UnreadableFileRow, now
+from spanwatch_cloud.store.tables import (
+    ElementRow,
+    EntryRow,
+    FrameRow,
+    OverruleRow,
+    SeenRow,
+    SightingRow,
+    UnreadableFileRow,
+    now,
+)
 from spanwatch_shared.errors import SpanwatchError
 
 EARLIEST_DAY = placing.EARLIEST_PHOTO.date()
@@ -84,6 +93,9 @@ def _put_in(session: Session, frames: Sequence[FrameRow], inspection: str) -> No
         _redate_verdicts(session, frame_ids, old, inspection)
         if old not in remaining:
             flights.rename_inspection(session, bridge, old, inspection)
+        if not any(name[:10] == old[:10] for name in remaining):
+            theirs = OverruleRow.element_id.in_(select(ElementRow.id).where(ElementRow.bridge == bridge))
+            session.execute(update(OverruleRow).where(theirs, OverruleRow.day == old[:10]).values(day=inspection[:10]))
     if analysed := [frame for frame in frames if frame.analysed]:
         derive.rematch(session, analysed)
 

@@ -22,6 +22,7 @@ _LEVELS = {1: 0, None: 1, 2: 2, 3: 3, 4: 4}  # by state
 _GAP_FT, _LEAST_CELL_FT, _LEAST_CELLS = 0.04, 0.08, 3
 _SMOOTHED = 0.05  # of a crack's strip
 _SLACK = 0.02  # of a slice, for the error of a length
+_TOTAL_ERROR = 0.1
 _Feet = Annotated[float, Meta(gt=0, le=100)]
 
 
@@ -73,6 +74,8 @@ class Quantities(NamedTuple):
     """The part of that which was photographed, and has a defect with no state."""
     ranges: list[tuple[float, float]] | None
     """The least and the most of each state. None if there is no doubt."""
+    excess: float = 0
+    """How much more than the total was photographed, where that is too much to be an error of measuring."""
 
 
 def count_states(unit: str, total: float, faces: Sequence[Face], rules: Counting) -> Quantities:
@@ -90,7 +93,9 @@ def count_states(unit: str, total: float, faces: Sequence[Face], rules: Counting
     ranges = [(max(0, round(least[n] - most[n + 1], 2)), round(most[n] - least[n + 1], 2)) for n in chosen]
     states = [parts[n] + 0.0 for n in chosen]
     said = [(float(low), float(high)) for low, high in ranges] if (most > least).any() else None
-    return Quantities(states, round(total - sum(states), 2) + 0.0, parts[1], said)
+    excess = round(float(levels[:, 0].max()) - total, 2)
+    is_excessive = excess > _TOTAL_ERROR * total and (unit != "ft" or excess > rules.slice_ft)
+    return Quantities(states, round(total - sum(states), 2) + 0.0, parts[1], said, excess if is_excessive else 0)
 
 
 def map_cracking(defects: Iterable[Defect], rules: Counting) -> Iterator[Defect]:

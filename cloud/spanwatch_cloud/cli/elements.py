@@ -166,7 +166,7 @@ def settle(bridge_id: str, number: int, span: str | None, parent: int | None, fo
     with store.browsing() as session:
         found = quantities_of(session, bridge_id, said["inspection"], last=False)
     seen = _named(found.elements, number, span, parent)
-    states = elements.with_rest_in(seen.total, seen.states, said["rest_in"]) if said["rest_in"] else said["states"]
+    states = elements.with_rest_in(seen, seen.states, said["rest_in"]) if said["rest_in"] else said["states"]
     with store.writing() as session:
         elements.overrule(session, OPERATOR, seen, found.day, states, said["reason"])
     click.echo(one_line(f"{seen.name}: {in_a_row(states or seen.measured.states)}"))
@@ -197,6 +197,7 @@ def quantities(bridge_id: str, kind: str | None, inspection: str | None, folder:
     store, bridge_id = settled_bridge(folder, bridge_id)
     with store.browsing() as session:
         found, bridge = quantities_of(session, bridge_id, inspection), find_bridge(session, bridge_id)
+    notes = [*found.notes, found.apart]
     if kind:
         click.echo(files.FORMATS[kind](bridge, found).encode(), nl=False)
     else:
@@ -206,12 +207,10 @@ def quantities(bridge_id: str, kind: str | None, inspection: str | None, folder:
         )
         header = "element", "total", "state 1", "state 2", "state 3", "state 4", "not inspected", "last time"
         echo_table(header, rows, "no elements; add them with `spanwatch element add`")
-        found.notes += [f"{each.name}: {remark}" for each in found.elements for remark in each.remarks()]
+        notes += [f"{each.name}: {remark}" for each in found.elements for remark in each.remarks()]
     if kind in files.NATIONAL and not files.national_key(bridge, found)[0]:
-        found.notes.append(
-            "The state's code is left empty, since the bridge's id does not begin with one, as AL-207 does."
-        )
-    for note in found.notes:
+        notes.append("The state's code is left empty, since the bridge's id does not begin with one, as AL-207 does.")
+    for note in filter(None, notes):
         warn(note)
 
 

@@ -13,7 +13,7 @@ from spanwatch_cloud.findings.matching import Links, Matcher, sightings_in
 from spanwatch_cloud.findings.nearby import Nearby
 from spanwatch_cloud.findings.record import read_records
 from spanwatch_cloud.findings.summary import set_state, summarise
-from spanwatch_cloud.findings.surfaces import rescale, take_off
+from spanwatch_cloud.findings.surfaces import findings_out_of_place, rescale, take_off
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.tables import (
@@ -184,6 +184,7 @@ def refresh_frames(
             ranking.find_last_inspection(session, bridge)
         theirs = SightingRow.frame_id.in_(frame_ids) | SightingRow.missed_in.in_(frame_ids)
         ids = set(filter(None, session.scalars(select(SightingRow.finding_id).where(theirs))))
+        ids |= findings_out_of_place(session, frame_ids)
         refresh(session, bridge, ids | (rescale(session, frame_ids) if recount else set()))
 
 

@@ -60,12 +60,8 @@ def faces_of(
     station: Station | None,
     number_of: Callable[[str | None], int | None],
     limits: Limits,
-    is_latest: bool,
 ) -> Iterator[ElementFace]:
-    """Yield a face for each element and span that a surface's photos name. Those that name none go with the most.
-
-    At a bridge's latest inspection, the repairs since then count too.
-    """
+    """Yield a face for each element and span that a surface's photos name. Those that name none go with the most."""
     photos, place = defaultdict[tuple[int | None, str], list[PlacedPhoto]](list), surface.place
     for frame, photo in zip(surface.frames, surface.photos, strict=True):
         photos[number_of(frame.element or place.element), place_key("span", frame.span or place.span or "")].append(
@@ -74,8 +70,8 @@ def faces_of(
     to_feet, taken = _to_feet(surface, station), shapely.Polygon()
     for (number, span), own in sorted(photos.items(), key=lambda each: -len(each[1])):
         material = KINDS[number].material if number in KINDS else None
-        defects = [each for mapped in surface.findings if (each := _defect(mapped, material, limits, is_latest))]
-        inspected = inspected_by([each for each in own if not each.is_coarse])
+        defects = [each for mapped in surface.findings if (each := _defect(mapped, material, limits))]
+        inspected = inspected_by([each for each in own if surface.scale and not each.is_coarse])
         if len(photos) > 1:
             region = united(each.footprint for each in own).difference(taken)
             inspected, taken = inspected.difference(taken), united([taken, region])
@@ -101,14 +97,14 @@ def _to_feet(surface: SurfaceMap, station: Station | None) -> Array:
     return np.vstack([np.column_stack([turn, -turn @ (station.xy if station else np.zeros(2))]), [0, 0, 1]])
 
 
-def _defect(mapped: MappedFinding, material: str | None, limits: Limits, is_latest: bool) -> Defect | None:
-    """A repaired crack counts as sealed, which is a state better. What may be no defect at all waits for a verdict."""
+def _defect(mapped: MappedFinding, material: str | None, limits: Limits) -> Defect | None:
+    """A repaired crack counts as sealed, which is a state better. What may be no defect is not rated yet."""
     finding = mapped.finding
-    if finding.standing == "repaired" or (is_latest and mapped.history.record.repaired_later):
+    if finding.standing == "repaired":
         is_wide = finding.defect == CRACK and _by_width(finding, material, limits) == 3
         return Defect(mapped.geometry, 2) if is_wide else None
     if not finding.state and (finding.may_be_joint or finding.for_review):
-        return None
+        return Defect(mapped.geometry, None)
     state = finding.state or _by_width(finding, material, limits)
     return Defect(mapped.geometry, state, bool(mapped.lines) and not finding.rated_state)
 

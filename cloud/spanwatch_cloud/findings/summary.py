@@ -21,9 +21,7 @@ def summarise(finding: FindingRow, history: History, limits: Limits) -> Standing
     """Set a finding's figures, and return what people's entries add up to."""
     was, current, change = (finding.growing, finding.standing == "reopened"), history.current, history.change()
     for field in PLACE_FIELDS:
-        setattr(
-            finding, field, next(filter(None, (getattr(s.frame, field) for s in reversed(history.sightings))), None)
-        )
+        setattr(finding, field, history.place(field))
     rated = _rated(history, limits, finding.material)
     size = history.area_of(best := rated or history.best(current))
     finding.shown, finding.sighting_count, finding.defect = best.id, len(history.sightings), best.defect

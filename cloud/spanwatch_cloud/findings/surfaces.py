@@ -6,11 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sqlalchemy import Select, delete, select, update
+from sqlalchemy import Select, delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from spanwatch_cloud.store.surfaces import SourcedScale, frames_on, read_poses, surface_scale, ties_on, write_poses
-from spanwatch_cloud.store.tables import CalibrationRow, FrameRow, PlacementRow, SightingRow, SurfaceRow, UnplacedRow
+from spanwatch_cloud.findings.anchors import anchor_anew, latest_calibration
+from spanwatch_cloud.store.surfaces import (
+    SourcedScale,
+    agreed_place,
+    frames_on,
+    read_poses,
+    surface_scale,
+    ties_on,
+    write_poses,
+)
+from spanwatch_cloud.store.tables import (
+    CalibrationRow,
+    FindingRow,
+    FrameRow,
+    PlacementRow,
+    SightingRow,
+    SurfaceRow,
+    UnplacedRow,
+)
 from spanwatch_cloud.vision.adjustment import Poses, Ties, adjust, squaring, upright
 from spanwatch_cloud.vision.registration import transform_points
 from spanwatch_shared.arrays import Array
@@ -31,7 +48,7 @@ def arrange(session: Session, poses: Poses, ties: Ties) -> Arrangement:
     poses = _moved(poses := adjust(poses, ties), upright(list(poses.values())))
     if not ties:  # a single photo, which a person may have squared before
         poses = {key: pose._replace(transform=np.eye(3)) for key, pose in poses.items()}
-    calibration = calibration_of(session, poses)
+    calibration = latest if (latest := latest_calibration(session, poses)) and latest.points else None
     if calibration and calibration.width_mm and calibration.height_mm:
         squared = _moved(poses, squaring(_points(calibration, poses), calibration.width_mm, calibration.height_mm))
         if not all(pose.is_bounded for pose in squared.values()):
@@ -56,7 +73,22 @@ def store_arrangement(session: Session, surface: SurfaceRow, arranged: Arrangeme
     write_poses(session, surface.id, arranged.poses)
     write_arrangement(surface, arranged)
     surface.settled = True
-    return findings_on(session, surface.id) if had_scale or arranged.scale else set()
+    return findings_on(session, surface.id) if had_scale or arranged.scale else _out_of_place(session, surface.id)
+
+
+def findings_out_of_place(session: Session, frame_ids: Collection[int] | Select[int]) -> set[str]:
+    """Find the findings that take their place from these frames' surfaces, and no longer have the right one."""
+    query = select(PlacementRow.surface_id).join(FrameRow).where(FrameRow.id.in_(frame_ids), ~FrameRow.fixed).distinct()
+    return {finding for each in session.scalars(query).all() for finding in _out_of_place(session, each)}
+
+
+def _out_of_place(session: Session, surface_id: int) -> set[str]:
+    differs = (
+        getattr(FrameRow, field).is_(None) & getattr(FindingRow, field).is_distinct_from(value)
+        for field, value in agreed_place(session, surface_id).items()
+    )
+    query = select(FindingRow.id).join(SightingRow, SightingRow.finding_id == FindingRow.id).join(SightingRow.frame)
+    return set(session.scalars(query.where(FrameRow.id.in_(frames_on(surface_id)), or_(*differs))))
 
 
 def rescale(session: Session, frame_ids: Collection[int] | Select[int]) -> set[str]:
@@ -73,23 +105,26 @@ def rescale(session: Session, frame_ids: Collection[int] | Select[int]) -> set[s
 
 def take_off(session: Session, frame_ids: Collection[int]) -> set[str]:
     """Take frames off their surfaces, which may come apart. Returns the findings whose figures may change."""
-    taken = delete(PlacementRow).where(PlacementRow.frame_id.in_(frame_ids)).returning(PlacementRow.surface_id)
     session.execute(delete(UnplacedRow).where(UnplacedRow.frame_id.in_(frame_ids)))
-    changed = set[str]()
-    for surface in [session.get_one(SurfaceRow, each) for each in sorted(set(session.scalars(taken)))]:
-        poses, ties = read_poses(session, PlacementRow.surface_id == surface.id), ties_on(session, surface.id)
-        parts = DisjointSet(poses)
+    is_leaving, changed = PlacementRow.frame_id.in_(frame_ids), set[str]()
+    for surface_id in sorted(session.scalars(select(PlacementRow.surface_id).where(is_leaving).distinct())):
+        surface, is_on_it = session.get_one(SurfaceRow, surface_id), PlacementRow.surface_id == surface_id
+        before = read_poses(session, is_on_it)
+        session.execute(delete(PlacementRow).where(is_leaving, is_on_it))
+        linked, ties = DisjointSet(before.keys() - set(frame_ids)), ties_on(session, surface_id)
         for pair in ties:
-            parts.merge(*pair)
-        changed |= findings_on(session, surface.id)
-        for number, part in enumerate(sorted(parts.subsets(), key=len, reverse=True)):
+            linked.merge(*pair)
+        subsets = sorted(map(sorted, linked.subsets()), key=lambda keys: (-len(keys), keys[0]))
+        anchor_anew(session, surface, before, parts := [{key: before[key] for key in keys} for keys in subsets])
+        changed |= findings_on(session, surface_id)
+        for number, part in enumerate(parts):
             own = SurfaceRow(bridge=surface.bridge, photos=0, adjusted=0, settled=True) if number else surface
             session.add(own)
             session.flush()
             its_ties = {pair: tie for pair, tie in ties.items() if pair[0] in part}
-            store_arrangement(session, own, arrange(session, {key: poses[key] for key in sorted(part)}, its_ties))
+            store_arrangement(session, own, arrange(session, part, its_ties))
             session.execute(update(PlacementRow).where(PlacementRow.frame_id == min(part)).values(searchable=True))
-        if not poses:
+        if not parts:
             session.delete(surface)
     return changed
 
@@ -97,13 +132,6 @@ def take_off(session: Session, frame_ids: Collection[int]) -> set[str]:
 def findings_on(session: Session, *surface_ids: int) -> set[str]:
     query = select(SightingRow.finding_id).where(SightingRow.frame_id.in_(frames_on(*surface_ids))).distinct()
     return set(filter(None, session.scalars(query)))
-
-
-def calibration_of(session: Session, frame_ids: Collection[int]) -> CalibrationRow | None:
-    """Find the latest calibration whose points all lie in these frames, unless it was taken back."""
-    query = select(CalibrationRow).where(CalibrationRow.frame_id.in_(frame_ids)).order_by(CalibrationRow.id.desc())
-    latest = next((row for row in session.scalars(query).all() if all(p[0] in frame_ids for p in row.points)), None)
-    return latest if latest and latest.points else None
 
 
 def _moved(poses: Poses, transform: Array) -> Poses:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
@@ -21,6 +22,8 @@ from spanwatch_shared.console import count, listed
 from spanwatch_shared.errors import SpanwatchError
 from spanwatch_shared.pictures.quality import Skip, caveats
 from spanwatch_shared.pictures.scale import HAIRLINE_MM, too_coarse
+
+_ONE_INSPECTION_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -160,3 +163,15 @@ def inspections_of_day(session: Session, bridge: str, asked: str | None) -> list
     days = sorted({name[:10] for name in known}, reverse=True)
     has = f"its inspections are {listed(days, 30)}" if days else "it has never been inspected"
     raise SpanwatchError(f"bridge {bridge} has no inspection {typed!r}; {has}")
+
+
+def days_just_before(session: Session, bridge: str, name: str) -> str | None:
+    """Say which days before an inspection may belong to it, if any: a large bridge takes days to fly."""
+    since = str(date.fromisoformat(name[:10]) - timedelta(days=_ONE_INSPECTION_DAYS))
+    query = (
+        select(FrameRow.inspection).where(FrameRow.bridge == bridge, ~FrameRow.withdrawn, ~FrameRow.fixed).distinct()
+    )
+    names = session.scalars(query.where(FrameRow.inspection >= since, FrameRow.inspection < name[:10]))
+    if not (days := sorted({each[:10] for each in names})):
+        return None
+    return f"The photos of {listed(days, 5)} are not counted here. If they belong to this inspection, join them to it."

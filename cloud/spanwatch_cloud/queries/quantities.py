@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import datetime
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -14,8 +14,8 @@ from spanwatch_cloud.assessment.quantities import Face, Quantities, count_states
 from spanwatch_cloud.findings.faces import DIRECTIONS as DIRECTIONS
 from spanwatch_cloud.findings.faces import faces_of, read_stations
 from spanwatch_cloud.findings.maps import SurfaceMap, read_maps
-from spanwatch_cloud.inventory.catalogue import UNITS, element_name
-from spanwatch_cloud.queries.inspections import inspection_names, inspections_of_day
+from spanwatch_cloud.inventory.catalogue import KINDS, UNITS, element_name
+from spanwatch_cloud.queries.inspections import days_just_before, inspection_names, inspections_of_day
 from spanwatch_cloud.store.places import element_numbers, span_order
 from spanwatch_cloud.store.preferences import preferences
 from spanwatch_cloud.store.surfaces import frames_on
@@ -23,9 +23,8 @@ from spanwatch_cloud.store.tables import ElementRow, FrameRow, OverruleRow, View
 from spanwatch_shared.console import count
 from spanwatch_shared.typed_numbers import plain
 
-ONE_INSPECTION_DAYS = 14
-"""A large bridge takes days to fly, so photos from so long before count with those of a day."""
 _WORSE_BY = 1.1, 0.05
+_ROUNDING = 0.5
 
 
 class Overrule(NamedTuple):
@@ -77,28 +76,29 @@ class ElementQuantities:
     def ranges(self) -> list[tuple[float, float]] | None:
         return None if self.is_overruled else self.measured.ranges
 
+    @property
+    def measured_in_words(self) -> str:
+        return " / ".join(_spans(self.measured.states, self.measured.ranges))
+
     def cells(self) -> list[str]:
         """Give its total, its four states and what was not inspected, for a table."""
-        ranges = self.ranges or [(each, each) for each in self.states]
-        states = (" to ".join(dict.fromkeys(map(figure, each))) for each in ranges)
         rest = ("up to " if self.ranges and self.not_inspected else "") + figure(self.not_inspected)
-        return [f"{figure(self.total)} {UNITS[self.unit]}", *states, rest]
+        return [f"{figure(self.total)} {UNITS[self.unit]}", *_spans(self.states, self.ranges), rest]
 
     def remarks(self) -> list[str]:
-        said = []
-        if overrule := self.overrule:
-            verb = (
-                f"gave {in_a_row(overrule.states)}, which no longer counts"
-                if overrule.outdated
-                else "overruled the photos"
-            )
-            theirs = "" if overrule.outdated else f" They give {in_a_row(self.measured.states)}."
-            said.append(f"{overrule.by} {verb}: “{overrule.reason}”.{theirs}")
+        said, unit = [], UNITS[self.unit] if self.unit != "each" else "of its members"
+        if (overrule := self.overrule) and overrule.outdated:
+            said.append(f"{overrule.by} gave {in_a_row(overrule.states)}, which no longer counts: “{overrule.reason}”.")
+        elif overrule:
+            said.append(f"{overrule.by} overruled the photos: “{overrule.reason}”. They give {self.measured_in_words}.")
         if self.ranges:
             said.append("Its faces are not lined up, so ranges are given.")
-        if self.measured.not_rated and not self.is_overruled:
+        if amount := self.measured.not_rated:
+            said.append(f"The photos leave {figure(amount)} {unit} with defects that are not rated or not reviewed.")
+        if amount := self.measured.excess:
             said.append(
-                f"{figure(self.measured.not_rated)} of what is not inspected has cracks that could not be rated."
+                f"The photos cover {figure(self.total + amount)}, which is more than its total. Check their scale, "
+                "their element, and that different faces have different names."
             )
         return said
 
@@ -126,12 +126,24 @@ class BridgeQuantities:
     day: str
     """Empty if the bridge has no photos."""
     elements: list[ElementQuantities]
-    notes: list[str] = field(default_factory=list)
-    """Of photos that could not be counted."""
+    left_out: list[str] = field(default_factory=list)
+    """Of surfaces that could not be counted."""
+    conflicts: list[str] = field(default_factory=list)
+    """Of totals that cannot all be right."""
+    apart: str | None = None
+    """Of photos from the days just before."""
+
+    @property
+    def notes(self) -> list[str]:
+        return self.left_out + self.conflicts
 
 
 def figure(amount: float) -> str:
     return f"{amount:,.0f}" if amount >= 1000 else plain(round(amount, 2 if amount < 10 else 1))
+
+
+def _spans(states: Sequence[float], ranges: Sequence[tuple[float, float]] | None) -> list[str]:
+    return [" to ".join(dict.fromkeys(map(figure, each))) for each in ranges or zip(states, states, strict=True)]
 
 
 def in_a_row(states: Sequence[float]) -> str:
@@ -147,15 +159,13 @@ def quantities_of(
     session: Session, bridge: str, asked: str | None = None, known: Sequence[SurfaceMap] = (), last: bool = True
 ) -> BridgeQuantities:
     """Count a bridge's elements at an inspection, or the latest. `known` are that day's maps, if they are at hand."""
-    its_day, rows = inspections_of_day(session, bridge, asked), elements_of(session, bridge)
-    names = sorted(inspection_names(session, bridge))
-    now = _together([name for name in names if its_day and name <= its_day[-1]])
-    found = _count(session, bridge, rows, now, known if now == its_day else ())
+    names, rows = inspections_of_day(session, bridge, asked), elements_of(session, bridge)
+    found = _count(session, bridge, rows, names, known)
+    found.apart = days_just_before(session, bridge, names[0]) if names else None
     if last and rows:
-        before = _count(
-            session, bridge, rows, _together([name for name in names if now and name < now[0]]) if now else []
-        )
-        by_id = {each.id: each for each in before.elements if any(each.states) and now}
+        earlier = max((name[:10] for name in inspection_names(session, bridge) if name[:10] < found.day), default=None)
+        before = _count(session, bridge, rows, inspections_of_day(session, bridge, earlier) if earlier else [])
+        by_id = {each.id: each for each in before.elements if any(each.states) and names}
         filed = {row.id: row.filed for row in rows if row.filed}
         for each in found.elements:
             if each.id in by_id:
@@ -197,12 +207,6 @@ def unmapped_names(session: Session, bridge: str) -> list[str]:
     )
 
 
-def _together(names: Sequence[str]) -> list[str]:
-    """The last of some inspections, with those that count as one with it."""
-    since = str(date.fromisoformat(names[-1][:10]) - timedelta(days=ONE_INSPECTION_DAYS)) if names else ""
-    return [name for name in names if name >= since]
-
-
 def _count(
     session: Session, bridge: str, rows: Sequence[ElementRow], names: Sequence[str], known: Sequence[SurfaceMap] = ()
 ) -> BridgeQuantities:
@@ -211,26 +215,30 @@ def _count(
     stations, by_place = read_stations(session, [each.id for each in maps]), {}
     for row in sorted(rows, key=lambda row: -row.parent):
         by_place[row.number, row.span_key] = row
-    is_latest = bool(names) and names[-1] == max(inspection_names(session, bridge))
     faces, left_out = defaultdict[int, list[Face]](list), Counter[str]()
     for surface in maps if rows else ():
-        for number, span, _, face in faces_of(surface, stations.get(surface.id), number_of, chosen.limits, is_latest):
+        for number, span, _, face in faces_of(surface, stations.get(surface.id), number_of, chosen.limits):
             if not (own := by_place.get((number or 0, span)) or by_place.get((number or 0, ""))):
-                left_out[
-                    "on none of its elements" if all(r.number != number for r in rows) else "on no listed span"
-                ] += 1
-            elif not surface.scale and own.unit != "each":
+                is_listed = any(row.number == number for row in rows)
+                left_out["on no listed span" if is_listed else "on none of its elements"] += 1
+            elif own.number in KINDS and not KINDS[own.number].material:
+                left_out["on an element that is not concrete"] += 1
+            elif not surface.scale and not (own.unit == "each" and face.defects):
                 left_out["with no scale"] += 1
             else:
                 faces[own.id].append(face)
     found = BridgeQuantities(names[-1][:10] if names else "", [])
-    found.notes = [f"Not counted: {count(number, 'surface')} {why}." for why, number in left_out.items()]
-    overrules = _overrules(session, rows, names)
+    found.left_out = [f"Not counted: {count(number, 'surface')} {why}." for why, number in left_out.items()]
+    overrules = _overrules(session, rows, found.day)
     for row in rows:
         apart = sum(
             each.total for each in rows if each.span_key and (each.number, each.parent) == (row.number, row.parent)
         )
-        if (total := round(row.total - (0 if row.span_key else apart), 2)) > 0:
+        if (total := round(row.total - (0 if row.span_key else apart), 2)) < -_ROUNDING:
+            found.conflicts.append(
+                f"The spans of {_name(row)} sum to {figure(apart)}, more than its total of {figure(row.total)}."
+            )
+        elif total > 0:
             measured = count_states(row.unit, total, faces[row.id], chosen.counting)
             each = ElementQuantities(row.id, row.number, row.parent, row.span, row.unit, total, row.structure, measured)
             if (said := overrules.get(row.id)) and said.states:
@@ -240,10 +248,9 @@ def _count(
     return found
 
 
-def _overrules(session: Session, rows: Sequence[ElementRow], names: Sequence[str]) -> dict[int, OverruleRow]:
+def _overrules(session: Session, rows: Sequence[ElementRow], day: str) -> dict[int, OverruleRow]:
     query = select(OverruleRow).where(OverruleRow.element_id.in_(row.id for row in rows)).order_by(OverruleRow.id)
-    days = (names[0][:10], names[-1][:10]) if names else ("", "")
-    return {row.element_id: row for row in session.scalars(query.where(OverruleRow.day.between(*days)))}
+    return {row.element_id: row for row in session.scalars(query.where(OverruleRow.day == day))}
 
 
 def _shows_more(now: Sequence[float], *before: Sequence[float]) -> bool:

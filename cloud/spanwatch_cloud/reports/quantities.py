@@ -94,6 +94,8 @@ def _filed(found: BridgeQuantities) -> Iterator[_Filed]:
     """In whole units, with spans summed."""
     if not found.elements:
         raise SpanwatchError("the bridge has no elements; add or import them first")
+    if found.conflicts:
+        raise SpanwatchError(f"{found.conflicts[0]} Mend that before it is filed")
     if open_ := [each.name for each in found.elements if each.not_inspected > 0 or each.ranges]:
         raise SpanwatchError(
             f"a national file needs states that sum to each total, and part of these is not inspected or not lined up: "

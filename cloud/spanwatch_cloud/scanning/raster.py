@@ -116,7 +116,10 @@ def _chunk(source: Any, box: Box) -> tuple[Gray, Array, Array]:
     if kinds[0] == "palette":
         colours = np.array([each[:3] for _, each in sorted(source.colormap(1).items())], np.uint8)
         planes = colours[planes[0]].transpose(2, 0, 1).copy()
-    planes = planes if planes.dtype == np.uint8 else (planes >> 8).astype(np.uint8)
+    elif (bits := int(source.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8 * planes.itemsize))) != 8:
+        planes = (planes >> (bits - 8) if bits > 8 else planes << (8 - bits)).astype(np.uint8)
+    if kinds[0] != "palette" and source.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
+        planes = ~planes
     if len(planes) == 1:
         return planes[0], np.empty((*valid.shape, 0), np.uint8), valid
     small = cv2.cvtColor(cv2.merge([_in_cells(each, cells) for each in planes]), cv2.COLOR_RGB2YCrCb)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, case, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import upsert
-from spanwatch_cloud.store.tables import FrameRow, PlacementRow, SurfaceRow, TieRow, WindowRow
+from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow, PlacementRow, SurfaceRow, TieRow, WindowRow
 from spanwatch_cloud.vision.adjustment import Pose, Poses
 from spanwatch_cloud.vision.ties import Tie
 from spanwatch_shared.arrays import Array
@@ -43,6 +43,15 @@ def placements_of(session: Session, frame_ids: Collection[int] | Select[int]) ->
 
 def frames_on(*surface_ids: int) -> Select[int]:
     return select(PlacementRow.frame_id).where(PlacementRow.surface_id.in_(surface_ids)).correlate(None)
+
+
+def agreed_place(session: Session, surface_id: int) -> dict[str, str | None]:
+    """Read a surface's span, element, face and material: each where its photos of all visits name just one."""
+    columns = [getattr(FrameRow, field) for field in PLACE_FIELDS]
+    query = select(*(case((func.min(each) == func.max(each), func.min(each))) for each in columns))
+    return dict(
+        zip(PLACE_FIELDS, session.execute(query.where(FrameRow.id.in_(frames_on(surface_id)))).one(), strict=True)
+    )
 
 
 def read_poses(session: Session, *conditions: ColumnElement[bool]) -> Poses:

@@ -42,8 +42,10 @@ def _draw_quantities(context: PageContext, bridge: Bridge, day: str | None) -> N
     if not found.elements:
         html.notice("This bridge has no elements yet. An admin adds or imports them under Elements.")
         return
-    for note in found.notes:
-        html.notice(f"{note} Give each its element and its scale on the Map page.", "warn")
+    for note in filter(None, (*found.notes, found.apart)):
+        html.notice(note, "warn")
+    if found.left_out:
+        html.note("A surface gets its element and its scale on the Map page.")
     rows = (
         (
             html.lines(each.name, *map(html.faint, each.remarks())),
@@ -54,7 +56,9 @@ def _draw_quantities(context: PageContext, bridge: Bridge, day: str | None) -> N
     )
     html.table(("Element", "Total", "State 1", "State 2", "State 3", "State 4", "Not inspected", "Last time"), rows)
     unsettled = [each for each in found.elements if each.not_inspected or each.ranges]
-    kinds = {"CSV": "quantities.csv"} | ({} if unsettled else {"Element XML": "elements.xml", "SNBI JSON": "snbi.json"})
+    kinds = {"CSV": "quantities.csv"} | (
+        {} if unsettled or found.conflicts else {"Element XML": "elements.xml", "SNBI JSON": "snbi.json"}
+    )
     waits = html.faint("The national files can be written once all that is not inspected has been settled.")
     links = (html.button_link(name, downloads.address(kind, bridge.id, day)) for name, kind in kinds.items())
     html.row(*links, waits if unsettled else None)
@@ -84,7 +88,7 @@ def _draw_overrule(context: PageContext, element: ElementQuantities, day: str) -
             taken_back = bool(element.overrule) and st.form_submit_button("Take it back")
         if saved or taken_back:
             with telling(f"Saved the quantities of {element.name}."):
-                given = elements.with_rest_in(element.total, states, rest) if saved else None
+                given = elements.with_rest_in(element, states, rest) if saved else None
                 context.attempt(elements.overrule, element, day, given, reason)
 
 

@@ -8,7 +8,6 @@ from reportlab.platypus import Flowable, KeepTogether, Spacer
 from spanwatch_cloud.assessment.condition import LARGE_SPALL_MM, Limits
 from spanwatch_cloud.assessment.growth import GROWN_FROM, LASTING
 from spanwatch_cloud.findings import wording
-from spanwatch_cloud.queries.quantities import ONE_INSPECTION_DAYS
 from spanwatch_cloud.queries.reports import Signature
 from spanwatch_cloud.reports.pdf.layout import BLACK, SMALL, WIDTH_PT, grid, heading, point, table, text
 from spanwatch_cloud.reports.pdf.scope import InspectionScope
@@ -66,7 +65,7 @@ def method(scope: InspectionScope, chosen: Preferences) -> Iterator[Flowable]:
         "area, and a "
         f"column takes its worst state. Map cracking is in state 3 at a spacing under {rules.spacing_ft[0]:g} ft, "
         f"and in state 2 up to {rules.spacing_ft[1]:g} ft. A repaired crack counts as sealed. State 1 speaks only of "
-        f"the faces that were photographed, on the day or up to {ONE_INSPECTION_DAYS} days before.",
+        "the faces that were photographed at this inspection.",
         "Quantities.",
     )
     own = " This installation has set limits of its own, which are below." if chosen.limits != Limits() else ""

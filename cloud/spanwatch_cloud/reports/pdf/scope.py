@@ -27,6 +27,8 @@ class InspectionScope:
     spans_without_usable_photos: list[str]
     unreadable: list[UnreadableFileRow]
     assessed: str
+    apart: str | None
+    """Of photos from the days just before."""
 
     @property
     def title(self) -> str:
@@ -67,4 +69,5 @@ def find_scope(session: Session, bridge: BridgeRow, asked: str | None) -> Inspec
     unusable = [span for span in lacking if span not in without]
     unreadable = inspections.unreadable_files(session, bridge.id, names)
     assessed = inspections.assessed(session, FrameRow.bridge == bridge.id, FrameRow.inspection.in_(names) | unchanged)
-    return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable, assessed)
+    apart = inspections.days_just_before(session, bridge.id, names[0])
+    return InspectionScope(names, earlier, later, frames, covered, without, unusable, unreadable, assessed, apart)

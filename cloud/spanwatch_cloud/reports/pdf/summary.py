@@ -67,6 +67,8 @@ def summary(
     if scope.later:
         latest = wording.inspection(scope.later[-1])
         yield point(f"It shows the defects as they were then. The latest is {latest}.", "Not the latest inspection.")
+    if scope.apart:
+        yield point(scope.apart, "One day only.")
     yield from _changes(scope, entries.seen)
     yield from _gaps(bridge, scope, entries.absent)
     if scope.assessed:
