@@ -94,7 +94,8 @@ def test_each_roles_limits(shown, sign_in, bridge, tmp_path):
         expect(page.get_by_test_id("stTopNavLink").locator("visible=true")).to_have_text(menu)
         expect(page.get_by_role("button", name="Not a crack")).to_have_count(int(may_review))
         expect(page.get_by_role("button", name="Erase")).to_have_count(int(may_review))
-        assert fetch(page.locator("img.leaflet-tile").first.evaluate("image => image.src"))[0] == 401
+        tile = page.wait_for_function("""() => document.querySelector('img.leaflet-tile[src*="/picture/"]')?.src""")
+        assert fetch(tile.json_value())[0] == 401
         assert page.request.post(f"{shown.home}/uploads/new", data=flight).status == (200 if may_review else 403)
         for path in ("new", "1/x", "9" * 19):  # a wrong method, or no such route
             assert page.request.put(f"{shown.home}/uploads/{path}").status == (400 if may_review else 403)
