@@ -18,16 +18,22 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from sqlalchemy import select
 
 import spanwatch
+from spanwatch_cloud.store.database import open_store
+from spanwatch_cloud.store.tables import JobRow, now
+from spanwatch_cloud.vision.model import shipped_model
 from spanwatch_edge.bench import bare_decode
 from spanwatch_shared.inference import open_session
 from spanwatch_shared.signatures.crack_hash import contrast
 from spanwatch_shared.signatures.tiles import cut_tile, grid_of
 from tests.support.cameras import write_video
 from tests.support.cracks import meander
+from tests.support.models import use_altered
 from tests.support.services import Postgres
 from tests.support.site import Site
+from tests.support.uploads import send
 from tests.support.visits import revisit
 
 WARM = 3
@@ -101,6 +107,22 @@ class Doors:
             )
             self.say(name, one[1] / len(self.photos))
             print(f"{name} on two cores: {one[0] / two[0]:.2f} times as fast as on one")
+
+    def jobs(self):
+        """The Upload page's job once the files have arrived, and then rescoring those photos with another model."""
+        spent = []
+        for paths in (self.warm, self.warm + self.photos + self.others[1:33]):
+            with self.site() as site, closing(open_store(site.folder)) as store:
+                send(site, store, {f"{number}.jpg": each.read_bytes() for number, each in enumerate(paths)})
+                with store.writing() as session:
+                    job = session.scalars(select(JobRow)).one()
+                    job.state, job.started_at = "running", now()
+                upload = run(site.folder.path, job.id, module="spanwatch_cloud.operations.jobs")
+                use_altered(site, "other", cracked_at=shipped_model().calibration.cracked_at + 0.01)
+                spent.append(np.array([upload, run("model", "rescore", "--data", site.folder.path)]))
+        for name, (wall_s, busy_s) in zip(("Upload", "model rescore"), spent[1] - spent[0], strict=True):
+            self.say(name, busy_s / (len(paths) - WARM))
+            print(f"  it keeps {busy_s / wall_s:.2f} cores busy")
 
     def python(self):
         spanwatch.scan(self.warm[0])
@@ -190,6 +212,7 @@ if __name__ == "__main__":
         for part in sys.argv[2:] or [
             "streaming",
             "commands",
+            "jobs",
             "python",
             "workers",
             "scaling",

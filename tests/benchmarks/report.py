@@ -68,10 +68,7 @@ def main():
             print(f"{session.scalar(select(func.count(FindingRow.id))):,} findings")
         commands = [("report", "B", "--out", "report.pdf"), ("quantities", "B"), ("repairs",), ("map", "B", "--json")]
         commands += [("map", "B", "--out", f"map.{kind}") for kind in ("pdf", "dxf", "gpkg")]
-        commands += [("export", "--format", kind) for kind in ("csv", "json")] + [
-            ("backup", "backup.zip"),
-            ("model", "rescore"),
-        ]
+        commands += [("export", "--format", kind) for kind in ("csv", "json")] + [("backup", "backup.zip")]
         for command in commands:
             began, line = time.monotonic(), [sys.executable, "-m", "spanwatch_cloud", *command, "--data", folder.path]
             _, status, used = os.wait4(subprocess.Popen(line, cwd=scratch, stdout=subprocess.DEVNULL).pid, 0)

@@ -273,3 +273,39 @@ def test_totals_that_cannot_be_right_are_named(site, tmp_path):
         site.run("element", "add", "B1", 215, "--quantity", 30, "--span", span)
         site.run("element", "settle", "B1", 215, "--span", span, "--rest-in", 1, "--reason", "x")
     assert "sum to 60, more than" in site.run("quantities", "B1", "--format", "xml", status=1).stderr
+
+
+def test_surface_over_two_spans_counts_for_each_at_every_visit(any_site, store):
+    any_site.run("element", "add", "B1", 12, "--quantity", 200)
+    for span, some in enumerate((flight()[:2], flight()[2:]), 1):
+        any_site.run("element", "add", "B1", 12, "--quantity", 100, "--span", span)
+        add(any_site, *some, options=(*FOOT, "--element", 12, "--span", span, "--material", "prestressed"))
+    add(any_site, *flight(1), options=())
+    do(store, elements.put_on_element, any_site.json("map", "B1", "--json")[0]["id"], 12, 0)
+    assert [(each["span"], each["states"][2] > 0.3) for each in quantities(any_site)] == [("1", True), ("2", True)]
+    assert any_site.findings()[0]["material"] == "prestressed"
+
+
+@pytest.mark.parametrize(("options", "why"), [(FOOT, "on no listed span"), (("--span", 1), "with no scale")])
+def test_cracks_that_are_not_counted_are_not_settled_as_the_rest(site, options, why):
+    site.run("element", "add", "B1", 215, "--quantity", 40)
+    site.run("element", "add", "B1", 215, "--quantity", 40, "--span", 1)
+    add(site, photo(0), options=(*options, "--element", 215))
+    said = site.run("element", "settle", "B1", 215, "--span", 1, "--rest-in", 1, "--reason", "x", status=1).stderr
+    assert (why in said, "defects on 1 surface are not counted" in said) == (True, True)
+
+
+def test_overrule_ends_when_another_face_may_make_it_worse(site):
+    site.run("element", "add", "B1", 205, "--quantity", 4)
+    add(site, photo(0), options=(*FOOT, "--element", 205))
+    site.run("element", "settle", "B1", 205, "--rest-in", 1, "--reason", "x")
+    assert not quantities(site)[0]["overrule"]["outdated"]
+    add(site, photo(0, concrete=1), options=(*FOOT, "--element", 205))
+    assert quantities(site)[0]["overrule"]["outdated"]
+
+
+def test_direction_counts_without_a_station(site, site_store):
+    site.run("element", "add", "B1", 215, "--quantity", 40)
+    add(site, *flight(), options=(*FOOT, "--element", 215))
+    do(site_store, elements.put_on_element, site.json("map", "B1", "--json")[0]["id"], 215, None, "down")
+    assert figures(site)[0][1][2] == 1

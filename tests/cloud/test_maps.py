@@ -1,5 +1,6 @@
 """What has changed between visits, and the files that a map is written as."""
 
+import io
 import sqlite3
 from contextlib import closing
 
@@ -13,6 +14,7 @@ from pypdf import PdfReader
 from spanwatch_cloud.assessment.changes import Comparison, Visit
 from spanwatch_cloud.assessment.coverage import PlacedPhoto
 from spanwatch_cloud.assessment.looking import Overview
+from spanwatch_cloud.operations.downloads import write_download
 from spanwatch_cloud.vision import analysis
 from spanwatch_shared.signatures.evidence import encode_overview
 from spanwatch_shared.signatures.tiles import grid_of
@@ -30,12 +32,15 @@ def changes(site, *options):
     return found
 
 
-def test_three_visits_to_unchanged_concrete_change_nothing(site):
+def test_three_visits_to_unchanged_concrete_change_nothing(site, site_store):
     for visit in range(3):
         (finding,) = add(site, *flight(visit))
     assert (finding["presence"], finding["condition_state"]) == ("seen", 2)
     (surface,) = site.json("map", "B1", "--json")
     assert (surface["changed_length_mm"], surface["compared_with"], surface["photos"]) == (0, "2022-02-14", 4)
+    with site_store.reading() as session:
+        write_download(session, "map.pdf", {"bridge": "B1", "before": "2022-01-15"}, sheet := io.BytesIO())
+    assert "since 2022-01-15" in PdfReader(sheet).pages[0].extract_text()
 
 
 @pytest.mark.parametrize(

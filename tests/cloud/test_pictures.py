@@ -2,12 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
+from spanwatch_cloud.actions import corrections
 from spanwatch_cloud.reports import pictures
 from spanwatch_cloud.store.tables import FrameRow, SightingRow
 from spanwatch_shared.pictures.photos import decode
 from spanwatch_shared.protocol.frames import cut_evidence
 from spanwatch_shared.protocol.messages import Evidence
 from tests.cloud.survey import add, frame_of, photo, stream
+from tests.support.actions import do
 from tests.support.colour import RUST_AT, SECRET_MASK, pixels, rusty, shows_secret
 
 
@@ -84,3 +86,6 @@ def test_no_picture_shows_what_a_later_mask_covers(site, site_store, drone, way)
     site.run("view", "set", "pier", "--bridge", "B1", "--mask", SECRET_MASK)
     assert not any(map(shows_secret, every_picture()))
     assert np.ptp(whole(site_store)[:135, :175]) <= 4
+    site.run("bridge", "add", "B2")
+    do(site_store, corrections.move, [1], "B2")
+    assert not any(map(shows_secret, every_picture()))

@@ -9,6 +9,7 @@ from spanwatch_cloud.actions.bridges import find_bridge
 from spanwatch_cloud.actions.people import Person, record
 from spanwatch_cloud.findings import derive
 from spanwatch_cloud.ingest import placing
+from spanwatch_cloud.store.originals import masks_on
 from spanwatch_cloud.store.places import spell_place, with_material
 from spanwatch_cloud.store.surfaces import placements_of
 from spanwatch_cloud.store.tables import PLACE_FIELDS, FrameRow
@@ -87,6 +88,8 @@ def move(session: Session, by: Person, frame_ids: Sequence[int], bridge_id: str)
     if moving:
         typed = {(field, getattr(frame, field)) for frame in moving for field in PLACE_FIELDS}
         spellings = {each: spell_place(session, target, *each) for each in typed}
+        for frame in moving:  # it leaves its view, but not that view's masks
+            frame.masks = list(masks_on(session, frame.sha256))
         derive.take_out(session, moving, target)
         for frame in moving:
             for field in PLACE_FIELDS:

@@ -20,7 +20,7 @@ from spanwatch_cloud.findings.faces import DIRECTIONS
 from spanwatch_cloud.inventory.catalogue import KINDS, MAX_NUMBER, UNITS, element_name
 from spanwatch_cloud.inventory.elements import MAX_QUANTITY, read_elements
 from spanwatch_cloud.inventory.reading import Report
-from spanwatch_cloud.queries.quantities import ElementQuantities, elements_of, figure, in_a_row
+from spanwatch_cloud.queries.quantities import ElementQuantities, elements_of, figure, in_a_row, place_on_element
 from spanwatch_cloud.store.bridge_ids import bridges_named
 from spanwatch_cloud.store.database import Store
 from spanwatch_cloud.store.places import element_numbers, place_key
@@ -114,11 +114,11 @@ def map_name(session: Session, by: Person, bridge_id: str, text: str, number: in
 def put_on_element(
     session: Session, by: Person, surface_id: int, number: int | None, station: float | None, direction: str = "right"
 ) -> None:
-    """Give a surface's photos an element, and say where on that the surface begins: in feet, or which column it is."""
+    """Say where on its element a surface begins, in feet or as a column. A changed element goes to all its photos."""
     surface, poses = lock_surface(session, by, surface_id)
     if direction not in DIRECTIONS or not 0 <= (station or 0) <= MAX_QUANTITY:
         raise SpanwatchError(f"a station is not negative, and runs {', '.join(DIRECTIONS)}")
-    if number:
+    if number and number != place_on_element(session, surface.bridge, surface_id)[0]:
         corrections.set_place(session, by, list(poses), element=str(number))
     corners = np.vstack([each.footprint for each in poses.values()])
     frame_id, x, y = anchored(poses, corners[(corners @ [1, 1j] / DIRECTIONS[direction]).real.argmin()])
@@ -139,7 +139,7 @@ def overrule(
         raise SpanwatchError("this element is counted in whole numbers")
     bridge = derive.lock_bridge(session, session.get_one(ElementRow, seen.id).bridge)
     given = [round(float(each), 2) for each in states] if states else None
-    said = {"states": given, "measured": seen.measured.states, "reason": why, "by": by.name, "at": now()}
+    said = {"states": given, "measured": seen.at_worst, "reason": why, "by": by.name, "at": now()}
     session.add(OverruleRow(element_id=seen.id, day=day, **said))
     record(session, by, f"set {seen.name} of {bridge.id} to {in_a_row(given) if given else 'what the photos give'}")
 
@@ -151,6 +151,11 @@ def with_rest_in(seen: ElementQuantities, states: Sequence[float], state: int | 
             raise SpanwatchError(
                 f"the photos give {seen.measured_in_words}, so the rest may have defects; line up the faces on the Map "
                 "page, or give all four states"
+            )
+        if seen.uncounted:
+            raise SpanwatchError(
+                f"defects on {count(seen.uncounted, 'surface')} are not counted, for lack of a scale or a span; give "
+                "those, or all four states"
             )
         if seen.measured.not_rated:
             raise SpanwatchError(

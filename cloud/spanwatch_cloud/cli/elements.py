@@ -165,6 +165,8 @@ def settle(bridge_id: str, number: int, span: str | None, parent: int | None, fo
     store, bridge_id = settled_bridge(folder, bridge_id)
     with store.browsing() as session:
         found = quantities_of(session, bridge_id, said["inspection"], last=False)
+    for note in filter(None, (*found.notes, found.apart)):
+        warn(note)
     seen = _named(found.elements, number, span, parent)
     states = elements.with_rest_in(seen, seen.states, said["rest_in"]) if said["rest_in"] else said["states"]
     with store.writing() as session:

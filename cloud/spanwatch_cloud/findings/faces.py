@@ -37,7 +37,7 @@ class ElementFace(NamedTuple):
 
 class Station(NamedTuple):
     xy: Array
-    station: float
+    station: float | None
     direction: str
 
 
@@ -51,7 +51,7 @@ def read_stations(session: Session, surface_ids: Sequence[int]) -> dict[int, Sta
             transform_points(np.array([[r.x, r.y]]), placements[r.frame_id].transform)[0], r.station, r.direction
         )
         for key, r in latest.items()
-        if r.station is not None
+        if r.station is not None or r.direction != "right"
     }
 
 
@@ -61,19 +61,17 @@ def faces_of(
     number_of: Callable[[str | None], int | None],
     limits: Limits,
 ) -> Iterator[ElementFace]:
-    """Yield a face for each element and span that a surface's photos name. Those that name none go with the most."""
+    """Yield a face for each element and span that a surface's photos show."""
     photos, place = defaultdict[tuple[int | None, str], list[PlacedPhoto]](list), surface.place
-    for frame, photo in zip(surface.frames, surface.photos, strict=True):
-        photos[number_of(frame.element or place.element), place_key("span", frame.span or place.span or "")].append(
-            photo
-        )
+    for own, photo in zip(surface.places, surface.photos, strict=True):
+        photos[number_of(own["element"]), place_key("span", own["span"] or "")].append(photo)
     to_feet, taken = _to_feet(surface, station), shapely.Polygon()
-    for (number, span), own in sorted(photos.items(), key=lambda each: -len(each[1])):
+    for (number, span), some in sorted(photos.items(), key=lambda each: -len(each[1])):
         material = KINDS[number].material if number in KINDS else None
         defects = [each for mapped in surface.findings if (each := _defect(mapped, material, limits))]
-        inspected = inspected_by([each for each in own if surface.scale and not each.is_coarse])
+        inspected = inspected_by([each for each in some if surface.scale and not each.is_coarse])
         if len(photos) > 1:
-            region = united(each.footprint for each in own).difference(taken)
+            region = united(each.footprint for each in some).difference(taken)
             inspected, taken = inspected.difference(taken), united([taken, region])
             defects = [each._replace(geometry=each.geometry & region) for each in defects]
         in_feet = [

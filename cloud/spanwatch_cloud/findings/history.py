@@ -20,7 +20,7 @@ from spanwatch_cloud.assessment.looking import Overview
 from spanwatch_cloud.assessment.shapes import Shape, Stretch, chain, fuse, zoom_across
 from spanwatch_cloud.findings.record import Record, read_records
 from spanwatch_cloud.findings.standing import repairs
-from spanwatch_cloud.store.surfaces import Placement, SourcedScale, agreed_place, placements_of
+from spanwatch_cloud.store.surfaces import Placement, SourcedScale, SurfacePlaces, placements_of
 from spanwatch_cloud.store.tables import FrameDataRow, FrameRow, MatchRow, SightingRow
 from spanwatch_cloud.vision.areas.outlines import Area
 from spanwatch_cloud.vision.measuring.measures import Width
@@ -129,24 +129,24 @@ class History:
         placements: Mapping[int, Placement],
         until: str | None = None,
         known: Geometry | None = None,
-        agreed: dict[int, dict[str, str | None]] | None = None,
+        places: dict[int, SurfacePlaces] | None = None,
     ) -> None:
         self.session, self.finding_id, self.matches = session, finding_id, matches
         self._all, self.record = sorted(sightings, key=in_order), record if until is None else record.until(until)
         self.sightings = [each for each in self._all if until is None or each.frame.inspection <= until]
         self.visits = {name: list(each) for name, each in groupby(self.sightings, lambda s: s.frame.inspection)}
-        self.placements, self._agreed = placements, {} if agreed is None else agreed
+        self.placements, self._places = placements, {} if places is None else places
         self.known, self.geometry = known or {}, Geometry()
 
     def place(self, field: str) -> str | None:
         """Give its span, element, face or material: by the latest photo that names one, or else by its surface."""
         named = next(filter(None, (getattr(each.frame, field) for each in reversed(self.sightings))), None)
-        frame = self.sightings[-1].frame
+        frame = (latest := self.sightings[-1]).frame
         if named or frame.fixed or not (placement := self.placements.get(frame.id)):
             return named
-        if placement.surface not in self._agreed:
-            self._agreed[placement.surface] = agreed_place(self.session, placement.surface)
-        return self._agreed[placement.surface][field]
+        middle = np.array([[latest.x + latest.width / 2, latest.y + latest.height / 2]])
+        places = self._places.setdefault(placement.surface, SurfacePlaces(self.session, placement.surface))
+        return places.at(field, transform_points(middle, placement.transform)[0])
 
     @cached_property
     def planes(self) -> dict[str, tuple[str, Array]]:
@@ -298,10 +298,10 @@ def read_histories(
         query = select(SightingRow.finding_id, MatchRow).join(MatchRow, MatchRow.one == SightingRow.id)
         for finding_id, match in session.execute(query.where(SightingRow.finding_id.in_(several), MatchRow.sure)):
             matches[finding_id].append(match)
-    records, agreed = read_records(session, finding_ids), dict[int, dict[str, str | None]]()
+    records, places = read_records(session, finding_ids), dict[int, SurfacePlaces]()
     placements = placements_of(session, {each.frame_id for own in sightings.values() for each in own})
     return {
-        each: History(session, each, sightings[each], matches[each], records[each], placements, until, None, agreed)
+        each: History(session, each, sightings[each], matches[each], records[each], placements, until, None, places)
         for each in finding_ids
     }
 

@@ -18,7 +18,7 @@ from spanwatch_cloud.findings.geography import Georeference, georeference_of
 from spanwatch_cloud.findings.history import History, length_px, overview_of, read_histories, scale_at, shape_of
 from spanwatch_cloud.findings.summary import as_it_was
 from spanwatch_cloud.store.preferences import preferences
-from spanwatch_cloud.store.surfaces import Placement, SourcedScale, agreed_place, placements_of
+from spanwatch_cloud.store.surfaces import Placement, SourcedScale, SurfacePlaces, placements_of
 from spanwatch_cloud.store.tables import (
     PLACE_FIELDS,
     FindingRow,
@@ -67,8 +67,8 @@ class SurfaceMap:
     """The inspection that it is compared with."""
     earlier: list[PlacedPhoto]
     """That inspection's photos."""
-    agreed: dict[str, str | None]
-    """The place on which its photos of all visits agree."""
+    places: list[dict[str, str | None]]
+    """Of each photo: its own, or else that of the photos under and beside it."""
     georeference: Georeference | None = None
     findings: list[MappedFinding] = field(default_factory=list)
     """All but the rejected, by number."""
@@ -76,11 +76,9 @@ class SurfaceMap:
 
     @cached_property
     def place(self) -> Placed:
-        """That of most of its photos, or else of its other visits."""
-        named = {name: Counter(filter(None, (getattr(f, name) for f in self.frames))) for name in PLACE_FIELDS}
-        return FindingRow(
-            **{name: max(each, key=each.__getitem__, default=self.agreed[name]) for name, each in named.items()}
-        )
+        """That of most of its photos."""
+        named = {name: Counter(filter(None, (each[name] for each in self.places))) for name in PLACE_FIELDS}
+        return FindingRow(**{name: max(each, key=each.__getitem__, default=None) for name, each in named.items()})
 
     @property
     def name(self) -> str:
@@ -147,8 +145,14 @@ def read_maps(
         query = placed.where(PlacementRow.surface_id == key, FrameRow.inspection.in_(then))
         earlier = _Reader(session, session.scalars(query).all()).photos if then else {}
         photos, scale = [reader.photos[frame.id] for frame in own], reader.placements[own[0].id].scale
-        agreed = agreed_place(session, key)
-        maps[key] = SurfaceMap(key, scale, own, photos, then[-1] if then else None, list(earlier.values()), agreed)
+        around = SurfacePlaces(session, key)
+        places = [
+            {name: getattr(frame, name) or around.at(name, middle) for name in PLACE_FIELDS}
+            for frame, middle in zip(
+                own, shapely.get_coordinates([each.footprint.centroid for each in photos]), strict=True
+            )
+        ]
+        maps[key] = SurfaceMap(key, scale, own, photos, then[-1] if then else None, list(earlier.values()), places)
     with_windows = select(PlacementRow.surface_id).join(WindowRow, WindowRow.frame_id == PlacementRow.frame_id)
     for key in session.scalars(with_windows.where(PlacementRow.surface_id.in_(maps)).distinct()).all():
         maps[key].georeference = georeference_of(session, key, inspections[-1])

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from spanwatch_cloud.findings.anchors import anchor_anew, latest_calibration
 from spanwatch_cloud.store.surfaces import (
     SourcedScale,
-    agreed_place,
+    SurfacePlaces,
     frames_on,
     read_poses,
     surface_scale,
@@ -77,15 +77,15 @@ def store_arrangement(session: Session, surface: SurfaceRow, arranged: Arrangeme
 
 
 def findings_out_of_place(session: Session, frame_ids: Collection[int] | Select[int]) -> set[str]:
-    """Find the findings that take their place from these frames' surfaces, and no longer have the right one."""
+    """Find the findings that take their place from these frames' surfaces, and may not have the right one."""
     query = select(PlacementRow.surface_id).join(FrameRow).where(FrameRow.id.in_(frame_ids), ~FrameRow.fixed).distinct()
     return {finding for each in session.scalars(query).all() for finding in _out_of_place(session, each)}
 
 
 def _out_of_place(session: Session, surface_id: int) -> set[str]:
     differs = (
-        getattr(FrameRow, field).is_(None) & getattr(FindingRow, field).is_distinct_from(value)
-        for field, value in agreed_place(session, surface_id).items()
+        getattr(FrameRow, field).is_(None) & or_(*(getattr(FindingRow, field).is_distinct_from(each) for each in names))
+        for field, names in SurfacePlaces(session, surface_id).extremes.items()
     )
     query = select(FindingRow.id).join(SightingRow, SightingRow.finding_id == FindingRow.id).join(SightingRow.frame)
     return set(session.scalars(query.where(FrameRow.id.in_(frames_on(surface_id)), or_(*differs))))

@@ -40,7 +40,7 @@ def write_download(session: Session, kind: str, asked: Mapping[str, str], file: 
     elif kind == "repairs.csv":
         file.write(quantities.repairs_as_csv(_repairs(session, bridge_id)).encode())
     elif kind.startswith("map.") and bridge:
-        maps = maps_of(session, bridge.id, inspection, _number(asked.get("surface", "")))
+        maps = maps_of(session, bridge.id, inspection, _number(asked.get("surface", "")), asked.get("before"))
         write_maps(session, bridge, maps, kind.removeprefix("map."), file)
     else:
         file.writelines(map(str.encode, export.FORMATS[kind](session, worst_findings(session, bridge=bridge_id))))

@@ -48,10 +48,12 @@ class ListedSurface(NamedTuple):
     photos: int
 
 
-def maps_of(session: Session, bridge: str, asked: str | None, surface_id: int | None = None) -> list[SurfaceMap]:
+def maps_of(
+    session: Session, bridge: str, asked: str | None, surface_id: int | None = None, before: str | None = None
+) -> list[SurfaceMap]:
     """Read the maps of a named inspection, of a day's, or with None of the latest day's."""
     names = inspections_of_day(session, bridge, asked)
-    maps = read_maps(session, bridge, names, surface_id) if names else []
+    maps = read_maps(session, bridge, names, surface_id, before) if names else []
     if surface_id and not maps:
         raise SpanwatchError(f"bridge {bridge} has no surface {surface_id} in that inspection")
     return maps

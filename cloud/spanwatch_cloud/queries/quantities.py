@@ -53,6 +53,8 @@ class ElementQuantities:
     """Of the whole bridge, without its spans that are listed apart."""
     structure: str | None
     measured: Quantities
+    uncounted: int
+    """Surfaces that have defects and may be of it, but are left out."""
     overrule: Overrule | None = None
     last: LastTime | None = None
 
@@ -75,6 +77,12 @@ class ElementQuantities:
     @property
     def ranges(self) -> list[tuple[float, float]] | None:
         return None if self.is_overruled else self.measured.ranges
+
+    @property
+    def at_worst(self) -> list[float]:
+        """What the photos leave unrated or uncounted, and the most that they give of states 2, 3 and 4."""
+        most = [high for _, high in ranges] if (ranges := self.measured.ranges) else self.measured.states
+        return [self.measured.not_rated + self.uncounted, *most[1:]]
 
     @property
     def measured_in_words(self) -> str:
@@ -211,41 +219,55 @@ def _count(
     session: Session, bridge: str, rows: Sequence[ElementRow], names: Sequence[str], known: Sequence[SurfaceMap] = ()
 ) -> BridgeQuantities:
     maps = known or (read_maps(session, bridge, names, changes=False) if names and rows else [])
+    found = BridgeQuantities(names[-1][:10] if names else "", [])
+    totals, overrules = _own_totals(rows, found.conflicts), _overrules(session, rows, found.day)
     chosen, number_of = preferences(session), element_numbers(session, bridge)
-    stations, by_place = read_stations(session, [each.id for each in maps]), {}
-    for row in sorted(rows, key=lambda row: -row.parent):
-        by_place[row.number, row.span_key] = row
-    faces, left_out = defaultdict[int, list[Face]](list), Counter[str]()
+    by_place = {(row.number, row.span_key): row for row in sorted(totals, key=lambda row: -row.parent)}
+    stations, faces = read_stations(session, [each.id for each in maps]), defaultdict[int, list[Face]](list)
+    left_out, uncounted = Counter[str](), Counter[int]()
     for surface in maps if rows else ():
         for number, span, _, face in faces_of(surface, stations.get(surface.id), number_of, chosen.limits):
-            if not (own := by_place.get((number or 0, span)) or by_place.get((number or 0, ""))):
-                is_listed = any(row.number == number for row in rows)
-                left_out["on no listed span" if is_listed else "on none of its elements"] += 1
-            elif own.number in KINDS and not KINDS[own.number].material:
+            own = by_place.get((number or 0, span)) or by_place.get((number or 0, ""))
+            alike, is_bad = [row.id for row in totals if row.number == number], any(e.state != 1 for e in face.defects)
+            if not alike:
+                left_out["on none of its elements"] += 1
+            elif number in KINDS and not KINDS[number].material:
                 left_out["on an element that is not concrete"] += 1
-            elif not surface.scale and not (own.unit == "each" and face.defects):
-                left_out["with no scale"] += 1
-            else:
+            elif own and (surface.scale or (own.unit == "each" and face.defects)):
                 faces[own.id].append(face)
-    found = BridgeQuantities(names[-1][:10] if names else "", [])
+            else:
+                left_out["with no scale" if own else "on no listed span"] += 1
+                if is_bad:
+                    uncounted.update([own.id] if own else alike)
     found.left_out = [f"Not counted: {count(number, 'surface')} {why}." for why, number in left_out.items()]
-    overrules = _overrules(session, rows, found.day)
-    for row in rows:
-        apart = sum(
-            each.total for each in rows if each.span_key and (each.number, each.parent) == (row.number, row.parent)
+    for row, total in totals.items():
+        measured = count_states(row.unit, total, faces[row.id], chosen.counting)
+        each = ElementQuantities(
+            row.id, row.number, row.parent, row.span, row.unit, total, row.structure, measured, uncounted[row.id]
         )
-        if (total := round(row.total - (0 if row.span_key else apart), 2)) < -_ROUNDING:
-            found.conflicts.append(
+        if (said := overrules.get(row.id)) and said.states:
+            is_worse = _shows_more(each.at_worst, [0, *said.states[1:]], said.measured)
+            each.overrule = Overrule(
+                said.states, said.reason, said.by, said.at, is_worse or sum(said.states) > total + 0.005
+            )
+        found.elements.append(each)
+    return found
+
+
+def _own_totals(rows: Sequence[ElementRow], conflicts: list[str]) -> dict[ElementRow, float]:
+    """Each element's total less that of its spans, where any is left. Spans that sum to more go to `conflicts`."""
+    of_spans, totals = defaultdict[tuple[int, int], float](float), {}
+    for row in rows:
+        of_spans[row.number, row.parent] += row.total if row.span_key else 0
+    for row in rows:
+        apart = 0 if row.span_key else of_spans[row.number, row.parent]
+        if (total := round(row.total - apart, 2)) > 0:
+            totals[row] = total
+        elif total < -_ROUNDING:
+            conflicts.append(
                 f"The spans of {_name(row)} sum to {figure(apart)}, more than its total of {figure(row.total)}."
             )
-        elif total > 0:
-            measured = count_states(row.unit, total, faces[row.id], chosen.counting)
-            each = ElementQuantities(row.id, row.number, row.parent, row.span, row.unit, total, row.structure, measured)
-            if (said := overrules.get(row.id)) and said.states:
-                outdated = sum(said.states) > total + 0.005 or _shows_more(measured.states, said.states, said.measured)
-                each.overrule = Overrule(said.states, said.reason, said.by, said.at, outdated)
-            found.elements.append(each)
-    return found
+    return totals
 
 
 def _overrules(session: Session, rows: Sequence[ElementRow], day: str) -> dict[int, OverruleRow]:
@@ -254,6 +276,6 @@ def _overrules(session: Session, rows: Sequence[ElementRow], day: str) -> dict[i
 
 
 def _shows_more(now: Sequence[float], *before: Sequence[float]) -> bool:
-    """Whether state 2 or worse, 3 or worse, or 4 is now clearly more than both the engineer and the photos had it."""
-    ours, *theirs = (list(accumulate(each[:0:-1])) for each in (now, *before))
+    """Whether any state, with those that are worse, is now clearly more than the engineer and the photos had it."""
+    ours, *theirs = (list(accumulate(each[::-1])) for each in (now, *before))
     return any(own > _WORSE_BY[0] * max(others) + _WORSE_BY[1] for own, *others in zip(ours, *theirs, strict=True))

@@ -15,11 +15,10 @@ from spanwatch_cloud.scanning.overlay import Window
 from spanwatch_cloud.store import originals
 from spanwatch_cloud.store.findings import evidence_of
 from spanwatch_cloud.store.tables import FrameRow
-from spanwatch_cloud.store.views import masks_of
 from spanwatch_cloud.vision.registration import transform_points, zoom_at
 from spanwatch_shared.arrays import Array, Gray
 from spanwatch_shared.pictures.colour import NEUTRAL, Chroma, in_colour, paint_chroma
-from spanwatch_shared.pictures.masks import Masks, paint, without
+from spanwatch_shared.pictures.masks import Masks, paint
 from spanwatch_shared.pictures.quality import skips_of
 from spanwatch_shared.protocol.frames import OVERVIEW_BLEED_PX
 from spanwatch_shared.signatures.evidence import OVERVIEW_PX, decode_chroma, decode_evidence, decode_overview, halved
@@ -143,14 +142,15 @@ class FramePicture:
     def _from_evidence(self, corner: Array, zoom: float, size: Array) -> tuple[Gray, Array]:
         if not (data := self._frame.data):  # retention has removed it
             return np.full(size[::-1], _NOTHING, np.uint8), self._chroma(None, corner, zoom, size)
-        later = without(self._masks, masks_of(self._frame))
         overview = paint(
-            decode_overview(data.overview, int(OVERVIEW_PX / zoom / self._size.max() / 1.3)), later, OVERVIEW_BLEED_PX
+            decode_overview(data.overview, int(OVERVIEW_PX / zoom / self._size.max() / 1.3)),
+            self._masks,
+            OVERVIEW_BLEED_PX,
         )
         if zoom > _BLOCKS_SHOW_FROM * (scale := overview.shape[::-1] / self._size).max():
             overview = cv2.GaussianBlur(overview, (0, 0), 0.7)
         gray = _resampled(overview, scale, corner, zoom, size)
-        colour = paint_chroma(decode_chroma(data.chroma or b""), later, OVERVIEW_BLEED_PX)
+        colour = paint_chroma(decode_chroma(data.chroma or b""), self._masks, OVERVIEW_BLEED_PX)
         chroma = self._chroma(colour, corner, zoom, size)
         boxes = np.array(self._frame.grid.boxes)
         starts, ends = (

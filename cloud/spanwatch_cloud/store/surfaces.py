@@ -1,10 +1,12 @@
 """Read and write where frames lie on their surfaces, and the ties between them."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, case, func, select
+from scipy.spatial import KDTree
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from spanwatch_cloud.store.database import upsert
@@ -45,13 +47,32 @@ def frames_on(*surface_ids: int) -> Select[int]:
     return select(PlacementRow.frame_id).where(PlacementRow.surface_id.in_(surface_ids)).correlate(None)
 
 
-def agreed_place(session: Session, surface_id: int) -> dict[str, str | None]:
-    """Read a surface's span, element, face and material: each where its photos of all visits name just one."""
-    columns = [getattr(FrameRow, field) for field in PLACE_FIELDS]
-    query = select(*(case((func.min(each) == func.max(each), func.min(each))) for each in columns))
-    return dict(
-        zip(PLACE_FIELDS, session.execute(query.where(FrameRow.id.in_(frames_on(surface_id)))).one(), strict=True)
-    )
+class SurfacePlaces:
+    """The span, element, face and material that a surface's photos of all visits name, for those that name none."""
+
+    def __init__(self, session: Session, surface_id: int) -> None:
+        self._session, self._id, self._named = session, surface_id, dict[str, tuple[list[str], KDTree]]()
+
+    @cached_property
+    def extremes(self) -> dict[str, tuple[str | None, str | None]]:
+        """For each field, its first and last name in the alphabet."""
+        query = select(*(end(getattr(FrameRow, field)) for field in PLACE_FIELDS for end in (func.min, func.max)))
+        row = self._session.execute(query.where(FrameRow.id.in_(frames_on(self._id)))).one()
+        return dict(zip(PLACE_FIELDS, zip(row[::2], row[1::2], strict=True), strict=True))
+
+    def at(self, field: str, xy: Array) -> str | None:
+        """Give the name of the photo whose middle is nearest to a point of the surface, of those that have one."""
+        first, last = self.extremes[field]
+        if first == last:
+            return first
+        if field not in self._named:
+            name, on = getattr(FrameRow, field), PlacementRow
+            query = select(name, (on.left + on.right) / 2, (on.top + on.bottom) / 2).join_from(FrameRow, on)
+            query = query.where(on.surface_id == self._id, name.is_not(None)).order_by(FrameRow.sha256)
+            rows = self._session.execute(query).all()
+            self._named[field] = [row[0] for row in rows], KDTree([row[1:] for row in rows])
+        names, middles = self._named[field]
+        return names[int(middles.query(xy)[1])]
 
 
 def read_poses(session: Session, *conditions: ColumnElement[bool]) -> Poses:

@@ -34,7 +34,7 @@ def draw(context: PageContext) -> None:
         if st.session_state.get("map-shown", [None])[0] != key:
             st.session_state["map-shown"] = key, context.read(maps.shown_map, bridge.id, *chosen)
     shown: maps.ShownMap = st.session_state["map-shown"][1]
-    surface, day, _ = chosen
+    surface, day, before = chosen
     left, right = st.columns([13, 4], gap="medium")
     with left:
         may_edit, subject = (
@@ -55,7 +55,7 @@ def draw(context: PageContext) -> None:
         kinds = {name: kind for name, kind in _FILES.items() if shown.layers["per_px"] or kind in ("pdf", "png")}
         html.row(
             *(
-                html.button_link(name, downloads.address(f"map.{k}", bridge.id, day, surface=surface))
+                html.button_link(name, downloads.address(f"map.{k}", bridge.id, day, surface=surface, before=before))
                 for name, k in kinds.items()
             )
         )

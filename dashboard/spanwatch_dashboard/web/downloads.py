@@ -24,9 +24,9 @@ _TYPES |= {
 }
 
 
-def address(kind: str, bridge: str | None = None, inspection: str | None = None, **more: int) -> str:
-    query = {name: value for name, value in (("bridge", bridge), ("inspection", inspection)) if value}
-    return f"{PREFIX}{kind}?{urlencode(query | more)}"
+def address(kind: str, bridge: str | None = None, inspection: str | None = None, **more: int | str | None) -> str:
+    query = {"bridge": bridge, "inspection": inspection} | more
+    return f"{PREFIX}{kind}?{urlencode({name: value for name, value in query.items() if value})}"
 
 
 def picture_address(sighting_id: str) -> str:

@@ -70,7 +70,7 @@ def summary(
     if scope.apart:
         yield point(scope.apart, "One day only.")
     yield from _changes(scope, entries.seen)
-    yield from _gaps(bridge, scope, entries.absent)
+    yield from _gaps(bridge, scope, entries.absent, {frame.id for each in maps if each.scale for frame in each.frames})
     if scope.assessed:
         yield point(f"{scope.assessed}.", "Assessed:")
     yield point(f"{wording.SCOPE} The software suggests states; an engineer rates, and signs at the end.", "Scope.")
@@ -113,7 +113,9 @@ def _changes(scope: InspectionScope, seen: Sequence[ReportedFinding]) -> Iterato
     yield point(f"{said or 'None was found'}.", "Change.")
 
 
-def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFinding]) -> Iterator[Flowable]:
+def _gaps(
+    bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFinding], scaled: set[int]
+) -> Iterator[Flowable]:
     for presence, means in (("not inspected", "place was not recognised"), ("not seen", "place did not show them")):
         if some := [each for each in absent if each.presence == presence]:
             worst = max(each.finding.state or 0 for each in some)
@@ -131,7 +133,7 @@ def _gaps(bridge: BridgeRow, scope: InspectionScope, absent: Sequence[ReportedFi
     said = f"{scope.inspected:,} of {len(scope.frames):,} inspected"
     for number, what in (
         (len(scope.shortcomings), "unusable, too coarse or only partly inspected (named under Coverage)"),
-        (sum(not each.mm_per_px and not each.unusable for each in scope.frames), "with no scale"),
+        (sum(each.id not in scaled and not each.unusable for each in scope.frames), "with no scale"),
         (sum(not each.span for each in scope.frames), "with no span named, which may show any"),
     ):
         if number:

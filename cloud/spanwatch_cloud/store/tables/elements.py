@@ -53,7 +53,7 @@ class OverruleRow(Row):
     states: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))
     """None takes the one before back."""
     measured: Mapped[list[Any]]
-    """What the photos gave then."""
+    """What the photos gave then at worst: as `ElementQuantities.at_worst`."""
     reason: Mapped[str]
     by: Mapped[str]
     at: Mapped[datetime]
@@ -69,7 +69,7 @@ class StationRow(Row):
     x: Mapped[float]
     y: Mapped[float]
     station: Mapped[float | None]
-    """In feet, or the number of its column. None takes the one before back."""
+    """In feet, or the number of its column. None if it is not known."""
     direction: Mapped[str]
     """In which the element runs on the map: right, left, down or up."""
 

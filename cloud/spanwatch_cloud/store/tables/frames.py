@@ -91,6 +91,7 @@ class FrameRow(Row, Located, Placed):
     assessed: Mapped[str] = mapped_column(default="", server_default="")
     """The kinds of area that were looked for in it, with spaces between."""
     masks: Mapped[list[Any]]
+    """Those that it came with, and those of any view that it was moved from."""
     view: Mapped[str | None]
     fixed: Mapped[bool]
     moved: Mapped[bool]
