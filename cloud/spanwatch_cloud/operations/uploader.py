@@ -20,7 +20,7 @@ from spanwatch_shared.pictures.shots import Shot
 
 OnProgress = Callable[[str, float], None]
 
-_AT_ONCE = 8
+_AT_ONCE = 32  # the cores wait for each other at the end of a batch
 _MOST_ATTEMPTS = 4
 _NAMED_STILLS = 10
 _QUEUED = select(UploadFileRow.upload_id).where(UploadFileRow.state == "queued")
