@@ -29,6 +29,7 @@ from spanwatch_shared.inference import open_session
 from spanwatch_shared.pictures.change import has_changed
 from spanwatch_shared.signatures.crack_hash import contrast
 from spanwatch_shared.signatures.tiles import cut_tile, grid_of
+from tests.benchmarks.maps import gray
 from tests.support.cameras import write_video
 from tests.support.cracks import meander
 from tests.support.models import use_altered
@@ -61,10 +62,6 @@ def own_cpu_s(work, items):
     for each in items:
         work(each)
     return (time.process_time() - began) / len(items)
-
-
-def gray(path):
-    return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
 
 
 class Doors:

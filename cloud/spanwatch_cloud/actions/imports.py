@@ -109,9 +109,10 @@ def import_photos(
             lacking = {field: value for field, value in given.items() if not getattr(view, field, None)}
             view = set_view(session, by, caption.bridge, caption.view, False, **lacking)
         caption, masks = replace(caption, view=view.name if view else None), masks_of(view)
+        began_at = flights.import_of(session, caption.bridge, began or now()).began_at
+    with store.reading() as session:
         theirs = (FrameRow.bridge == caption.bridge) | (FrameRow.offered_as == caption.bridge)
         known = set(session.scalars(select(FrameRow.sha256).where(theirs)))
-        began_at = flights.import_of(session, caption.bridge, began or now()).began_at
 
     def prepare(shot: Shot) -> _Prepared:
         photo = with_file(shot.photo(), shot) if isinstance(shot, WindowShot) else shot.photo()

@@ -165,7 +165,7 @@ def settle(bridge_id: str, number: int, span: str | None, parent: int | None, fo
     store, bridge_id = settled_bridge(folder, bridge_id)
     with store.browsing() as session:
         found = quantities_of(session, bridge_id, said["inspection"], last=False)
-    for note in filter(None, (*found.notes, found.apart)):
+    for note in found.warnings:
         warn(note)
     seen = _named(found.elements, number, span, parent)
     states = elements.with_rest_in(seen, seen.states, said["rest_in"]) if said["rest_in"] else said["states"]
@@ -199,7 +199,7 @@ def quantities(bridge_id: str, kind: str | None, inspection: str | None, folder:
     store, bridge_id = settled_bridge(folder, bridge_id)
     with store.browsing() as session:
         found, bridge = quantities_of(session, bridge_id, inspection), find_bridge(session, bridge_id)
-    notes = [*found.notes, found.apart]
+    notes = found.warnings
     if kind:
         click.echo(files.FORMATS[kind](bridge, found).encode(), nl=False)
     else:
@@ -212,7 +212,7 @@ def quantities(bridge_id: str, kind: str | None, inspection: str | None, folder:
         notes += [f"{each.name}: {remark}" for each in found.elements for remark in each.remarks()]
     if kind in files.NATIONAL and not files.national_key(bridge, found)[0]:
         notes.append("The state's code is left empty, since the bridge's id does not begin with one, as AL-207 does.")
-    for note in filter(None, notes):
+    for note in notes:
         warn(note)
 
 

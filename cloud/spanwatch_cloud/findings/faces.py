@@ -31,7 +31,6 @@ _NOMINAL_FT = 0.001  # a pixel with no scale, which only a count of columns uses
 class ElementFace(NamedTuple):
     number: int | None
     span_key: str
-    surface: SurfaceMap
     face: Face
 
 
@@ -78,9 +77,7 @@ def faces_of(
             each._replace(geometry=moved(each.geometry, to_feet)) for each in defects if not each.geometry.is_empty
         ]
         side = fold(place.face) if place.face else None
-        yield ElementFace(
-            number, span, surface, Face(moved(inspected, to_feet), in_feet, side, station and station.station)
-        )
+        yield ElementFace(number, span, Face(moved(inspected, to_feet), in_feet, side, station and station.station))
 
 
 def _to_feet(surface: SurfaceMap, station: Station | None) -> Array:

@@ -145,6 +145,16 @@ class BridgeQuantities:
     def notes(self) -> list[str]:
         return self.left_out + self.conflicts
 
+    @property
+    def warnings(self) -> list[str]:
+        """The notes and `apart`, which the report prints in another place."""
+        return [*self.notes, self.apart] if self.apart else self.notes
+
+    @property
+    def unsettled(self) -> list[ElementQuantities]:
+        """The elements that keep a national file from being written."""
+        return [each for each in self.elements if each.not_inspected > 0 or each.ranges]
+
 
 def figure(amount: float) -> str:
     return f"{amount:,.0f}" if amount >= 1000 else plain(round(amount, 2 if amount < 10 else 1))
@@ -219,14 +229,15 @@ def _count(
     session: Session, bridge: str, rows: Sequence[ElementRow], names: Sequence[str], known: Sequence[SurfaceMap] = ()
 ) -> BridgeQuantities:
     maps = known or (read_maps(session, bridge, names, changes=False) if names and rows else [])
-    found = BridgeQuantities(names[-1][:10] if names else "", [])
-    totals, overrules = _own_totals(rows, found.conflicts), _overrules(session, rows, found.day)
+    totals, conflicts = _own_totals(rows)
+    found = BridgeQuantities(names[-1][:10] if names else "", [], conflicts=conflicts)
+    overrules = _overrules(session, rows, found.day)
     chosen, number_of = preferences(session), element_numbers(session, bridge)
     by_place = {(row.number, row.span_key): row for row in sorted(totals, key=lambda row: -row.parent)}
     stations, faces = read_stations(session, [each.id for each in maps]), defaultdict[int, list[Face]](list)
     left_out, uncounted = Counter[str](), Counter[int]()
     for surface in maps if rows else ():
-        for number, span, _, face in faces_of(surface, stations.get(surface.id), number_of, chosen.limits):
+        for number, span, face in faces_of(surface, stations.get(surface.id), number_of, chosen.limits):
             own = by_place.get((number or 0, span)) or by_place.get((number or 0, ""))
             alike, is_bad = [row.id for row in totals if row.number == number], any(e.state != 1 for e in face.defects)
             if not alike:
@@ -254,9 +265,9 @@ def _count(
     return found
 
 
-def _own_totals(rows: Sequence[ElementRow], conflicts: list[str]) -> dict[ElementRow, float]:
-    """Each element's total less that of its spans, where any is left. Spans that sum to more go to `conflicts`."""
-    of_spans, totals = defaultdict[tuple[int, int], float](float), {}
+def _own_totals(rows: Sequence[ElementRow]) -> tuple[dict[ElementRow, float], list[str]]:
+    """Each element's total less that of its spans, where any is left; and notes on spans that sum to more."""
+    of_spans, totals, conflicts = defaultdict[tuple[int, int], float](float), {}, []
     for row in rows:
         of_spans[row.number, row.parent] += row.total if row.span_key else 0
     for row in rows:
@@ -267,7 +278,7 @@ def _own_totals(rows: Sequence[ElementRow], conflicts: list[str]) -> dict[Elemen
             conflicts.append(
                 f"The spans of {_name(row)} sum to {figure(apart)}, more than its total of {figure(row.total)}."
             )
-    return totals
+    return totals, conflicts
 
 
 def _overrules(session: Session, rows: Sequence[ElementRow], day: str) -> dict[int, OverruleRow]:

@@ -134,13 +134,13 @@ def _describe_sighting(history: History, sighting: SightingRow, path: str) -> di
     }
 
 
-def _flat(finding: FindingRow, history: History, path_of: _PathOf) -> dict[str, Any]:
+def _flat(finding: FindingRow, history: History, path_of: _PathOf, real: Region | None) -> dict[str, Any]:
     """Describe a finding for a table or a map. Its position is its own only if it lies on an orthomosaic."""
     bridge = history.session.get_one(BridgeRow, finding.bridge)
     camera = next(filter(None, (each.frame.position for each in history.sightings)), None)
     latitude, longitude = camera or bridge.position or (None, None)
     described, source = _describe(finding, history, path_of), "camera" if camera else "bridge"
-    if real := _on_earth(history):
+    if real:
         (longitude, latitude), source = real.representative_point().coords[0], "orthomosaic"
     described |= {field: getattr(finding, field) for field in ("width_low_mm", "width_high_mm")}
     described |= {"bridge_name": bridge.name, "latitude": latitude, "longitude": longitude}
@@ -158,9 +158,9 @@ def features_of(session: Session, findings: Iterable[FindingRow]) -> Iterator[di
 
 
 def _feature(finding: FindingRow, history: History, path_of: _PathOf) -> dict[str, Any]:
-    flat = _flat(finding, history, path_of)
-    point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]} if flat["position_from"] else None
     real = _on_earth(history)
+    flat = _flat(finding, history, path_of, real)
+    point = {"type": "Point", "coordinates": [flat["longitude"], flat["latitude"]]} if flat["position_from"] else None
     geometry = shapely.geometry.mapping(shapely.orient_polygons(real)) if real else point
     return {"type": "Feature", "id": finding.id, "geometry": geometry, "properties": flat}
 
@@ -184,8 +184,8 @@ def as_geojson(session: Session, findings: Iterable[FindingRow]) -> Iterator[str
 
 def as_csv(session: Session, findings: Iterable[FindingRow]) -> Iterator[str]:
     yield csv_line(_COLUMNS)
-    for flat in starmap(_flat, _with_histories(session, findings)):
-        yield csv_line(flat.values())
+    for finding, history, path_of in _with_histories(session, findings):
+        yield csv_line(_flat(finding, history, path_of, _on_earth(history)).values())
 
 
 def _array(start: str, items: Iterable[object], end: str) -> Iterator[str]:

@@ -96,7 +96,7 @@ def _filed(found: BridgeQuantities) -> Iterator[_Filed]:
         raise SpanwatchError("the bridge has no elements; add or import them first")
     if found.conflicts:
         raise SpanwatchError(f"{found.conflicts[0]} Mend that before it is filed")
-    if open_ := [each.name for each in found.elements if each.not_inspected > 0 or each.ranges]:
+    if open_ := [each.name for each in found.unsettled]:
         raise SpanwatchError(
             f"a national file needs states that sum to each total, and part of these is not inspected or not lined up: "
             f"{listed(open_, 12)}. Settle them on the Quantities page, or with `spanwatch element settle`"

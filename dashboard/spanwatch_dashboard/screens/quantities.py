@@ -42,7 +42,7 @@ def _draw_quantities(context: PageContext, bridge: Bridge, day: str | None) -> N
     if not found.elements:
         html.notice("This bridge has no elements yet. An admin adds or imports them under Elements.")
         return
-    for note in filter(None, (*found.notes, found.apart)):
+    for note in found.warnings:
         html.notice(note, "warn")
     if found.left_out:
         html.note("A surface gets its element and its scale on the Map page.")
@@ -55,7 +55,7 @@ def _draw_quantities(context: PageContext, bridge: Bridge, day: str | None) -> N
         for each in found.elements
     )
     html.table(("Element", "Total", "State 1", "State 2", "State 3", "State 4", "Not inspected", "Last time"), rows)
-    unsettled = [each for each in found.elements if each.not_inspected or each.ranges]
+    unsettled = found.unsettled
     kinds = {"CSV": "quantities.csv"} | (
         {} if unsettled or found.conflicts else {"Element XML": "elements.xml", "SNBI JSON": "snbi.json"}
     )

@@ -1,6 +1,6 @@
 """Read a frame of which only some tiles are held, without ever laying out the whole of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,20 +26,26 @@ class Mosaic:
         """By tile, with a last False for -1."""
         return np.isin(np.arange(len(self.grid) + 1), list(self.pixels))
 
-    def _window(self, tile: int, corner: Array, size: Array) -> Array:
-        """Give a part of the frame within `APRON_PX` of a tile, as float32 that is NaN where nothing is held."""
-        (left, top), (width, height), (rows, columns) = corner.tolist(), size.tolist(), self.grid.shape
-        window, (row, column) = np.full((height, width), np.nan, np.float32), divmod(tile, columns)
+    def _around(self, tile: int) -> Iterator[int]:
+        """Yield the held tiles that can reach into a tile's window, itself among them, in rising order."""
+        rows, columns = self.grid.shape
+        row, column = divmod(tile, columns)
         # Two steps, since the last row and column overlap their neighbours.
         for near_row in range(max(row - 2, 0), min(row + 3, rows)):
-            for near in range(near_row * columns + max(column - 2, 0), near_row * columns + min(column + 3, columns)):
-                if near in self.pixels:
-                    box = self.grid.boxes[near]
-                    x, y = box.x - left, box.y - top
-                    if -box.width < x < width and -box.height < y < height:
-                        part = self.pixels[near][max(-y, 0) : min(box.height, height - y)]
-                        part = part[:, max(-x, 0) : min(box.width, width - x)]
-                        window[max(y, 0) :, max(x, 0) :][: len(part), : part.shape[1]] = part
+            for near_column in range(max(column - 2, 0), min(column + 3, columns)):
+                if (near := near_row * columns + near_column) in self.pixels:
+                    yield near
+
+    def _window(self, tile: int, corner: Array, size: Array) -> Array:
+        """Give a part of the frame within `APRON_PX` of a tile, as float32 that is NaN where nothing is held."""
+        (window_x, window_y), (width, height) = corner.tolist(), size.tolist()
+        window = np.full((height, width), np.nan, np.float32)
+        for near in self._around(tile):
+            box = self.grid.boxes[near]
+            x, y = box.x - window_x, box.y - window_y
+            left, top, right, bottom = max(x, 0), max(y, 0), min(x + box.width, width), min(y + box.height, height)
+            if left < right and top < bottom:
+                window[top:bottom, left:right] = self.pixels[near][top - y : bottom - y, left - x : right - x]
         return window
 
     def tiles_at(self, xy: Array) -> Array:
